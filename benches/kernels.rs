@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use roofmark::backend::cpu::Cpu;
 use roofmark::backend::cpu::isa::Isa;
-use roofmark::backend::{Backend, Collective, Error, Precision, Shape, Stream};
+use roofmark::backend::{Backend, Collective, Error, Shape, Stream};
 use roofmark::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase};
 use roofmark::host::Topology;
-use roofmark::units::Bytes;
+use roofmark::units::{Bytes, Precision};
 
 const ARRAY_WORDS: u64 = 1 << 27;
 

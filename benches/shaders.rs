@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use roofmark::backend::wgpu::{self, Design};
-use roofmark::backend::{Kernel, Operation, Precision, Session, Shape};
+use roofmark::backend::{Kernel, Operation, Session, Shape};
 use roofmark::bench::{GemmCase, Workload};
 use roofmark::record::Units;
 use roofmark::stats;
+use roofmark::units::Precision;
 
 const CASE: GemmCase = GemmCase { precision: Precision::Fp32, shape: Shape::cube(1024), copies: 1 };
 

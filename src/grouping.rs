@@ -1,4 +1,4 @@
-//! Grouping that keeps the order of first appearance, which is the order that users see.
+//! Lists as users see them: grouped and cut short, in the order of first appearance.
 
 /// Items with equal keys together. No group is empty.
 pub fn grouped<T, K: PartialEq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
@@ -16,4 +16,11 @@ pub fn grouped<T, K: PartialEq>(items: impl IntoIterator<Item = T>, key: impl Fn
 /// Each item once.
 pub fn distinct<T: PartialEq + Clone>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     grouped(items, T::clone).into_iter().filter_map(|group| group.into_iter().next()).collect()
+}
+
+/// `a, b and 3 more`.
+pub fn first_of(names: &[impl AsRef<str>], most: usize) -> String {
+    let named: Vec<&str> = names.iter().take(most).map(AsRef::as_ref).collect();
+    let more = (names.len() > most).then(|| format!(" and {} more", names.len() - most));
+    named.join(", ") + &more.unwrap_or_default()
 }

@@ -1,10 +1,9 @@
 //! Energy per unit of work, and the power limits that a sweep shows to be worth setting.
 
-use super::attributed;
 use super::noise::is_noisy;
 use crate::grouping::grouped;
 use crate::record::energy::{Energy, EnergyCost, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep};
-use crate::record::{Device, DeviceKind, Finding, Measurement, Record, Severity};
+use crate::record::{Device, DeviceKind, Finding, Measurement, Record, Severity, attributed};
 use crate::units::{FlopRate, Joules, Watts};
 
 pub const KEPT_SPEED: f64 = 0.97;
@@ -79,7 +78,7 @@ fn sensor_findings(record: &Record, energy: &Energy, device: &Device) -> Vec<Fin
 fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<Finding> {
     let swept = || results_of(record, device).filter(|result| result.params.power_limit.is_some());
     let was_tried = |limit: Watts| swept().any(|result| result.params.power_limit == Some(limit));
-    let is_whole = sweep.limits.iter().copied().chain(original_limit(device)).all(was_tried);
+    let is_whole = sweep.limits.iter().copied().chain(device.original_limit()).all(was_tried);
     let rated = || swept().filter(|result| result.rate().is_some());
     let slipped = "Another limit than the one asked for was in force at some points, which are left out. \
                    The chassis or another program sets it too.";
@@ -96,11 +95,6 @@ fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<F
         (rated().any(|result| is_noisy(record, result)), "noisy", Severity::Warn, noisy),
     ];
     findings_about(device, kinds)
-}
-
-/// The limit that was in force when the record began.
-pub fn original_limit(device: &Device) -> Option<Watts> {
-    device.state.as_ref()?.power_limit
 }
 
 fn held_its_limit(result: &Measurement) -> bool {
@@ -128,7 +122,7 @@ impl<'a> Curve<'a> {
         };
         let mut points: Vec<LimitPoint> = sound.iter().filter_map(point).collect();
         points.sort_by(|left, right| right.limit.0.total_cmp(&left.limit.0));
-        let original = *points.iter().find(|point| Some(point.limit) == original_limit(device))?;
+        let original = *points.iter().find(|point| Some(point.limit) == device.original_limit())?;
         Some(Self { device, benchmark: &sound.first()?.id, points, original })
     }
 

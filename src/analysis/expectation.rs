@@ -1,7 +1,6 @@
 //! Whether a machine has the devices that were paid for.
 
-use super::health::attributed;
-use crate::record::{Device, Finding, Severity};
+use crate::record::{Device, Finding, Severity, attributed};
 use crate::spec::{self, Sheet};
 
 /// What `--expect 8xh100-sxm` states.

@@ -2,8 +2,7 @@
 
 use super::causes::{card_link, describe_link, fault};
 use super::links::links_down;
-use crate::grouping::{distinct, grouped};
-use crate::record::{Device, Finding, Measurement, PcieLink, Record, Severity, Telemetry, full_names};
+use crate::record::{Device, Finding, Measurement, PcieLink, Record, Severity, Telemetry, attributed};
 
 /// A slowdown also shows for a moment while a clock changes, so a fault has to last.
 const FEWEST_THROTTLED_READINGS: f64 = 3.0;
@@ -19,19 +18,6 @@ pub fn findings(record: &Record) -> Vec<Finding> {
         ]
     };
     attributed(&record.devices, record.devices.iter().flat_map(of_device).flatten())
-}
-
-/// Merges findings that differ only in their device, and puts the devices' names before each.
-pub fn attributed(devices: &[Device], findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
-    let alike = grouped(findings, |finding| {
-        (finding.code.clone(), finding.severity, finding.message.clone(), finding.time)
-    });
-    let merged = alike.into_iter().map(|alike| {
-        let ids = distinct(alike.iter().flat_map(|finding| finding.devices.clone()));
-        let names = if ids.is_empty() { String::new() } else { full_names(devices, &ids) + ": " };
-        Finding { message: names + &alike[0].message, devices: ids, ..alike[0].clone() }
-    });
-    merged.collect()
 }
 
 fn finding(code: &str, severity: Severity, device: &Device, message: String) -> Finding {

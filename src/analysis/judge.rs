@@ -8,6 +8,7 @@ use super::{cluster, health, noise, siblings};
 use crate::grouping::{distinct, grouped};
 use crate::record::{
     Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Record, Severity, Status, Verdict,
+    attributed,
 };
 
 /// Judges a record of raw results, keeping the findings that it already has.
@@ -22,7 +23,7 @@ pub fn judge(mut record: Record) -> Record {
     findings.extend(siblings::judge_siblings(&mut record));
     findings.extend(off_spec);
     findings.extend(noise::finding(&record.measurements));
-    findings.extend(health::attributed(
+    findings.extend(attributed(
         &record.devices,
         record.devices.iter().filter_map(|device| unjudged(&record, device)),
     ));

@@ -20,5 +20,4 @@ mod speed;
 pub mod suitability;
 
 pub use expectation::Expectation;
-pub use health::attributed;
 pub use judge::judge;

@@ -3,12 +3,12 @@
 //! A back end knows nothing of sizes, work counts, sampling or references. Those are written once,
 //! in `bench` and `runner`.
 
+mod accumulated;
 #[allow(unsafe_code)]
 pub mod cpu;
 #[allow(unsafe_code)]
 pub mod cuda;
 mod fabric;
-mod number;
 mod operation;
 pub mod pattern;
 #[allow(unsafe_code)]
@@ -19,13 +19,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use accumulated::Accumulated;
 pub use fabric::{Fabric, Seat, Traffic};
-pub use number::{Accumulated, Precision};
 pub use operation::{Collective, GemmOperands, Operation, Route, SUM_SLOTS, Shape, Stream};
 
 use crate::record::{Device, Finding, Telemetry, Units};
 use crate::telemetry::Reporter;
-use crate::units::{ByteRate, Bytes, FlopRate, Seconds};
+use crate::units::{ByteRate, Bytes, FlopRate, Precision, Seconds};
 use pattern::{Fill, Sequence};
 
 /// Every back end, the most preferred first.

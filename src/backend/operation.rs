@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Accumulated, Buffer, Precision};
-use crate::units::Bytes;
+use super::{Accumulated, Buffer};
+use crate::units::{Bytes, Precision};
 
 /// The size, in 32-bit words, of the buffer that [`Stream::Read`] leaves its partial sums in.
 pub const SUM_SLOTS: u64 = 1 << 20;

@@ -5,7 +5,7 @@
 
 use multiversion::multiversion;
 
-use super::Precision;
+use crate::units::Precision;
 
 /// Every byte of a poisoned buffer: NaN in each floating-point format.
 pub const POISON: u8 = 0xFF;

@@ -3,8 +3,9 @@
 use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Collective, Precision, Stream};
+use crate::backend::{Collective, Stream};
 use crate::suggest::did_you_mean;
+use crate::units::Precision;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Benchmark {

@@ -4,9 +4,9 @@
 use super::{
     Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, Output, PeerCase, Staged, TransferCase,
 };
-use crate::backend::{Collective, Error, Precision, Result, Session, Shape, Stream, checksum_on_host};
+use crate::backend::{Collective, Error, Result, Session, Shape, Stream, checksum_on_host};
 use crate::record::{Direction, HostMemory};
-use crate::units::Bytes;
+use crate::units::{Bytes, Precision};
 
 /// Around the edges of tiles, vectors, cache lines and cache blocks. The last two suit every library.
 const SHAPES: [[u64; 3]; 10] = [

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::product_check::ProductCheck;
 use super::{Benchmark, Footprint, Output, Staged, Workload, filled};
 use crate::backend::pattern::{Fill, Random};
-use crate::backend::{GemmOperands, Operation, Place, Precision, Result, Session, Shape};
+use crate::backend::{GemmOperands, Operation, Place, Result, Session, Shape};
 use crate::record::{Params, Work};
-use crate::units::{Bytes, Flops};
+use crate::units::{Bytes, Flops, Precision};
 
 /// Tiny operands would need thousands of copies to outgrow a cache, and are bound by latency anyway.
 const MOST_COPIES: u64 = 32;

@@ -2,8 +2,8 @@
 
 use super::Check;
 use crate::backend::pattern::{Random, mix};
-use crate::backend::{Accumulated, Buffer, Error, Precision, Result, Session, Shape};
-use crate::units::Bytes;
+use crate::backend::{Accumulated, Buffer, Error, Result, Session, Shape};
+use crate::units::{Bytes, Precision};
 
 /// Sampled entries form a grid of this many rows and columns, corners included.
 const GRID: u64 = 32;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use clap::builder::PossibleValuesParser;
 
-use crate::analysis::{self, Expectation};
+use crate::analysis::Expectation;
 use crate::backend::{self, Discovery, Found};
-use crate::record::{Device, Finding, Host};
+use crate::record::{Device, Finding, Host, attributed};
 use crate::runner::{self, Choice, Interrupt, Workers};
 use crate::units::Seconds;
 use crate::{energy, spec};
@@ -111,7 +111,7 @@ impl Loaded {
         }
         let mut findings =
             self.expectation.as_ref().map(|expectation| expectation.findings(&all)).unwrap_or_default();
-        findings.extend(analysis::attributed(&all, discovery.findings));
+        findings.extend(attributed(&all, discovery.findings));
         Ok(Inventory { found: discovery.devices, findings })
     }
 }

@@ -5,16 +5,16 @@ use anyhow::Context;
 use super::output::{Output, tell};
 use super::recording::{self, Recording, warn_of};
 use super::{Exit, choice, values};
-use crate::analysis::energy::{judge, original_limit};
+use crate::analysis::energy::judge;
 use crate::backend::Found;
 use crate::energy::{BorrowedLimits, Meters, Work};
 use crate::host;
 use crate::record::energy::{Energy, PowerSweep};
 use crate::record::{Record, Status};
-use crate::report::{svg, terminal, text};
+use crate::report::{svg, terminal};
 use crate::runner::{Order, Plan, Results, Workers};
 use crate::telemetry::SHORTEST_COUNTED;
-use crate::units::{Seconds, Watts};
+use crate::units::{Seconds, Watts, counted};
 
 const EXAMPLES: &str = "Examples:
   roofmark energy
@@ -129,14 +129,14 @@ impl Study<'_> {
                 ready.retain(|Found { device, .. }| {
                     let mut set =
                         || borrowed.set(&device.id, limit).map_err(|why| self.record.findings.push(why));
-                    original_limit(device) != Some(limit) && set().is_ok()
+                    device.original_limit() != Some(limit) && set().is_ok()
                 });
             }
             if !ready.is_empty() {
                 let name = limit.map_or("the original limit".into(), |limit| limit.to_string());
-                tell(&format!("Measuring {} at {name}", text::counted(ready.len(), "GPU")));
+                tell(&format!("Measuring {} at {name}", counted(ready.len(), "GPU")));
                 let original =
-                    |id: &str| original_limit(&ready.iter().find(|found| found.device.id == id)?.device);
+                    |id: &str| ready.iter().find(|found| found.device.id == id)?.device.original_limit();
                 self.measure(self.work.sweep_step(&ready)?, |id| limit.or_else(|| original(id)));
             }
         }

@@ -23,7 +23,6 @@ mod spec;
 mod storage;
 mod training;
 mod values;
-mod watch;
 
 use std::process::ExitCode;
 

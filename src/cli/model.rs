@@ -8,9 +8,9 @@ use super::output::{self, Output};
 use super::roofline::is_record;
 use super::{Exit, values};
 use crate::analysis::suitability::{self, Chip};
-use crate::backend::Precision;
 use crate::model::{self, Formats, Model, Scenario};
 use crate::report::{terminal, text};
+use crate::units::Precision;
 use crate::{record, spec};
 
 const EXAMPLES: &str = "Examples:

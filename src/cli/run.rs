@@ -7,12 +7,12 @@ use anyhow::ensure;
 use super::output::Output;
 use super::recording::{self, Recording};
 use super::{Exit, choice, cluster, values};
-use crate::backend::{Precision, Shape};
+use crate::backend::Shape;
 use crate::bench::{self, Benchmark};
 use crate::record::Record;
 use crate::report::{svg, terminal};
 use crate::runner::{Effort, ModelShapes, Order, Plan, Results};
-use crate::units::{Bytes, Seconds};
+use crate::units::{Bytes, Precision, Seconds};
 use crate::{analysis, host, model};
 
 const EXAMPLES: &str = "Examples:

@@ -1,26 +1,32 @@
 //! `roofmark soak`: start or resume a long burn, and sum it up.
 
+mod live;
+mod load;
+mod watch;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
+use super::Exit;
 use super::choice::{self, Loaded};
 use super::output::{Output, tell};
 use super::report::tally_of;
-use super::watch::Watch;
-use super::{Exit, values};
 use crate::analysis::soak::Tally;
-use crate::backend::{Found, Shape};
+use crate::backend::Found;
 use crate::destination::{self, Destination};
 use crate::host;
-use crate::record::journal::{self, Folder, Header, PowerScope, Settings, Writer};
+use crate::record::journal::{self, Folder, Header, Writer};
 use crate::record::{Finding, Host, Severity};
-use crate::report::{svg, terminal, text};
+use crate::report::{prometheus, svg, terminal, text};
 use crate::runner::Burn;
-use crate::soak::{self, Live};
+use crate::soak;
 use crate::telemetry::meter;
-use crate::units::{Bytes, Celsius, Seconds};
+use crate::units::Seconds;
+use live::Live;
+use load::Load;
+use watch::Watch;
 
 const EXAMPLES: &str = "Examples:
   roofmark soak --out burn-in
@@ -57,62 +63,6 @@ pub struct Args {
     choice: choice::Args,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Load")]
-struct Load {
-    /// How long to keep the load on
-    #[arg(long, value_name = "TIME", default_value = "48h", value_parser = values::duration, allow_hyphen_values = true)]
-    duration: Seconds,
-    /// How often to log each device
-    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = values::interval, allow_hyphen_values = true)]
-    interval: Seconds,
-    /// A shell command that prints watts, run at each interval
-    #[arg(long, value_name = "CMD")]
-    power_command: Option<String>,
-    /// What that command measures
-    #[arg(long, default_value = "node", value_parser = ["node", "rack"], ignore_case = true, requires = "power_command")]
-    power_scope: String,
-    /// Stop the load on a device that gets hotter than this, as in 85C
-    #[arg(long, value_name = "DEGREES", value_parser = values::temperature)]
-    max_temperature: Option<Celsius>,
-    /// Switch the load on and off with this period, all devices in step, as training does
-    #[arg(long, value_name = "PERIOD", value_parser = values::interval)]
-    pulse: Option<Seconds>,
-    /// How long a device may be throttled by heat or a brake, in all, without failing
-    #[arg(long, value_name = "TIME", default_value = "1s")]
-    throttle_tolerance: Seconds,
-    /// Stop the load on a device at its first wrong result
-    #[arg(long)]
-    stop_on_error: bool,
-    /// The GEMM's shape [default: as in `run`]
-    #[arg(long, value_name = "N|MxNxK", value_parser = values::shape)]
-    shape: Option<Shape>,
-    /// The memory to rotate through [default: nearly all that is free on a GPU]
-    #[arg(long, value_name = "SIZE", value_parser = values::size)]
-    memory: Option<Bytes>,
-}
-
-impl Load {
-    fn settings(&self) -> Settings {
-        Settings {
-            duration: self.duration,
-            interval: self.interval,
-            power_command: self.power_command.clone(),
-            power_scope: if self.power_scope.eq_ignore_ascii_case("rack") {
-                PowerScope::Rack
-            } else {
-                PowerScope::Node
-            },
-            max_temperature: self.max_temperature,
-            pulse: self.pulse,
-            shape: self.shape.map(|Shape { m, n, k }| [m, n, k]),
-            memory: self.memory,
-            stop_on_error: self.stop_on_error,
-            throttle_tolerance: self.throttle_tolerance,
-        }
-    }
-}
-
 /// A soak that is ready to go on.
 struct Ready {
     tally: Tally,
@@ -142,9 +92,12 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
             "{shown} holds a soak already. Carry on with `roofmark soak --resume {shown}`, or name another folder"
         ),
     };
+    let settings = tally.header.settings.clone();
     let live = Arc::new(Live::new(tally));
     if let Some(address) = args.metrics.as_deref().filter(|_| !devices.is_empty()) {
-        tell(&format!("Metrics: http://{}/metrics", soak::serve_metrics(address, &live)?));
+        let live = live.clone();
+        let address = soak::serve_metrics(address, move || prometheus::soak(&live.lock().view()))?;
+        tell(&format!("Metrics: http://{address}/metrics"));
     }
     // With no device there is no soak, and nothing to keep a later attempt from starting one.
     if !devices.is_empty() {
@@ -152,8 +105,9 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
             folder.start_journal(&live.lock().header)?;
         }
         let watch = Watch::start(live.clone());
-        let served = Writer::open(&folder)
-            .and_then(|mut journal| soak::soak(&mut journal, &live, &devices, findings, &choice.workers));
+        let served = Writer::open(&folder).and_then(|mut journal| {
+            soak::soak(&mut journal, settings, &*live, &devices, findings, &choice.workers)
+        });
         drop(watch);
         if let Err(error) = served {
             tell(&format!(

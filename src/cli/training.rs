@@ -10,12 +10,12 @@ use super::output::Output;
 use super::recording::{self, Recording};
 use super::values;
 use crate::analysis::compare::Term;
-use crate::backend::Precision;
 use crate::log_lines::LogLines;
 use crate::model::{self, Convention};
 use crate::record::training::ChipPrice;
 use crate::report::{svg, terminal};
 use crate::table::DecimalMark;
+use crate::units::Precision;
 use crate::workload::training::{self, Given, KNOWN_FORMATS, MOST_LOGS};
 use crate::{analysis, host, spec};
 

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use super::roll_call::host_list;
-use crate::analysis::attributed;
 use crate::grouping::grouped;
 use crate::record::cluster::Cluster;
-use crate::record::{Finding, Host, Measurement, Record, Severity, Status};
+use crate::record::{Finding, Host, Measurement, Record, Severity, Status, attributed};
 use crate::units::ByteRate;
 
 /// Where rank 0's news and results go.

@@ -16,8 +16,8 @@ use crate::backend::Found;
 use crate::host;
 use crate::record::cluster::Rank;
 use crate::record::{Host, Record};
-use crate::report::text::counted;
 use crate::runner::{self, Event, Plan, Results};
+use crate::units::counted;
 
 #[derive(Serialize, Deserialize)]
 struct Greeting {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::grouping::{distinct, grouped};
+use crate::grouping::{distinct, first_of, grouped};
 use crate::record::{Finding, Record, Severity};
 use crate::units::Seconds;
 
@@ -155,7 +155,7 @@ impl RollCall<'_> {
 }
 
 fn some_of(names: &[String]) -> String {
-    crate::report::text::first_of(names, 8)
+    first_of(names, 8)
 }
 
 /// `rank 3`, `ranks 0-7, 12`. They are in order.

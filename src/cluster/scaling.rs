@@ -10,10 +10,9 @@ use crate::backend::{Collective, Traffic};
 use crate::bench::{Benchmark, RankCase};
 use crate::record::cluster::Tail;
 use crate::record::{Measurement, Params, Span, Statistic, Status, Telemetry, Work};
-use crate::report::text::counted;
 use crate::runner::{Effort, Order};
 use crate::stats;
-use crate::units::{Bytes, Seconds};
+use crate::units::{Bytes, Seconds, counted};
 
 pub fn collectives(order: &Order) -> Vec<Collective> {
     let kind = |benchmark| if let Benchmark::Collective(kind) = benchmark { Some(kind) } else { None };

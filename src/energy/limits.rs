@@ -4,7 +4,6 @@ use anyhow::{Context, anyhow, bail, ensure};
 
 use super::deadline::Caller;
 use super::saved::{self, Boot, Claim, SavedLimit};
-use crate::analysis::energy::original_limit;
 use crate::backend::Found;
 use crate::record::{Device, Finding, Severity};
 use crate::telemetry::nvml::limits::{self, PowerLimit};
@@ -81,7 +80,7 @@ impl Loan {
         let control = Control::new(uuid, deadline);
         let PowerLimit { current, least, most } =
             control.read().map_err(|why| anyhow!("cannot read the limit of {id}: {why}"))?;
-        ensure!(original_limit(device).is_some(), "{id} does not tell which limit is in force");
+        ensure!(device.original_limit().is_some(), "{id} does not tell which limit is in force");
         if let Some(outside) = limits.iter().find(|limit| !(least..=most).contains(limit)) {
             bail!("{id} ({}) takes limits from {least} to {most}, not {outside}", device.name);
         }

@@ -4,11 +4,10 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use super::deadline::Caller;
-use crate::analysis::attributed;
 use crate::backend::Found;
 use crate::host::pci;
 use crate::record::energy::IdlePower;
-use crate::record::{Device, Finding, Severity, Telemetry};
+use crate::record::{Device, Finding, Severity, Telemetry, attributed};
 use crate::runner::Workers;
 use crate::telemetry::{Reporter, Sensor, Watcher, cpu, hwmon, nvml};
 use crate::units::Seconds;

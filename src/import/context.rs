@@ -10,9 +10,9 @@ use super::gpu_burn::listed_gpu;
 use super::ledger::{Ledger, Reading, Series, SeriesId, Size};
 use super::words::{brief, pattern};
 use super::{Collective, Given, Named};
-use crate::backend::Precision;
 use crate::log_lines::Line;
 use crate::record::{Finding, Severity};
+use crate::units::Precision;
 
 const MOST_REMARKS: usize = 1000;
 pub const MOST_RANKS: u32 = 1 << 17;

@@ -8,10 +8,9 @@ use super::devices::Chip;
 use super::formats::Reader;
 use super::ledger::{Reading, Series, Size};
 use super::words::{brief, number, pattern, times};
-use crate::backend::Precision;
 use crate::log_lines::Line;
 use crate::record::{Severity, Statistic, Status, Units};
-use crate::units::Celsius;
+use crate::units::{Celsius, Precision};
 
 pub const MARK: &str =
     r"[0-9.]+% +proc'd:|Burning for [0-9]|Initialized device [0-9]+ with|Tested [0-9]+ GPUs:";

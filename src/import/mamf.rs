@@ -6,9 +6,9 @@ use super::devices::Chip;
 use super::formats::Reader;
 use super::ledger::{Reading, Series, Size};
 use super::words::{self, brief, pattern, times};
-use crate::backend::Precision;
 use crate::log_lines::Line;
 use crate::record::{Statistic, Units};
+use crate::units::Precision;
 
 pub const MARK: &str = concat!(
     r"\*\* (?:Command line|Dtype|Platform/Device info):|Tried +[0-9]+ shapes =>|The best outcome was",

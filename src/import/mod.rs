@@ -25,10 +25,10 @@ use anyhow::{bail, ensure};
 pub use collective::Collective;
 pub use formats::KNOWN_FORMATS;
 
-use crate::backend::Precision;
 use crate::log_lines::LogLines;
 use crate::record::Record;
 use crate::spec::Sheet;
+use crate::units::Precision;
 use context::Context;
 
 /// What the user adds to what the logs say.

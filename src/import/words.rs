@@ -1,6 +1,6 @@
 //! Numbers and names as tools print them.
 
-use crate::backend::Precision;
+use crate::units::Precision;
 
 /// A pattern that is compiled once.
 macro_rules! pattern {

@@ -22,9 +22,8 @@ pub use serving::{Cost, Formats, Hardware, Limit, Load, ServingBound, serving_bo
 pub use tiles::tile_utilization;
 pub use training::Convention;
 
-use crate::backend::Precision;
 use crate::suggest::did_you_mean;
-use crate::units::Bytes;
+use crate::units::{Bytes, Precision};
 
 /// A decoder-only transformer.
 #[derive(Clone, Debug, PartialEq)]

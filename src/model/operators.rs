@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::serving::bytes_of;
 use super::{Cost, FeedForward, Formats, Layer, Matrix, Mlp, Model, Part};
-use crate::backend::Precision;
+use crate::units::Precision;
 
 const ACTIVATIONS: Precision = Precision::Bf16;
 /// A round figure for a norm or an activation function: either waits for memory at any likely count.

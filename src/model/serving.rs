@@ -8,8 +8,7 @@ use std::ops::{Add, Mul};
 use serde::Serialize;
 
 use super::{Layer, Matrix, Model};
-use crate::backend::Precision;
-use crate::units::{ByteRate, FlopRate, Seconds, TokenRate};
+use crate::units::{ByteRate, FlopRate, Precision, Seconds, TokenRate};
 
 /// The chips that share one copy of the model. Both rates are one chip's, and above zero.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DeviceState, Finding, Severity};
 use crate::spec::{self, Identified, Identity, Sheet};
-use crate::units::{ByteRate, Bytes};
+use crate::units::{ByteRate, Bytes, Watts};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Host {
@@ -77,6 +77,11 @@ impl Device {
 
     pub fn is_cache_sized(&self, array: Bytes) -> bool {
         self.caches.last().is_some_and(|cache| array < *cache * Self::CACHES_PER_ARRAY)
+    }
+
+    /// The power limit that was in force when the record began.
+    pub fn original_limit(&self) -> Option<Watts> {
+        self.state.as_ref()?.power_limit
     }
 
     pub fn is_mig_instance(&self) -> bool {

@@ -5,6 +5,7 @@ mod device;
 pub mod energy;
 pub mod failures;
 pub mod file;
+mod finding;
 pub mod folders;
 pub mod inference;
 pub mod journal;
@@ -18,6 +19,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use device::{Device, DeviceKind, Host, full_names};
+pub use finding::{Finding, Severity, attributed};
 pub use measurement::{
     Direction, HostMemory, Measurement, MeasurementVerdict, Method, Params, Span, Statistic, Status, Units,
     Work,
@@ -110,44 +112,4 @@ pub enum Verdict {
     Warn,
     Incomplete,
     Fail,
-}
-
-/// Something that a reader of the figures should know.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
-    /// A stable name for the kind of finding, for scripts.
-    pub code: String,
-    pub severity: Severity,
-    #[serde(default)]
-    pub devices: Vec<String>,
-    /// Seconds since the start, for a finding that is tied to a moment.
-    pub time: Option<Seconds>,
-    pub message: String,
-}
-
-impl Finding {
-    pub fn new(code: &str, severity: Severity, devices: &[String], message: impl Into<String>) -> Self {
-        Self { code: code.into(), severity, devices: devices.to_vec(), time: None, message: message.into() }
-    }
-}
-
-/// The verdict that a finding holds its record to, at best; `info` leaves it alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Severity {
-    Info,
-    Warn,
-    Incomplete,
-    Fail,
-}
-
-impl Severity {
-    pub fn verdict(self) -> Verdict {
-        match self {
-            Self::Info => Verdict::Pass,
-            Self::Warn => Verdict::Warn,
-            Self::Incomplete => Verdict::Incomplete,
-            Self::Fail => Verdict::Fail,
-        }
-    }
 }

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::text::counted;
 use crate::analysis::fleet::{Difference, Distribution, Fleet, Group, Outlier, Problem, Setting};
-use crate::grouping::distinct;
+use crate::grouping::{distinct, first_of};
 use crate::record::{Severity, Verdict};
-use crate::units::scaled;
+use crate::units::{counted, scaled};
 
 /// Of outliers, of problems and of damaged records.
 const MOST_TOLD: usize = 20;
@@ -14,7 +13,7 @@ const MOST_TOLD: usize = 20;
 pub const DISTRIBUTION_HEADINGS: [&str; 6] = ["Benchmark", ">Hosts", ">Median", ">Spread", ">Slowest", ">On"];
 
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
-    super::text::first_of(names, 4)
+    first_of(names, 4)
 }
 
 pub fn group(group: &Group) -> String {

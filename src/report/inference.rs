@@ -1,10 +1,9 @@
 //! The words and tables that the screen, the page and Markdown share for a load test.
 
-use super::text::counted;
 use crate::analysis::inference::{misses, users};
 use crate::record::inference::{HourlyPrice, Inference, Level, Ownership, Percentiles};
 use crate::record::{Record, Verdict};
-use crate::units::significant;
+use crate::units::{counted, significant};
 
 /// A heading that starts with `>` aligns its column to the right.
 pub struct Table {

@@ -57,18 +57,6 @@ pub fn paragraph(lead: &str, text: &str) -> String {
     wrapped + "\n"
 }
 
-/// `1 core`, `2 cores`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// `a, b and 3 more`.
-pub fn first_of(names: &[impl AsRef<str>], most: usize) -> String {
-    let named: Vec<&str> = names.iter().take(most).map(AsRef::as_ref).collect();
-    let more = (names.len() > most).then(|| format!(" and {} more", names.len() - most));
-    named.join(", ") + &more.unwrap_or_default()
-}
-
 /// A status, verdict or other word of the record, as it is saved.
 pub fn word(value: &impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()

@@ -1,8 +1,7 @@
 //! Training results in words and rows, for the terminal, the page and Markdown alike.
 
-use super::text::counted;
 use crate::record::training::{Goodput, Run, Training};
-use crate::units::{Seconds, grouped, scaled};
+use crate::units::{Seconds, counted, grouped, scaled};
 
 pub const SCALING_HEADINGS: [&str; 7] =
     [">chips", ">global batch", ">step", ">token/s per chip", ">MFU", ">goodput", ">scaling loss"];

@@ -10,11 +10,11 @@ use super::process::{Link, News, Workers};
 use super::protocol::{Reply, Request};
 use super::sampling::{Sampler, Sampling};
 use super::{pace, shapes};
-use crate::backend::{Accumulated, Error, Found, Precision, Result, Session, Shape};
+use crate::backend::{Accumulated, Error, Found, Result, Session, Shape};
 use crate::bench::{Case, GemmCase, Staged};
 use crate::record::journal::{Load, Sample, Settings};
 use crate::record::{DeviceKind, Finding, Severity};
-use crate::units::{Bytes, Flops, Seconds, Watts};
+use crate::units::{Bytes, Flops, Precision, Seconds, Watts};
 
 /// The share of the time that checks may take from the load.
 const CHECKING_SHARE: f64 = 0.02;

@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use super::measure::{Failure, Outcome, to_measurement};
 use super::plan::{Job, Order, Plan};
 use super::sizes::Role;
-use crate::analysis::attributed;
 use crate::bench::Case;
-use crate::record::{Finding, Measurement, Record, Severity, Status};
+use crate::record::{Finding, Measurement, Record, Severity, Status, attributed};
 use crate::units::Seconds;
 
 pub struct Results<'a> {

@@ -1,8 +1,8 @@
 //! The GEMM shapes that a device is measured on.
 
-use crate::backend::{Found, Precision, Shape};
+use crate::backend::{Found, Shape};
 use crate::record::DeviceKind;
-use crate::units::{Flops, Seconds};
+use crate::units::{Flops, Precision, Seconds};
 
 /// The side of the usual square. On an accelerator a slow precision, such as a GeForce's fp64,
 /// gets a smaller one, so that it takes no longer than the others.

@@ -2,14 +2,14 @@
 
 use super::plan::{Effort, Order};
 use super::shapes;
-use crate::backend::{Collective, Found, Precision, Shape, Stream};
+use crate::backend::{Collective, Found, Shape, Stream};
 use crate::bench::{
     Benchmark, Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, PeerCase, TransferCase,
     TransferKind, WORD,
 };
 use crate::model::Phase;
 use crate::record::{Device, DeviceKind, Direction, HostMemory};
-use crate::units::Bytes;
+use crate::units::{Bytes, Precision};
 
 const SMALL_TRANSFER: Bytes = Bytes(64);
 const SMALL_COLLECTIVE: Bytes = Bytes::kib(1);

@@ -5,13 +5,12 @@ mod metrics;
 mod resume;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Barrier, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::sync::{Barrier, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 pub use metrics::serve_metrics;
 pub use resume::{choice_of, same_devices};
 
-use crate::analysis::soak::Tally;
 use crate::backend::Found;
 use crate::host;
 use crate::record::Finding;
@@ -22,17 +21,14 @@ use crate::units::Seconds;
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// The soak so far, as the dashboard and the metrics see it.
-pub struct Live(Mutex<Tally>);
+/// Whoever keeps count of a soak, and hears of each entry once it is in the journal.
+pub trait Tracker {
+    fn add(&self, entry: Entry);
 
-impl Live {
-    pub fn new(tally: Tally) -> Self {
-        Self(Mutex::new(tally))
-    }
+    fn served(&self) -> Seconds;
 
-    pub fn lock(&self) -> MutexGuard<'_, Tally> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    /// The time served from which the load is to go on.
+    fn resuming_point(&self) -> Seconds;
 }
 
 /// The time that the soak has served. It runs once every device is ready.
@@ -60,17 +56,15 @@ struct Shared<'a> {
 /// stopped the load: work that cannot be written down proves nothing.
 pub fn soak(
     journal: &mut Writer,
-    live: &Live,
+    settings: Settings,
+    tracker: &dyn Tracker,
     devices: &[Found],
     findings: Vec<Finding>,
     workers: &Workers,
 ) -> std::io::Result<()> {
-    let (settings, before) = {
-        let tally = live.lock();
-        (tally.header.settings.clone(), tally.resuming_point())
-    };
+    let before = tracker.resuming_point();
     let mut note = |entry: Option<Entry>| match entry {
-        Some(entry) => journal.append(&entry).inspect(|()| live.lock().add(entry)),
+        Some(entry) => journal.append(&entry).inspect(|()| tracker.add(entry)),
         None => journal.sync_if_due(),
     };
     note(Some(Entry::Begin { time: before, wall: jiff::Timestamp::now(), boot: host::boot_id() }))?;
@@ -110,7 +104,7 @@ pub fn soak(
         written.inspect_err(|_| workers.interrupt.raise())
     })?;
 
-    let time = live.lock().served();
+    let time = tracker.served();
     let reason = match workers.interrupt.signal() {
         _ if time >= shared.settings.duration => "its time was served".into(),
         Some(signal) => format!("it was interrupted by {signal}"),

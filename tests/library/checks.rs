@@ -6,11 +6,11 @@ use std::rc::Rc;
 use half::{bf16, f16};
 use roofmark::analysis::judge;
 use roofmark::backend::pattern::Random;
-use roofmark::backend::{Accumulated, Buffer, Collective, Operation, Precision, Session, Shape, Stream};
+use roofmark::backend::{Accumulated, Buffer, Collective, Operation, Session, Shape, Stream};
 use roofmark::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, TransferCase};
 use roofmark::record::{Direction, HostMemory, Measurement, Record, Status, Verdict};
 use roofmark::runner::{Phase, Sampling, measure, to_measurement};
-use roofmark::units::{Bytes, Seconds};
+use roofmark::units::{Bytes, Precision, Seconds};
 
 use crate::stand_in::StandIn;
 use crate::support::take_the_machine;

@@ -4,11 +4,11 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use roofmark::backend::cpu::Cpu;
 use roofmark::backend::cpu::isa::Isa;
-use roofmark::backend::{Backend, Error, Precision, Session, Shape};
+use roofmark::backend::{Backend, Error, Session, Shape};
 use roofmark::bench::conformance::{conform, group_cases, local_cases};
 use roofmark::bench::{Case, GemmCase};
 use roofmark::host::Topology;
-use roofmark::units::Bytes;
+use roofmark::units::{Bytes, Precision};
 
 use crate::emulated_avx512;
 use crate::support::take_the_machine;

@@ -6,6 +6,7 @@ mod emulated_avx512;
 mod formats;
 mod judge;
 mod kernels;
+mod layers;
 mod plan;
 mod record_files;
 mod redaction;

@@ -5,11 +5,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use roofmark::backend::pattern::{Fill, Sequence};
-use roofmark::backend::{
-    Accumulated, Buffer, Kernel, KernelInfo, Operation, Place, Precision, Result, Session,
-};
+use roofmark::backend::{Accumulated, Buffer, Kernel, KernelInfo, Operation, Place, Result, Session};
 use roofmark::record::Telemetry;
-use roofmark::units::{Bytes, Seconds};
+use roofmark::units::{Bytes, Precision, Seconds};
 
 use crate::{emulated_avx512, kernels};
 

@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use roofmark::backend::Precision::{Bf16, Fp8};
 use roofmark::model::{self, Convention, Form, Formats, Hardware, Limit, Load, Pass, Phase, serving_bound};
+use roofmark::units::Precision::{Bf16, Fp8};
 use roofmark::units::{ByteRate, Bytes, FlopRate};
 use serde_json::json;
 

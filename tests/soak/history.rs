@@ -2,11 +2,11 @@
 
 use std::f64::consts::TAU;
 
-use roofmark::backend::{Found, Precision, Profile};
+use roofmark::backend::{Found, Profile};
 use roofmark::record::journal::Sample;
 use roofmark::record::{Device, Throttle};
 use roofmark::runner::Burn;
-use roofmark::units::{ByteRate, Bytes, FlopRate, Seconds, Watts};
+use roofmark::units::{ByteRate, Bytes, FlopRate, Precision, Seconds, Watts};
 use serde_json::{Value, json};
 
 use crate::support::journal::{self, RATE};

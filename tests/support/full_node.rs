@@ -1,11 +1,10 @@
 //! The record of a `run --full` that never ran: eight GPUs, with every sweep and every pair.
 
-use roofmark::backend::Precision;
 use roofmark::bench::{Benchmark, TransferKind};
 use roofmark::record::{
     Device, Direction, Host, Measurement, Method, Params, Record, Statistic, Status, Work,
 };
-use roofmark::units::{Bytes, Flops, Seconds};
+use roofmark::units::{Bytes, Flops, Precision, Seconds};
 use roofmark::{analysis, spec};
 
 pub const GPUS: usize = 8;

@@ -3,11 +3,12 @@
 use super::Tally;
 use super::device::DeviceTally;
 use super::findings::{self, at};
-use crate::analysis::{attributed, judge};
+use crate::analysis::judge;
 use crate::grouping::grouped;
 use crate::record::journal::PowerScope;
 use crate::record::{
     Device, Finding, Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice, Statistic, Status,
+    attributed,
 };
 use crate::stats;
 use crate::units::{Flops, Seconds};

@@ -4,12 +4,11 @@ use anyhow::{Context, bail};
 use serde::Serialize;
 
 use crate::analysis::roofline::{self, Subject};
-use crate::backend::Precision;
 use crate::grouping::distinct;
 use crate::model::Hardware;
 use crate::record::{DeviceKind, Record};
 use crate::spec::{Basis, Sheet};
-use crate::units::{ByteRate, Bytes, FlopRate, Intensity};
+use crate::units::{ByteRate, Bytes, FlopRate, Intensity, Precision};
 
 /// What a model runs in unless the user says otherwise, best first.
 const USUAL: [Precision; 3] = [Precision::Bf16, Precision::Fp16, Precision::Fp32];

@@ -12,9 +12,9 @@ use super::memory::DeviceMemory;
 use super::recipe::{Recipe, version_problem};
 use super::search::INSTALL_COMMAND;
 use super::timed::timed;
-use crate::backend::{Error, Kernel, Precision, Result, Shape};
+use crate::backend::{Error, Kernel, Result, Shape};
 use crate::record::Units;
-use crate::units::Bytes;
+use crate::units::{Bytes, Precision};
 
 pub const SYMBOLS: &[&str] = &[
     "cublasLtCreate",

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::driver::{self, Capability, Properties, Unusable};
 use super::libraries::Libraries;
 use super::{NAME, blas, nccl};
-use crate::backend::{Discovery, Found, Precision, Profile};
+use crate::backend::{Discovery, Found, Profile};
 use crate::host::pci;
 use crate::record::{Device, DeviceKind, Finding, Severity};
 use crate::telemetry::nvml::{self, Gpu as Sensors};
-use crate::units::{ByteRate, Bytes, FlopRate};
+use crate::units::{ByteRate, Bytes, FlopRate, Precision};
 
 /// The committed PTX is for this architecture and later ones.
 const OLDEST_CHIP: Capability = Capability(7, 0);

@@ -4,7 +4,8 @@ use cudarc::cublaslt::sys::cublasComputeType_t::{self, *};
 use cudarc::cublaslt::sys::cudaDataType_t::{self, *};
 
 use super::driver::Capability;
-use crate::backend::{Accumulated, Error, Precision, Result, Shape};
+use crate::backend::{Accumulated, Error, Result, Shape};
+use crate::units::Precision;
 
 pub struct Recipe {
     pub input: cudaDataType_t,

@@ -13,12 +13,12 @@ use super::stream::{self, Adder, Arrays};
 use super::transfer::{self, Leg};
 use crate::backend::pattern::{Fill, Sequence};
 use crate::backend::{
-    Accumulated, Buffer, Collective, Error, GemmOperands, Kernel, Operation, Place, Precision, Result, Route,
-    SUM_SLOTS, Session, Shape, Stream, checksum_on_host, too_small,
+    Accumulated, Buffer, Collective, Error, GemmOperands, Kernel, Operation, Place, Result, Route, SUM_SLOTS,
+    Session, Shape, Stream, checksum_on_host, too_small,
 };
 use crate::record::Telemetry;
 use crate::telemetry::Watcher;
-use crate::units::{Bytes, Seconds};
+use crate::units::{Bytes, Precision, Seconds};
 
 type Kernels = Result<Vec<Box<dyn Kernel>>>;
 

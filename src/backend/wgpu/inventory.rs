@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::NAME;
 use super::adapters::Adapter;
 use super::gpu::{self, NEEDED_FEATURES};
-use crate::backend::{Discovery, Found, Precision, Profile};
+use crate::backend::{Discovery, Found, Profile};
 use crate::host::{self, Topology, pci};
 use crate::record::{Device, DeviceKind, Finding, Severity};
 use crate::telemetry::{hwmon, nvml};
-use crate::units::{ByteRate, Bytes, FlopRate};
+use crate::units::{ByteRate, Bytes, FlopRate, Precision};
 
 /// For a device that does not tell.
 const ASSUMED_MEMORY: Bytes = Bytes::gib(4);

@@ -9,8 +9,8 @@ use super::gpu::buffer;
 use super::launch::{Grid, run};
 use super::shader::{Shader, wgsl};
 use crate::backend::pattern::{Fill, Random, Sequence};
-use crate::backend::{Error, Precision, Result};
-use crate::units::Bytes;
+use crate::backend::{Error, Result};
+use crate::units::{Bytes, Precision};
 
 const GROUP_WORDS: u64 = 1 << 14;
 /// 32 MiB, which even software gets through in about a tenth of a second.

@@ -11,12 +11,12 @@ use super::stream::{self, Arrays};
 use super::{Kernels, staged, transfer};
 use crate::backend::pattern::{Fill, Sequence};
 use crate::backend::{
-    Accumulated, Buffer, Error, GemmOperands, Kernel, Operation, Place, Precision, Result, SUM_SLOTS,
-    Session, Shape, Stream, too_small,
+    Accumulated, Buffer, Error, GemmOperands, Kernel, Operation, Place, Result, SUM_SLOTS, Session, Shape,
+    Stream, too_small,
 };
 use crate::record::Telemetry;
 use crate::telemetry::Watcher;
-use crate::units::Bytes;
+use crate::units::{Bytes, Precision};
 
 pub struct WgpuSession {
     /// In rank order, and never empty.

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 
-use crate::backend::Precision;
 use crate::cli::{choice, values};
 use crate::energy::Meters;
 use crate::model::{self, Formats};
@@ -12,6 +11,7 @@ use crate::record::{Device, Finding, Host, Severity};
 use crate::runner::{self, Choice, Workers};
 use crate::spec::{self, Sheet};
 use crate::telemetry::meter;
+use crate::units::Precision;
 use crate::workload::inference::{Bound, Meter};
 
 #[derive(clap::Args)]

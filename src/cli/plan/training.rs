@@ -9,13 +9,13 @@ use anyhow::Context;
 
 use self::flags::{FabricFlags, LayoutFlags, RunFlags};
 use super::plot::Plot;
-use crate::backend::Precision;
 use crate::cli::model::warn;
 use crate::cli::output::Output;
 use crate::cli::roofline::is_record;
 use crate::cli::{Exit, values::batch, values::tokens};
 use crate::plan::training::{self, Request, Source};
 use crate::report::{svg, terminal};
+use crate::units::Precision;
 use crate::{model, record, spec};
 
 const EXAMPLES: &str = "Examples:

@@ -7,11 +7,9 @@ use std::rc::Rc;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::backend::pattern::{Fill, Sequence};
-use crate::backend::{
-    Accumulated, Buffer, Error, Kernel, Operation, Place, Precision, Result, Session, too_small,
-};
+use crate::backend::{Accumulated, Buffer, Error, Kernel, Operation, Place, Result, Session, too_small};
 use crate::record::Telemetry;
-use crate::units::Bytes;
+use crate::units::{Bytes, Precision};
 
 pub type Words = Rc<RefCell<Vec<f32>>>;
 

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 
-use crate::analysis::energy::{original_limit, power_of};
+use crate::analysis::energy::power_of;
 use crate::grouping::distinct;
 use crate::record::energy::LimitAdvice;
 use crate::record::journal::PowerScope;
@@ -105,7 +105,7 @@ impl Measured {
                 result.family() == "gemm"
                     && result.rate().is_some()
                     && result.devices == std::slice::from_ref(&device.id)
-                    && result.params.power_limit.is_none_or(|limit| Some(limit) == original_limit(device))
+                    && result.params.power_limit.is_none_or(|limit| Some(limit) == device.original_limit())
             };
             let powers = record.measurements.iter().filter(is_usual).filter_map(power_of);
             stats::maximum(powers.map(|power| power.0)).map(Watts)

@@ -2,11 +2,10 @@
 
 use crate::analysis::roofline;
 use crate::analysis::suitability::Chip;
-use crate::backend::Precision;
 use crate::plan::assumptions::{Assumptions, Origin};
 use crate::record::{Device, DeviceKind, Measurement, Record, Statistic, Verdict};
 use crate::spec::Sheet;
-use crate::units::{ByteRate, FlopRate};
+use crate::units::{ByteRate, FlopRate, Precision};
 
 /// What a large GEMM reaches of the peak, for a chip with no healthy band to say so.
 const GEMM_SHARE: f64 = 0.75;

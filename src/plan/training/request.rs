@@ -1,9 +1,9 @@
 //! What a user asks, and the job that it comes to once defaults are filled in.
 
 use super::{Fixed, Job, Network, Shape, Software, Source, Terms};
-use crate::backend::Precision;
 use crate::model::Model;
 use crate::plan::assumptions::{Assumptions, Origin};
+use crate::units::Precision;
 
 /// A usual global batch, in tokens.
 const USUAL_BATCH: u64 = 1 << 22;

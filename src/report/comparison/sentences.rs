@@ -6,8 +6,7 @@ use super::percent;
 use crate::analysis::compare::{Aspect, Caveat, Change, Comparison, Lead, Regression};
 use crate::grouping::{distinct, grouped};
 use crate::record::{Severity, Verdict};
-use crate::report::text::counted;
-use crate::units::significant;
+use crate::units::{counted, significant};
 
 /// `severity` is `warn` for what can make the comparison unfair, and otherwise `info`.
 #[derive(Serialize)]

@@ -8,7 +8,7 @@ use super::findings::{self, Notice};
 use crate::analysis::compare::{Comparison, Summary};
 use crate::record::Severity;
 use crate::report::comparison::{Grid, conclusions, factor, grids, legend, remarks};
-use crate::report::text::counted;
+use crate::units::counted;
 
 /// More chips than this are no bake-off, and their tables fit no page.
 const MOST_UNFOLDED: usize = 8;

@@ -8,7 +8,7 @@ use crate::analysis::compare::Comparison;
 use crate::analysis::fleet::{Digest, Fleet};
 use crate::grouping::{distinct, grouped};
 use crate::record::{Device, Record};
-use crate::report::text::counted;
+use crate::units::counted;
 
 /// Beyond this many records, results are pooled and only the gravest records get plots of their own.
 const MOST_IN_FULL: usize = 8;

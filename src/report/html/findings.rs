@@ -11,7 +11,7 @@ use super::dossier::Dossier;
 use super::verdict;
 use crate::record::{Finding, Severity};
 use crate::report::terminal::soak::clock_time;
-use crate::report::text::counted;
+use crate::units::counted;
 
 const MOST_UNFOLDED: usize = 8;
 const MOST_SHOWN: usize = 500;

@@ -6,7 +6,8 @@ use super::dossier::Dossier;
 use crate::analysis::fleet::{Distribution, Fleet};
 use crate::record::Severity;
 use crate::report::fleet::{self, Sources};
-use crate::report::{svg, text};
+use crate::report::svg;
+use crate::units::counted;
 
 pub fn section(dossier: &Dossier) -> Section {
     Section {
@@ -46,7 +47,7 @@ fn blocks(fleet: &Fleet) -> Vec<Block> {
             blocks::subheading(&distributions[0].hardware),
             blocks::plots(&plots(distributions)),
             blocks::folded(
-                &format!("{} as a table", text::counted(distributions.len(), "test")),
+                &format!("{} as a table", counted(distributions.len(), "test")),
                 Paper::Printed,
                 &[table],
             ),

@@ -6,8 +6,8 @@ use super::dossier::{Dossier, chips, kinds, moment};
 use crate::grouping::distinct;
 use crate::record::{Device, Host, Measurement, Record, Statistic};
 use crate::report::terminal::results::{self, label};
-use crate::report::text::counted;
 use crate::spec::{Basis, Sheet};
+use crate::units::counted;
 
 const MOST_DEVICES: usize = 64;
 const MOST_HOSTS: usize = 8;

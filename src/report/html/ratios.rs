@@ -7,10 +7,9 @@ use super::dossier::{Dossier, Entry, chips, kinds};
 use crate::grouping::{distinct, grouped};
 use crate::record::{Device, Measurement, MeasurementVerdict};
 use crate::report::terminal::results::{self, label, size, with_broken_points};
-use crate::report::text::counted;
 use crate::spec::Basis;
 use crate::stats;
-use crate::units::scaled;
+use crate::units::{counted, scaled};
 
 const MOST_CHARTS: usize = 24;
 const LONGEST_BAR: f64 = 1.6;

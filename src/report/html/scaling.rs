@@ -9,8 +9,7 @@ use crate::record::cluster::{
 use crate::report::fleet::some_of;
 use crate::report::job::{POOR_FIT, SINGLE_PAIR, TWO_NODES};
 use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
-use crate::report::text::counted;
-use crate::units::Seconds;
+use crate::units::{Seconds, counted};
 
 const MOST_CULPRITS: usize = 32;
 

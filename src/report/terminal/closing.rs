@@ -4,7 +4,8 @@ use console::style;
 
 use crate::grouping::distinct;
 use crate::record::{Measurement, MeasurementVerdict, Record, Severity, Status, Verdict};
-use crate::report::text::{self, counted};
+use crate::report::text;
+use crate::units::counted;
 
 pub fn closing_line(record: &Record) -> String {
     verdict_line(record.verdict, &closing_sentence(record))

@@ -4,7 +4,8 @@ use crate::grouping::distinct;
 use crate::record::Record;
 use crate::record::cluster::{Bisection, Cluster, Curve, CurvePoint, Fit, Search, Steps};
 use crate::report::job::{POOR_FIT, SINGLE_PAIR, TWO_NODES};
-use crate::report::text::{self, counted};
+use crate::report::text;
+use crate::units::counted;
 
 /// Empty for any other record.
 pub fn job(record: &Record) -> String {

@@ -25,6 +25,7 @@ pub use sweeps::{peer_matrix, sweeps};
 use super::{roofline, text};
 use crate::grouping::{distinct, grouped};
 use crate::record::{Device, DeviceKind, Finding, Record, Severity};
+use crate::units::counted;
 
 /// Everything but the closing line: devices, a row for each benchmark, ridge points and findings.
 pub fn screen(record: &Record) -> String {
@@ -79,7 +80,7 @@ fn measured_by(record: &Record, siblings: &[&Device]) -> String {
 fn summary(device: &Device) -> String {
     let parts = match device.kind {
         DeviceKind::Cpu => [
-            device.compute_units.map(|cores| text::counted(cores as usize, "core")),
+            device.compute_units.map(|cores| counted(cores as usize, "core")),
             device.details.get("instruction_set").cloned(),
         ],
         DeviceKind::Accelerator => [
@@ -125,6 +126,6 @@ fn findings(findings: &[Finding]) -> String {
         text::paragraph(&format!("{label} "), &(time.unwrap_or_default() + &finding.message))
     };
     let hidden = findings.len().saturating_sub(MOST_SHOWN);
-    let more = (hidden > 0).then(|| format!("The record has {} more.\n", text::counted(hidden, "finding")));
+    let more = (hidden > 0).then(|| format!("The record has {} more.\n", counted(hidden, "finding")));
     findings.iter().take(MOST_SHOWN).map(line).chain(more).collect()
 }

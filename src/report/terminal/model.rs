@@ -5,8 +5,8 @@ use console::style;
 use crate::analysis::suitability::{Bound, Suitability};
 use crate::model::{Attention, Convention, Form, Layer, Model, Placed};
 use crate::report::roofline::peak_text;
-use crate::report::text::{self, counted, paragraph};
-use crate::units::{Bytes, grouped, scaled, significant};
+use crate::report::text::{self, paragraph};
+use crate::units::{Bytes, counted, grouped, scaled, significant};
 
 pub fn suitability(model: &Model, answer: &Suitability) -> String {
     let title =

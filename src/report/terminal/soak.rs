@@ -5,7 +5,7 @@ use crate::record::journal::{PowerScope, Sample};
 use crate::record::{Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice};
 use crate::report::text;
 use crate::stats;
-use crate::units::{Celsius, Joules, Seconds, scaled, significant};
+use crate::units::{Celsius, Joules, Seconds, counted, scaled, significant};
 
 const JOULES_PER_KILOWATT_HOUR: f64 = 3.6e6;
 
@@ -97,11 +97,11 @@ pub fn progress_line(View { record, latest, meter }: &View) -> String {
         clock_time(soak.served),
         clock_time(soak.planned),
         samples.len(),
-        text::counted(latest.len(), "device"),
+        counted(latest.len(), "device"),
         rate.map_or("resting".into(), |rate| rate.to_string()),
         or_missing(meter.or(power)),
         or_missing(hottest),
         soak.devices.iter().fold(0u64, |sum, device| sum.saturating_add(device.wrong)),
-        text::counted(worrying.count(), "warning"),
+        counted(worrying.count(), "warning"),
     )
 }

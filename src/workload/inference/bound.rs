@@ -2,11 +2,10 @@
 
 use anyhow::Context;
 
-use crate::backend::Precision;
 use crate::model::{Formats, Hardware, Load, Model, serving_bound};
 use crate::record::inference::Level;
 use crate::spec::Sheet;
-use crate::units::{TokenRate, scaled};
+use crate::units::{Precision, TokenRate, scaled};
 
 pub struct Bound {
     model: Model,

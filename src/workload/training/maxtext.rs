@@ -2,8 +2,8 @@
 
 use super::fields::{figure, stamp, step_after, whole};
 use super::step::{Facts, Format, Reader, Step};
-use crate::backend::Precision;
 use crate::import::words::{brief, number, pattern, precision};
+use crate::units::Precision;
 
 pub const FORMAT: Format = Format { name: "MaxText", convention: "causal or PaLM" };
 

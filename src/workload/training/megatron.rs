@@ -2,8 +2,8 @@
 
 use super::fields::{count, figure, stamp, step_after, whole};
 use super::step::{Facts, Format, Reader, Step};
-use crate::backend::Precision;
 use crate::import::words::{number, pattern};
+use crate::units::Precision;
 
 pub const FORMAT: Format = Format { name: "Megatron-LM", convention: "causal or PaLM" };
 

@@ -20,13 +20,13 @@ use anyhow::{Context, ensure};
 
 pub use log::KNOWN_FORMATS;
 
-use crate::backend::Precision;
 use crate::log_lines::LogLines;
 use crate::model::{Convention, Model};
 use crate::record::Record;
 use crate::record::training::ChipPrice;
 use crate::spec::Sheet;
 use crate::table::DecimalMark;
+use crate::units::Precision;
 use jobs::Jobs;
 use log::Log;
 

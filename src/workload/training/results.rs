@@ -5,12 +5,11 @@ use anyhow::{Context, ensure};
 use super::Given;
 use super::figures::{self, Figures};
 use super::jobs::{Job, Jobs};
-use crate::backend::Precision;
 use crate::import::devices::{Chip, Chips};
 use crate::model::{Convention, Model};
 use crate::record::training::{self, Run, Training};
 use crate::record::{Device, Finding, Measurement, Params, Record, Severity, Statistic, Status};
-use crate::units::{FlopRate, scaled};
+use crate::units::{FlopRate, Precision, scaled};
 
 /// A log's FLOPs per token match a convention to within this.
 const SAME_COUNT: f64 = 0.02;

@@ -1,6 +1,6 @@
 //! What every format is read into.
 
-use crate::backend::Precision;
+use crate::units::Precision;
 
 /// One report of progress, which may be the average of the steps since the last.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,12 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use roofmark::backend::Precision;
 use roofmark::model::{self, Convention, Model};
 use roofmark::plan::assumptions::Assumptions;
 use roofmark::plan::training::{Fixed, Job, Recompute, Request, Software, Source, best};
 use roofmark::spec::{self, Sheet};
-use roofmark::units::{ByteRate, Bytes};
+use roofmark::units::{ByteRate, Bytes, Precision};
 use serde_json::{Value, json};
 
 use crate::support::{items, say_left_out};

@@ -2,11 +2,12 @@
 
 use wgpu::{CooperativeScalarType, Features};
 
+use crate::backend::Shape;
 use crate::backend::wgpu::gpu::Gpu;
 use crate::backend::wgpu::shader::wgsl;
 use crate::backend::wgpu::unroll::unrolled;
-use crate::backend::{Precision, Shape};
 use crate::record::Units;
+use crate::units::Precision;
 
 /// A shader that builds on `gemm/block.wgsl`.
 pub struct Design {

@@ -13,8 +13,8 @@ use super::array::{Array, stretches};
 use super::gpu::Gpu;
 use super::launch::{self, Grid};
 use super::shader::{Shader, wgsl};
-use crate::backend::{Accumulated, Error, Kernel, Precision, Result, Shape};
-use crate::units::Bytes;
+use crate::backend::{Accumulated, Error, Kernel, Result, Shape};
+use crate::units::{Bytes, Precision};
 
 /// A longer sum is added up in passes. That bounds the time of a workgroup, and its loops, which some
 /// versions of Mesa end in silence after 65,535 turns.

@@ -3,7 +3,7 @@
 use crate::plan::carbon::{Job, Placement, Plan};
 use crate::plan::power::print_energy;
 use crate::report::text::{self, paragraph};
-use crate::units::significant;
+use crate::units::{counted, significant};
 
 const MOST_REGIONS: usize = 20;
 const MOST_NOTES: usize = 12;
@@ -47,5 +47,5 @@ pub fn screen(plan: &Plan, job: &Job) -> String {
 }
 
 fn more(all: usize, shown: usize, noun: &str) -> String {
-    if all > shown { format!("--json has {}.\n", text::counted(all - shown, noun)) } else { String::new() }
+    if all > shown { format!("--json has {}.\n", counted(all - shown, noun)) } else { String::new() }
 }

@@ -13,11 +13,11 @@ use ratatui::crossterm::cursor::Show;
 use ratatui::crossterm::execute;
 use ratatui::crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen};
 
-use super::output::tell;
+use super::live::Live;
+use crate::cli::output::tell;
 use crate::record::Severity;
 use crate::report::dashboard;
 use crate::report::terminal::soak::{clock_time, progress_line};
-use crate::soak::Live;
 use crate::units::Seconds;
 
 const REFRESH: Duration = Duration::from_secs(1);

@@ -1,0 +1,34 @@
+//! The soak so far, as the dashboard and the metrics see it.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::analysis::soak::Tally;
+use crate::record::journal::Entry;
+use crate::soak::Tracker;
+use crate::units::Seconds;
+
+pub struct Live(Mutex<Tally>);
+
+impl Live {
+    pub fn new(tally: Tally) -> Self {
+        Self(Mutex::new(tally))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Tally> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Tracker for Live {
+    fn add(&self, entry: Entry) {
+        self.lock().add(entry);
+    }
+
+    fn served(&self) -> Seconds {
+        self.lock().served()
+    }
+
+    fn resuming_point(&self) -> Seconds {
+        self.lock().resuming_point()
+    }
+}

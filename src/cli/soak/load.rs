@@ -1,0 +1,62 @@
+//! The flags that become a new soak's settings.
+
+use crate::backend::Shape;
+use crate::cli::values;
+use crate::record::journal::{PowerScope, Settings};
+use crate::units::{Bytes, Celsius, Seconds};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Load")]
+pub struct Load {
+    /// How long to keep the load on
+    #[arg(long, value_name = "TIME", default_value = "48h", value_parser = values::duration, allow_hyphen_values = true)]
+    duration: Seconds,
+    /// How often to log each device
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = values::interval, allow_hyphen_values = true)]
+    interval: Seconds,
+    /// A shell command that prints watts, run at each interval
+    #[arg(long, value_name = "CMD")]
+    power_command: Option<String>,
+    /// What that command measures
+    #[arg(long, default_value = "node", value_parser = ["node", "rack"], ignore_case = true, requires = "power_command")]
+    power_scope: String,
+    /// Stop the load on a device that gets hotter than this, as in 85C
+    #[arg(long, value_name = "DEGREES", value_parser = values::temperature)]
+    max_temperature: Option<Celsius>,
+    /// Switch the load on and off with this period, all devices in step, as training does
+    #[arg(long, value_name = "PERIOD", value_parser = values::interval)]
+    pulse: Option<Seconds>,
+    /// How long a device may be throttled by heat or a brake, in all, without failing
+    #[arg(long, value_name = "TIME", default_value = "1s")]
+    throttle_tolerance: Seconds,
+    /// Stop the load on a device at its first wrong result
+    #[arg(long)]
+    stop_on_error: bool,
+    /// The GEMM's shape [default: as in `run`]
+    #[arg(long, value_name = "N|MxNxK", value_parser = values::shape)]
+    shape: Option<Shape>,
+    /// The memory to rotate through [default: nearly all that is free on a GPU]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    memory: Option<Bytes>,
+}
+
+impl Load {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            duration: self.duration,
+            interval: self.interval,
+            power_command: self.power_command.clone(),
+            power_scope: if self.power_scope.eq_ignore_ascii_case("rack") {
+                PowerScope::Rack
+            } else {
+                PowerScope::Node
+            },
+            max_temperature: self.max_temperature,
+            pulse: self.pulse,
+            shape: self.shape.map(|Shape { m, n, k }| [m, n, k]),
+            memory: self.memory,
+            stop_on_error: self.stop_on_error,
+            throttle_tolerance: self.throttle_tolerance,
+        }
+    }
+}

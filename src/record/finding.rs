@@ -1,0 +1,61 @@
+//! What a record says in words.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Device, Verdict, full_names};
+use crate::grouping::{distinct, grouped};
+use crate::units::Seconds;
+
+/// Something that a reader of the figures should know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// A stable name for the kind of finding, for scripts.
+    pub code: String,
+    pub severity: Severity,
+    #[serde(default)]
+    pub devices: Vec<String>,
+    /// Seconds since the start, for a finding that is tied to a moment.
+    pub time: Option<Seconds>,
+    pub message: String,
+}
+
+impl Finding {
+    pub fn new(code: &str, severity: Severity, devices: &[String], message: impl Into<String>) -> Self {
+        Self { code: code.into(), severity, devices: devices.to_vec(), time: None, message: message.into() }
+    }
+}
+
+/// The verdict that a finding holds its record to, at best; `info` leaves it alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    Info,
+    Warn,
+    Incomplete,
+    Fail,
+}
+
+impl Severity {
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::Info => Verdict::Pass,
+            Self::Warn => Verdict::Warn,
+            Self::Incomplete => Verdict::Incomplete,
+            Self::Fail => Verdict::Fail,
+        }
+    }
+}
+
+/// Merges findings that differ only in their device, and puts the devices' names before each.
+pub fn attributed(devices: &[Device], findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    let alike = grouped(findings, |finding| {
+        (finding.code.clone(), finding.severity, finding.message.clone(), finding.time)
+    });
+    let merged = alike.into_iter().map(|alike| {
+        let ids = distinct(alike.iter().flat_map(|finding| finding.devices.clone()));
+        let names = if ids.is_empty() { String::new() } else { full_names(devices, &ids) + ": " };
+        Finding { message: names + &alike[0].message, devices: ids, ..alike[0].clone() }
+    });
+    merged.collect()
+}
