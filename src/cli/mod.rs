@@ -26,7 +26,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::record::Verdict;
 use crate::runner::worker;
@@ -105,6 +105,11 @@ impl Exit {
 }
 
 const BAD_INPUT: u8 = 2;
+
+/// Every command and flag.
+pub fn definition() -> clap::Command {
+    Cli::command()
+}
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
