@@ -17,6 +17,8 @@ pub mod import;
 pub mod input;
 pub mod log_lines;
 pub mod model;
+#[allow(unsafe_code)]
+pub mod os;
 pub mod plan;
 pub mod record;
 pub mod report;

@@ -2,25 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use rustix::process::{Resource, getrlimit};
-
 use super::{field, read_trimmed};
+use crate::os;
 use crate::units::Bytes;
 
 pub fn usable_memory() -> Option<Bytes> {
-    let process_limits =
-        [Resource::As, Resource::Data].into_iter().filter_map(|limit| getrlimit(limit).current);
-    process_limits.chain(left_under(Path::new("/"))).min().map(Bytes)
-}
-
-/// glibc reserves 64 MiB of address space for each thread's arena, which counts under `ulimit -v`.
-#[allow(unsafe_code)]
-pub fn keep_to_one_arena() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and may be called at any time.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
+    os::memory_limit().into_iter().chain(left_under(Path::new("/"))).min().map(Bytes)
 }
 
 fn left_under(root: &Path) -> Option<u64> {

@@ -1,20 +1,23 @@
 //! What the operating system says about this machine, and what it lets this process use.
 
+mod cpu_name;
 mod memory;
 pub mod network;
 pub mod pci;
 mod topology;
 
-pub use memory::{keep_to_one_arena, usable_memory};
-pub use topology::{Topology, allowed_cpus, pin_to};
+pub use cpu_name::cpu_name;
+pub use memory::usable_memory;
+pub use topology::Topology;
 
+use crate::os;
+pub use crate::os::{allowed_cpus, keep_to_one_arena, pin_to};
 use crate::record::Host;
 
 pub fn describe() -> Host {
-    let uname = rustix::system::uname();
     Host {
-        name: slurm_name().unwrap_or_else(|| uname.nodename().to_string_lossy().into_owned()),
-        os: Some(format!("{} {}", uname.sysname().to_string_lossy(), uname.release().to_string_lossy())),
+        name: slurm_name().unwrap_or_else(os::host_name),
+        os: Some(os::name_and_release()),
         architecture: Some(std::env::consts::ARCH.into()),
         memory: usable_memory(),
         ..Host::default()

@@ -122,7 +122,7 @@ mod tests {
             write(&format!("infiniband/{card}/ports/1"), &files);
             write(&format!("infiniband/{card}/device"), &[]);
             let link = classes.path().join(format!("infiniband/{card}/device/physfn"));
-            std::os::unix::fs::symlink(classes.path().join(parent), link).unwrap();
+            crate::os::symlink(classes.path().join(parent), link).unwrap();
         }
         assert_eq!(read(classes.path()), Some((ByteRate(1.5e11), "mlx5_0, mlx5_3, mlx5_5".into())));
     }

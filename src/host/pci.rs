@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::read_trimmed;
-use super::topology::{allowed_cpus, pin_to};
+use crate::os::{allowed_cpus, pin_to};
 
 const DEVICES: &str = "/sys/bus/pci/devices";
 const DISPLAY_CLASS: u32 = 0x03;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-
 use super::read_trimmed;
+use crate::os;
 use crate::units::Bytes;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +23,7 @@ impl Topology {
     pub fn detect() -> Self {
         // This count, unlike the affinity mask, is cut down to a cgroup's CPU quota.
         let quota = std::thread::available_parallelism().map_or(1, usize::from);
-        let allowed = allowed_cpus().unwrap_or_else(|| (0..quota).collect());
+        let allowed = os::allowed_cpus().unwrap_or_else(|| (0..quota).collect());
         Self::read(Path::new("/sys/devices/system/cpu"), &allowed, quota)
     }
 
@@ -60,17 +59,6 @@ impl Topology {
             cpus,
         }
     }
-}
-
-pub fn allowed_cpus() -> Option<Vec<usize>> {
-    sched_getaffinity(None).ok().map(|mask| (0..CpuSet::MAX_CPU).filter(|cpu| mask.is_set(*cpu)).collect())
-}
-
-/// Keeps the calling thread on these CPUs, and says whether the system allowed it.
-pub fn pin_to(cpus: &[usize]) -> bool {
-    let mut mask = CpuSet::new();
-    cpus.iter().filter(|cpu| **cpu < CpuSet::MAX_CPU).for_each(|cpu| mask.set(*cpu));
-    sched_setaffinity(None, &mask).is_ok()
 }
 
 #[cfg(test)]

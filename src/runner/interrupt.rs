@@ -3,10 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-
 use super::measure::Failure;
-use crate::host;
+use crate::os::{self, SIGINT, SIGTERM};
 use crate::record::Status;
 
 const CAUSES: [(i32, &str); 4] = [
@@ -26,13 +24,9 @@ pub struct Interrupt {
 
 impl Interrupt {
     pub fn listen() -> std::io::Result<Self> {
-        let interrupt = Self { cause: Arc::default(), hangup: (!is_ignored(SIGHUP)).then(Arc::default) };
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_usize(signal, interrupt.cause.clone(), signal as usize)?;
-        }
-        signal_hook::flag::register(SIGHUP, interrupt.hangup.clone().unwrap_or_default())?;
-        // A file that outgrows `ulimit -f` then gives an error, as a full disk does.
-        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+        let interrupt = Self { cause: Arc::default(), hangup: os::catch_hangup()? };
+        os::catch_sigint_and_sigterm(&interrupt.cause)?;
+        os::outlive_the_file_size_limit()?;
         Ok(interrupt)
     }
 
@@ -66,11 +60,4 @@ impl Interrupt {
         self.signal()
             .map(|signal| Failure { status: Status::Skipped, reason: format!("interrupted by {signal}") })
     }
-}
-
-/// As under `nohup`. Where that cannot be told, it is assumed.
-fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = host::field(&status, "SigIgn").and_then(|mask| u64::from_str_radix(mask, 16).ok());
-    mask.is_none_or(|mask| mask >> (signal - 1) & 1 == 1)
 }

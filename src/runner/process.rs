@@ -1,7 +1,6 @@
 //! The supervisor's handle on a worker process.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -14,6 +13,7 @@ use super::measure::{Failure, Phase};
 use super::plan::Target;
 use super::protocol::{Reply, Request};
 use crate::backend::Setup;
+use crate::os;
 use crate::record::{Finding, Status};
 use crate::telemetry::DEVICE_LOST;
 use crate::units::Seconds;
@@ -146,13 +146,12 @@ impl Worker {
     }
 
     fn spawn(setup: &Setup) -> io::Result<Self> {
-        let mut child = Command::new(std::env::current_exe()?)
+        // Ctrl-C is for the supervisor, which has results to save.
+        let mut child = os::in_own_process_group(&mut Command::new(std::env::current_exe()?))
             .args(["worker", &serde_json::to_string(setup)?])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            // Ctrl-C is for the supervisor, which has results to save.
-            .process_group(0)
             .spawn()?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let (sender, replies) = mpsc::channel();
@@ -263,7 +262,7 @@ pub fn kill(child: &mut Child) -> Option<std::process::ExitStatus> {
 }
 
 pub fn how_it_ended(status: Option<std::process::ExitStatus>) -> String {
-    match status.map(|status| (status.signal(), status.code())) {
+    match status.map(|status| (os::fatal_signal(status), status.code())) {
         Some((Some(9), _)) => "was killed (signal 9, which can mean that the host ran out of memory)".into(),
         Some((Some(signal), _)) => format!("died of signal {signal}"),
         Some((_, Some(code))) => format!("exited with status {code}"),

@@ -12,14 +12,13 @@ use super::measure::{Failure, Phase, measure};
 use super::protocol::{Reply, Request};
 use crate::backend::{self, Backend, Session, Setup};
 use crate::bench::conformance::conform;
+use crate::os;
 
 pub const NOT_FOR_USERS: &str = "this command is for roofmark's own use";
 
 /// `setup` is a [`Setup`] in JSON.
 pub fn serve(setup: &str) -> anyhow::Result<()> {
-    // This reaches even a worker that is stopped, or stuck inside a driver.
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    os::die_with_parent_where_possible()?;
     exit_on_panic();
     let setup: Setup = serde_json::from_str(setup).context(NOT_FOR_USERS)?;
     let entry = backend::ALL.iter().find(|entry| entry.name == setup.backend).context(NOT_FOR_USERS)?;
@@ -85,9 +84,7 @@ pub struct Replies(Arc<Mutex<File>>);
 impl Replies {
     /// Vendors' libraries print to standard output, so replies get a descriptor of their own.
     pub fn take_over_standard_output() -> std::io::Result<Self> {
-        let pipe = File::from(rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stdout(), 3)?);
-        rustix::stdio::dup2_stdout(rustix::stdio::stderr())?;
-        Ok(Self(Arc::new(Mutex::new(pipe))))
+        Ok(Self(Arc::new(Mutex::new(os::take_standard_output()?))))
     }
 
     pub fn send(&self, reply: &impl serde::Serialize) {

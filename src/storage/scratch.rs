@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use memmap2::MmapMut;
 
+use crate::os::{self, FileExt};
 use crate::units::Bytes;
 
 /// Direct I/O takes only whole sectors, and no common device has larger ones.
@@ -25,9 +25,9 @@ impl Scratch {
     /// Some file systems refuse the flag, and others take it and refuse the first write.
     pub fn bypass_the_cache_if_possible(&mut self) {
         let write_a_sector = || self.file.write_all_at(&MmapMut::map_anon(SECTOR.0 as usize)?, 0);
-        self.is_direct = system::set_direct(&self.file, true).and_then(|()| write_a_sector()).is_ok();
+        self.is_direct = os::set_direct_io(&self.file, true).and_then(|()| write_a_sector()).is_ok();
         if !self.is_direct {
-            drop(system::set_direct(&self.file, false));
+            drop(os::set_direct_io(&self.file, false));
         }
     }
 
@@ -39,48 +39,10 @@ impl Scratch {
 
     /// Writes that lengthen a file wait for each other, so it gets its length first.
     pub fn reserve(&self, size: Bytes) -> io::Result<()> {
-        system::allocate(&self.file, size).or_else(|_| self.file.set_len(size.0))
+        os::allocate_blocks(&self.file, size.0).or_else(|_| self.file.set_len(size.0))
     }
 
     pub fn drop_from_the_cache(&self) -> io::Result<()> {
-        system::evict(&self.file)
-    }
-}
-
-#[cfg(target_os = "linux")]
-mod system {
-    use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl, fcntl_setfl};
-
-    use super::{Bytes, File, io};
-
-    pub fn set_direct(file: &File, is_direct: bool) -> io::Result<()> {
-        let mut flags = fcntl_getfl(file)?;
-        flags.set(OFlags::DIRECT, is_direct);
-        Ok(fcntl_setfl(file, flags)?)
-    }
-
-    pub fn allocate(file: &File, size: Bytes) -> io::Result<()> {
-        Ok(fallocate(file, FallocateFlags::empty(), 0, size.0)?)
-    }
-
-    pub fn evict(file: &File) -> io::Result<()> {
-        Ok(fadvise(file, 0, None, Advice::DontNeed)?)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod system {
-    use super::{Bytes, File, io};
-
-    pub fn set_direct(_: &File, _: bool) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn allocate(_: &File, _: Bytes) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn evict(_: &File) -> io::Result<()> {
-        Ok(())
+        os::drop_from_the_cache(&self.file)
     }
 }

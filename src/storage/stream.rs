@@ -1,7 +1,6 @@
 //! One timed pass over the file: from its start to its end, with several blocks in flight.
 
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
@@ -11,6 +10,7 @@ use multiversion::multiversion;
 
 use super::Scratch;
 use crate::backend::pattern::{POISON, mix};
+use crate::os::FileExt;
 use crate::record::Status;
 use crate::runner::Failure;
 use crate::units::{Bytes, Seconds};

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
+use crate::os;
 use crate::record::{Device, DeviceKind, Host};
 use crate::units::Bytes;
 
@@ -26,11 +27,10 @@ impl Volume {
             "--path: {name} is not a folder. Name one that exists, on the storage to test."
         );
         let folder = folder.canonicalize().with_context(|| format!("--path: cannot open {name}"))?;
-        let space = rustix::fs::statvfs(&folder).ok().filter(|space| space.f_blocks > 0);
         let mounts = std::fs::read_to_string("/proc/self/mounts").unwrap_or_default();
         Ok(Self {
             file_system: file_system(&mounts, &folder).map(String::from),
-            free: space.map(|space| Bytes(space.f_bavail) * space.f_frsize),
+            free: os::free_space(&folder).map(Bytes),
             folder,
         })
     }

@@ -1,13 +1,11 @@
 //! Power from a user's command: a BMC, a PDU, or anything else that prints watts.
 
 use std::io::Read;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
-
+use crate::os;
 use crate::units::{Seconds, Watts};
 
 pub const TIMEOUT: Seconds = Seconds(10.0);
@@ -18,12 +16,11 @@ const MOST_POWER: Watts = Watts(1e8);
 /// Runs `command` in a shell. It is ended at the time-out, or as soon as `give_up` says so.
 pub fn read(command: &str, timeout: Seconds, give_up: &dyn Fn() -> bool) -> Result<Watts, String> {
     let mut shell = Command::new("sh");
-    shell
+    os::in_own_process_group(&mut shell)
         .args(["-c", command])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .process_group(0);
+        .stderr(Stdio::piped());
     let mut child = shell.spawn().map_err(|error| format!("cannot start a shell: {error}"))?;
     let (output, errors) = (collect(child.stdout.take()), collect(child.stderr.take()));
     let started = Instant::now();
@@ -39,7 +36,7 @@ pub fn read(command: &str, timeout: Seconds, give_up: &dyn Fn() -> bool) -> Resu
         |pipe: mpsc::Receiver<String>| pipe.recv_timeout(Duration::from_millis(500)).unwrap_or_default();
     let Some(status) = status else {
         // The whole pipeline, not only the shell.
-        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+        let _ = os::kill_process_group(&mut child);
         // One that runs as another user, or is stuck in a driver, may not die at once.
         let _ = std::thread::Builder::new().spawn(move || child.wait());
         return Err(format!("it did not finish within {timeout}"));

@@ -1,6 +1,7 @@
 //! A run keeps to the CPUs and the memory that it is given.
 
-use roofmark::host::{Topology, pin_to};
+use roofmark::host::Topology;
+use roofmark::os::pin_to;
 use roofmark::units::Bytes;
 
 use crate::support::background::{Background, status, wait_for};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::backend::{Error, Result};
+use crate::os;
 use crate::units::Bytes;
 
 const HUGE_PAGE: usize = 2 << 20;
@@ -27,10 +28,8 @@ impl Block {
         let alignment = if len >= HUGE_PAGE / 8 { HUGE_PAGE } else { 4096 };
         let mapped = (stagger + len).next_multiple_of(alignment) + alignment;
         let map = MmapRaw::from(MmapOptions::new().len(mapped).map_anon().map_err(|error| refused(&error))?);
-        #[cfg(target_os = "linux")]
         if alignment == HUGE_PAGE {
-            // A refusal only means ordinary pages.
-            let _ = map.advise(memmap2::Advice::HugePage);
+            os::ask_for_huge_pages(&map);
         }
         let offset = map.as_ptr().align_offset(alignment) + stagger;
         Ok(Self { map: Arc::new(map), offset, len })

@@ -120,8 +120,7 @@ impl Cpu {
 
 impl Backend for Cpu {
     fn discover(&self) -> Result<Discovery> {
-        let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let name = host::field(&cpuinfo, "model name").unwrap_or(std::env::consts::ARCH);
+        let name = &host::cpu_name();
         let memory = host::usable_memory()
             .ok_or_else(|| Error::Failed("cannot tell how much memory is free: is /proc mounted?".into()))?;
         let mut findings = Vec::new();

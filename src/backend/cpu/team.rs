@@ -3,12 +3,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
-
-use rustix::time::{ClockId, clock_gettime};
+use std::time::Instant;
 
 use crate::backend::{Error, Result};
-use crate::host;
+use crate::os::{self, thread_cpu_time};
 use crate::units::Seconds;
 
 pub const TIMER: &str = "host monotonic clock, between barriers";
@@ -65,7 +63,7 @@ impl Team {
                 let member = Member { index, count: self.size(), arrivals: &arrivals };
                 let (work, all_started) = (&work, &all_started);
                 std::thread::Builder::new().spawn_scoped(scope, move || {
-                    host::pin_to(&[cpu]);
+                    os::pin_to(&[cpu]);
                     all_started.wait().then(|| work(&member))
                 })
             };
@@ -102,10 +100,6 @@ impl Team {
         let granted = self.usage.granted.swap(0, Ordering::Relaxed) as f64;
         (wanted > 0.0).then(|| (1.0 - granted / wanted).max(0.0))
     }
-}
-
-fn thread_cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 impl Member<'_> {

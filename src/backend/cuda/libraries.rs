@@ -4,9 +4,7 @@
 //! toolkit's stub. So a worker links the chosen files under those names in a private folder, and
 //! starts itself again with that folder first on the loader's path.
 
-use std::ffi::{CStr, OsStr, c_int};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
+use std::ffi::{c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -16,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::search::{self, INSTALL_COMMAND};
 use super::{blas, driver, nccl};
 use crate::backend::Setup;
+use crate::os;
 
 /// Carries the choice across the restart.
 const CHOICE_VARIABLE: &str = "ROOFMARK_CUDA_CHOICE";
@@ -57,7 +56,7 @@ pub fn restart_with_libraries(setup: &Setup) -> std::io::Result<()> {
         (&libraries.nccl, "libnccl.so"),
     ] {
         if let Ok(file) = choice {
-            std::os::unix::fs::symlink(file, links.path().join(name))?;
+            os::symlink(file, links.path().join(name))?;
             // Behind a link, a library no longer finds what lies beside it.
             real_folders.extend(
                 file.parent()
@@ -87,7 +86,7 @@ pub fn restart_with_libraries(setup: &Setup) -> std::io::Result<()> {
     if let Some(uuids) = whole_gpus.collect::<Option<Vec<_>>>().filter(|uuids| !uuids.is_empty()) {
         command.env("CUDA_VISIBLE_DEVICES", uuids.join(","));
     }
-    Err(command.exec())
+    Err(os::replace_this_process(&mut command))
 }
 
 impl Libraries {
@@ -174,16 +173,11 @@ fn probe(name: &Path, symbols: &[&str]) -> Result<(&'static Library, PathBuf), S
     let mut address = std::ptr::null();
     for symbol in symbols {
         // SAFETY: the address is not called.
-        let found = unsafe { library.get::<*const libc::c_void>(*symbol) };
+        let found = unsafe { library.get::<*const c_void>(*symbol) };
         address = *found.map_err(|_| format!("{} lacks {symbol}", name.display()))?;
     }
-    // SAFETY: `dladdr` fills the structure, and its file name lives as long as the library.
-    let file = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let is_known = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
-        is_known.then(|| PathBuf::from(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
-    };
-    let file = file.and_then(|file| std::path::absolute(file).ok());
+    // SAFETY: the library stays loaded.
+    let file = unsafe { os::library_holding(address) }.and_then(|file| std::path::absolute(file).ok());
     Ok((library, file.ok_or_else(|| format!("cannot tell where {} lies", name.display()))?))
 }
 

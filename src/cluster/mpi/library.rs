@@ -3,7 +3,9 @@
 use std::ffi::{c_int, c_void};
 use std::path::{Path, PathBuf};
 
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+use libloading::Library;
+
+use crate::os;
 
 /// A pointer in Open MPI and the standard interface, an `int` in MPICH. Either is passed as one word.
 pub type Handle = usize;
@@ -103,9 +105,8 @@ impl Constants {
 pub fn open(candidates: &[PathBuf]) -> Result<(&Path, Functions, Constants), String> {
     let mut problems = Vec::new();
     for file in candidates {
-        // SAFETY: loading runs the library's start-up code, in a process that may crash. Its plug-ins
-        // need its symbols to be global.
-        match unsafe { Library::open(Some(file.as_os_str()), RTLD_NOW | RTLD_GLOBAL) } {
+        // SAFETY: loading runs the library's start-up code, in a process that may crash.
+        match unsafe { os::load_with_global_symbols(file) } {
             Ok(library) => {
                 let library = Box::leak(Box::new(library));
                 let functions =

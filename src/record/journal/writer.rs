@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use anyhow::{Context, bail};
 use atomic_write_file::AtomicWriteFile;
 
 use super::{Entry, FILE_NAME, Header};
+use crate::os::FileExt;
 
 const LOCK_NAME: &str = "lock";
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);

@@ -6,6 +6,7 @@ use std::io;
 use reqwest::StatusCode;
 use serde_json::Value;
 
+use crate::os;
 use crate::record::inference::FailureKind;
 use crate::units::Seconds;
 
@@ -53,7 +54,7 @@ impl Failure {
         let cause = causes().last().map(ToString::to_string).unwrap_or_default();
         let code = causes().find_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error());
         let remedy = match code {
-            Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS) => return Self::of_client(&cause),
+            Some(code) if os::is_out_of_sockets(code) => return Self::of_client(&cause),
             _ if !error.is_connect() => return Self::broken(&cause),
             _ if cause.contains("certificate") => {
                 "For a private authority give --ca-cert, and use the host name that the certificate is for"

@@ -8,13 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use rustix::time::{ClockId, clock_gettime};
-
 use super::client::{Client, block_on};
 use super::percentiles::Histogram;
 use super::tally::Tally;
 use super::{Failure, Meter, Session};
+use crate::os;
 use crate::record::inference::ClientLoad;
 use crate::runner::Interrupt;
 use crate::units::{Seconds, Watts};
@@ -29,12 +27,8 @@ const SHORTEST_BACKOFF: Duration = Duration::from_millis(20);
 /// How many of the `wanted` users can have a connection, once the limit on open files has been raised.
 pub fn most_users(wanted: u32) -> u32 {
     const OTHER_FILES: u64 = 32 + 4 * MOST_THREADS as u64;
-    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return wanted };
     // The pool may open a spare connection while it waits for one to come free.
-    let needed = (2 * u64::from(wanted) + OTHER_FILES).min(maximum.unwrap_or(u64::MAX));
-    let is_raised =
-        needed > current && setrlimit(Resource::Nofile, Rlimit { current: Some(needed), maximum }).is_ok();
-    let files = if is_raised { needed } else { current };
+    let Some(files) = os::raise_open_file_limit(2 * u64::from(wanted) + OTHER_FILES) else { return wanted };
     (files.saturating_sub(OTHER_FILES) / 2).clamp(1, wanted.into()) as u32
 }
 
@@ -164,8 +158,7 @@ impl Crowd {
                 state.lag.add(late.into());
             }
             if state.is_over {
-                let computed = Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
-                return computed.div_duration_f64(self.started.elapsed());
+                return os::thread_cpu_time().div_duration_f64(self.started.elapsed());
             }
         }
     }
