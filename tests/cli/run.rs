@@ -5,11 +5,7 @@ use std::collections::BTreeMap;
 use roofmark::stats::median;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Folder, assert_close, items, row};
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
+use crate::support::{BINARY, Folder, assert_close, items, number, row};
 
 fn assert_has_keys(object: &Value, keys: &str) {
     for key in keys.split_whitespace() {

@@ -11,14 +11,9 @@ mod verdicts;
 
 use serde_json::Value;
 
-use support::items;
+use support::{items, number};
 
 const COLLECTIVES: [&str; 4] = ["all-reduce", "all-gather", "reduce-scatter", "all-to-all"];
-
-#[track_caller]
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
 
 /// The one finding with this code.
 #[track_caller]

@@ -9,7 +9,7 @@ mod support;
 mod tables;
 
 use serde_json::{Value, json};
-use support::{Folder, Ran, items};
+use support::{Folder, Ran, assert_says, items};
 
 /// Compares one table, with flags that have no spaces in them.
 fn compare_table(table: impl AsRef<[u8]>, flags: &str) -> Ran {
@@ -56,13 +56,4 @@ fn with(mut record: Value, keys: Value) -> Value {
 /// One key of each of a chip's rows.
 fn column(answer: &Value, chip: &str, key: &str) -> Vec<Value> {
     items(&answer["rows"]).iter().filter(|row| row["chip"] == chip).map(|row| row[key].clone()).collect()
-}
-
-/// Holds however the text was wrapped.
-#[track_caller]
-fn assert_says(output: &str, words: &str) {
-    assert!(
-        output.split_whitespace().collect::<Vec<_>>().join(" ").contains(words),
-        "{words:?} in\n{output}"
-    );
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::node::{Node, assert_has, codes};
-use crate::support::{Folder, items, row};
+use crate::node::{Node, codes};
+use crate::support::{Folder, assert_says, items, row};
 
 #[track_caller]
 fn assert_near(found: &Value, expected: f64) {
@@ -30,10 +30,10 @@ fn joules_are_the_modelled_power_over_the_modelled_rate() {
         assert_eq!(cost["per"], per);
         assert_near(&cost["joules"], watts / rate);
         assert_near(&cost["joules_above_idle"], (watts - 70.0) / rate);
-        assert_has(&row(&ran.stdout, id), &format!("pJ/{per}"));
+        assert_says(&row(&ran.stdout, id), &format!("pJ/{per}"));
     }
     assert_eq!(items(&energy["costs"]).len(), 11);
-    assert_has(&node.folder.read("e.svg"), "memory/triad");
+    assert_says(&node.folder.read("e.svg"), "memory/triad");
     roxmltree::Document::parse(&node.folder.read("e.svg")).unwrap();
     // Not even with the right to.
     assert!(node.limits_set(0).is_empty() && !node.folder.path("state").exists());
@@ -59,9 +59,9 @@ fn a_sweep_recommends_limits_and_blames_no_gpu_for_them() {
     // The doubles' clock goes as the limit to the power of 0.655.
     assert_near(&cap["interpolated"], 696.5 * 0.93f64.powf(1.0 / 0.655));
     for part in ["interpolated limit", "(Perseus) up to 30%", "assumes 200 W", "as it was found"] {
-        assert_has(&ran.stdout, part);
+        assert_says(&ran.stdout, part);
     }
-    assert_has(&node.folder.read("e.svg"), "300 W: most efficient");
+    assert_says(&node.folder.read("e.svg"), "300 W: most efficient");
     assert_eq!([node.limits_set(0), node.limits_set(1)], [[700, 680, 600, 400, 300, 700]; 2]);
     assert!(sweep["restored"] == true && node.saved_limits().is_empty());
 }
@@ -81,7 +81,7 @@ fn without_a_sensor_nothing_is_measured_and_the_remedy_is_named() {
     let Some(node) = Node::of("h100-sxm") else { return };
     for flags in ["", "--power-limits 400W"] {
         let ran = node.run("nvml-mismatch", &format!("energy --seconds 1h {flags} --out e.json")).exits(3);
-        assert_has(&ran.stdout, "No power sensor: NVML gives no power");
+        assert_says(&ran.stdout, "No power sensor: NVML gives no power");
         let record = node.folder.json("e.json");
         assert_eq!((&record["verdict"], &record["measurements"]), (&json!("incomplete"), &json!([])));
     }
@@ -98,7 +98,7 @@ fn limits_that_cannot_be_set_are_refused_before_any_work_or_change() {
     ] {
         let Some(node) = Node::of(gpus) else { return };
         let line = format!("energy --seconds 1h --power-limits {limits} --out e.json");
-        assert_has(&node.run(faults, &line).refusal(), remedy);
+        assert_says(&node.run(faults, &line).refusal(), remedy);
         assert!(node.limits_set(0).iter().all(|limit| *limit == 700));
         assert!(node.saved_limits().is_empty() && !node.folder.path("e.json").exists());
     }
@@ -108,7 +108,7 @@ fn limits_that_cannot_be_set_are_refused_before_any_work_or_change() {
 fn a_mig_instance_is_not_measured_and_its_board_s_limit_is_left_alone() {
     let Some(node) = Node::of("h100-mig") else { return };
     let ran = node.run("may-set-limit", "energy --seconds 1h --power-limits 400W --out e.json").exits(3);
-    assert_has(&ran.stdout, "whole GPU");
+    assert_says(&ran.stdout, "whole GPU");
     assert!(node.limits_set(0).is_empty());
 }
 
@@ -122,6 +122,6 @@ fn bad_values_are_refused() {
         ("--overhead 300W", "--power-limits"),
         ("--seconds 0.5", "2 s at least"),
     ] {
-        assert_has(&Folder::new().run(&format!("energy {flags}")).refusal(), remedy);
+        assert_says(&Folder::new().run(&format!("energy {flags}")).refusal(), remedy);
     }
 }

@@ -73,9 +73,3 @@ pub fn codes(record: &Value) -> Vec<&str> {
     let grave = items(&record["findings"]).iter().filter(|finding| finding["severity"] != "info");
     grave.map(|finding| finding["code"].as_str().unwrap()).collect()
 }
-
-#[track_caller]
-pub fn assert_has(text: &str, part: &str) {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(text.contains(part), "{part:?} is not in: {text}");
-}

@@ -3,7 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::node::{Node, assert_has, codes};
+use crate::node::{Node, codes};
+use crate::support::assert_says;
 use crate::support::background::{Background, send, wait_for};
 
 const NEXT_START: &str = "run memory/read --quick --out /dev/null";
@@ -28,7 +29,7 @@ fn a_live_sweep_is_left_alone_and_sigterm_restores_the_limits() {
     let Some(node) = Node::of("2xh100-sxm") else { return };
     let sweep = stuck_sweep(&node, HANGS);
     node.run("may-set-limit", "devices").exits(0);
-    assert_has(&node.run("may-set-limit", "energy --power-limits 500W").refusal(), "another roofmark");
+    assert_says(&node.run("may-set-limit", "energy --power-limits 500W").refusal(), "another roofmark");
     assert_eq!((node.limits_set(0), node.saved_limits().len()), (vec![700, 400], 2));
     send(Signal::TERM, sweep.supervisor());
     sweep.finish().exits(3);
@@ -45,11 +46,11 @@ fn after_a_kill_the_first_start_that_may_restores_the_limit() {
     assert!(codes(&node.folder.json("e.json")).contains(&"limit-not-restored"));
 
     let without_rights = node.run("", NEXT_START).exits(0);
-    assert_has(&without_rights.stderr, "could not be put back to 700 W: that needs root");
+    assert_says(&without_rights.stderr, "could not be put back to 700 W: that needs root");
     assert_eq!((node.limits_set(0), node.saved_limits().len()), (vec![700, 400], 1));
 
     let with_rights = node.run("may-set-limit", &format!("{NEXT_START} --strict")).exits(0);
-    assert_has(&with_rights.stderr, "has been restored to 700 W");
+    assert_says(&with_rights.stderr, "has been restored to 700 W");
     assert_eq!((node.limits_set(0), node.saved_limits().len()), (vec![700, 400, 700], 0));
 }
 
@@ -84,10 +85,10 @@ fn a_saved_limit_that_is_damaged_stale_or_another_machines_sets_nothing() {
     ] {
         node.folder.write(&file, content);
         let ran = node.run("may-set-limit", "devices --backend cuda").exits(0);
-        assert_has(&ran.stderr, news);
+        assert_says(&ran.stderr, news);
         assert_eq!((ran.stderr.is_empty(), node.folder.path(&file).exists()), (news.is_empty(), stays));
     }
     node.folder.write(&file, "{");
-    assert_has(&node.run("may-set-limit", "energy --power-limits 500W").refusal(), "an earlier sweep's");
+    assert_says(&node.run("may-set-limit", "energy --power-limits 500W").refusal(), "an earlier sweep's");
     assert_eq!(node.limits_set(0), [700, 400]);
 }

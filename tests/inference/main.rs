@@ -19,7 +19,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use scripted::{Reply, Request, pace};
-use support::{BINARY, DEADLINE, Folder, Ran, items};
+use support::{BINARY, DEADLINE, Folder, Ran, assert_says, items, number};
 
 /// Small requests, and an SLA that no noise on the machine can break.
 const BRIEF: &str = "--input-tokens 32 --output-tokens 8 --seconds 0.2 --ttft 1min --tpot 1min";
@@ -59,19 +59,6 @@ fn headline(record: &Value) -> Option<&Value> {
 fn finding(record: &Value, code: &str) -> String {
     let own = items(&record["findings"]).iter().filter(|finding| finding["code"] == code);
     own.map(|finding| finding["message"].as_str().unwrap()).collect::<Vec<_>>().join("\n")
-}
-
-#[track_caller]
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(
-        text.split_whitespace().collect::<Vec<_>>().join(" ").contains(words),
-        "no `{words}` in:\n{text}"
-    );
 }
 
 fn seeded() -> proptest::test_runner::Config {

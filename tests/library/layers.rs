@@ -3,8 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
-
 /// These two meet only in the command line.
 const HALVES: [&str; 2] = ["measuring", "judging"];
 
@@ -41,12 +39,14 @@ fn sources(path: &Path) -> Vec<PathBuf> {
 
 /// The top-level modules that `code` names. `depth` steps of `super` lead from it to the crate's root.
 fn imports(code: &str, depth: usize) -> Vec<String> {
-    let root = Regex::new(&format!(r"(?m)(?:\bcrate::|^use (?:super::){{{depth}}})(\{{[^;]*|\w+)")).unwrap();
+    let upwards = format!("\nuse {}", "super::".repeat(depth));
     let mut modules = Vec::new();
-    for found in root.captures_iter(code) {
+    for rest in code.split("crate::").skip(1).chain(code.split(&upwards).skip(1)) {
+        let paths = rest.split(if rest.starts_with('{') { ';' } else { ',' }).next().unwrap_or_default();
         let mut open_braces = 0;
-        for item in found[1].trim_start_matches('{').split(',') {
-            let name = item.trim().split([':', ' ', '}']).next().unwrap_or_default();
+        for item in paths.trim_start_matches('{').split(',') {
+            let name =
+                item.trim().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
             if open_braces == 0 && !name.is_empty() {
                 modules.push(name.to_owned());
             }
@@ -83,7 +83,7 @@ fn imports_point_one_way() {
 #[test]
 fn every_way_to_write_an_import_is_seen() {
     let code = "use crate::{a, b::{c, d}, e as f};\nuse super::super::g::H;\nuse super::own;\nfn i() { crate::j::k() }";
-    assert_eq!(imports(code, 2), ["a", "b", "e", "g", "j"]);
+    assert_eq!(imports(code, 2), ["a", "b", "e", "j", "g"]);
 }
 
 #[test]

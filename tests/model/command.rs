@@ -2,15 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, assert_close, full_node, items, row};
+use crate::support::{Folder, assert_close, full_node, items, number, row};
 use crate::{assert_within, tiny};
 
 fn answer(folder: &Folder, arguments: &str) -> Value {
     folder.run(&format!("model {arguments} --json")).exits(0).json()
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
 }
 
 /// Never none.

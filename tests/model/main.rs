@@ -8,6 +8,7 @@ mod shapes;
 mod support;
 
 use serde_json::{Value, json};
+use support::assert_within;
 
 /// Small enough to count by hand, with `changes` laid over it.
 fn tiny(changes: Value) -> Value {
@@ -17,9 +18,4 @@ fn tiny(changes: Value) -> Value {
     });
     config.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     config
-}
-
-#[track_caller]
-fn assert_within(share: f64, found: f64, expected: f64) {
-    assert!((found / expected - 1.0).abs() <= share, "{found} should be {expected}");
 }

@@ -10,7 +10,7 @@ mod survival;
 
 use serde_json::Value;
 use support::background::wait_for;
-use support::{Folder, items};
+use support::{Folder, findings, number};
 
 const JOURNAL: &str = "soak/journal.jsonl";
 /// Light enough to leave a busy test machine some room.
@@ -31,10 +31,6 @@ fn report(folder: &Folder) -> Value {
     folder.run("report soak --json").exits(0).json()
 }
 
-fn findings<'a>(record: &'a Value, code: &str) -> Vec<&'a Value> {
-    items(&record["findings"]).iter().filter(|finding| finding["code"] == code).collect()
-}
-
 /// The one finding with this code, which must be this grave and say this.
 #[track_caller]
 fn finding<'a>(record: &'a Value, code: &str, severity: &str, words: &str) -> &'a Value {
@@ -42,9 +38,4 @@ fn finding<'a>(record: &'a Value, code: &str, severity: &str, words: &str) -> &'
     assert!(only["severity"] == severity && only["message"].as_str().unwrap().contains(words), "{only:#}");
     assert!(only["time"].is_number(), "{only:#}");
     only
-}
-
-#[track_caller]
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
 }

@@ -134,6 +134,28 @@ pub fn items(array: &Value) -> &[Value] {
 }
 
 #[track_caller]
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+/// The record's findings that have this code.
+#[track_caller]
+pub fn findings<'a>(record: &'a Value, code: &str) -> Vec<&'a Value> {
+    items(&record["findings"]).iter().filter(|finding| finding["code"] == code).collect()
+}
+
+/// However `text` is wrapped.
+#[track_caller]
+pub fn assert_says(text: &str, words: &str) {
+    assert!(Vec::from_iter(text.split_whitespace()).join(" ").contains(words), "no {words:?} in\n{text}");
+}
+
+#[track_caller]
+pub fn assert_within(share: f64, found: f64, expected: f64) {
+    assert!((found / expected - 1.0).abs() <= share, "{found} should be {expected}");
+}
+
+#[track_caller]
 pub fn assert_close(found: f64, expected: f64) {
     assert!((found - expected).abs() <= 1e-9 * expected.abs(), "{found} should be {expected}");
 }

@@ -10,7 +10,7 @@ mod support;
 mod tables;
 
 use serde_json::Value;
-use support::{Folder, Ran, items};
+use support::{Folder, Ran, assert_within, items, number};
 
 const RATE: &str = "tokens_per_second_per_chip";
 
@@ -30,10 +30,7 @@ fn run_of(ran: Ran) -> Value {
 
 #[track_caller]
 fn assert_near(found: &Value, expected: f64, tolerance: f64) {
-    assert!(
-        (found.as_f64().expect("a number") / expected - 1.0).abs() <= tolerance,
-        "{found} should be {expected}"
-    );
+    assert_within(tolerance, number(found), expected);
 }
 
 fn finding<'a>(record: &'a Value, code: &str) -> &'a str {

@@ -7,7 +7,7 @@ mod published;
 
 use serde_json::Value;
 
-use crate::support::Folder;
+use crate::support::{Folder, assert_within};
 
 const LLAMA_405B: &str = "--model llama-3.1-405b --spec h100-sxm";
 const LLAMA_8B: &str = "--model llama-3.1-8b --spec h100-sxm";
@@ -26,9 +26,4 @@ fn plan(flags: &str) -> Value {
 #[track_caller]
 fn number(plan: &Value, path: &str) -> f64 {
     path.split('.').fold(plan, |value, key| &value[key]).as_f64().expect(path)
-}
-
-#[track_caller]
-fn assert_within(share: f64, found: f64, expected: f64) {
-    assert!((found / expected - 1.0).abs() <= share, "{found} should be {expected}");
 }
