@@ -45,9 +45,7 @@ pub fn whole(text: &str, most: u64) -> Result<u64, String> {
 }
 
 pub fn precision(text: &str) -> Result<Precision, String> {
-    let named =
-        Precision::ALL.into_iter().find(|precision| precision.name().eq_ignore_ascii_case(text.trim()));
-    named.ok_or_else(|| format!("it must be one of {}", Precision::ALL.map(Precision::name).join(", ")))
+    one_of(text, &Precision::ALL, Precision::name)
 }
 
 /// A format of which only the width matters.

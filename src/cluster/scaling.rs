@@ -9,7 +9,7 @@ use super::watch::Trouble;
 use crate::backend::{Collective, Traffic};
 use crate::bench::{Benchmark, RankCase};
 use crate::record::cluster::Tail;
-use crate::record::{Measurement, Params, Span, Statistic, Status, Telemetry, Work};
+use crate::record::{Measurement, Params, Span, Status, Telemetry, Work};
 use crate::runner::{Effort, Order};
 use crate::stats;
 use crate::units::{Bytes, Seconds, counted};
@@ -101,25 +101,18 @@ fn measured(
         return Measurement { status: Status::WrongResult, reason: Some(reason), ..blank };
     }
     let samples = rates(case, &slowest.batched);
-    let value = stats::median(&samples);
-    let seconds = value.map(|value| Seconds(case.counted() / value));
+    let rated = blank.with_samples(samples);
+    let seconds = rated.value.map(|value| Seconds(case.counted() / value));
     let contention = slowest.contention.filter(|_| !is_gpu).map(|share| share.min(1.0));
     Measurement {
-        status: Status::Ok,
-        checked: true,
-        value,
-        statistic: Some(Statistic::Median),
-        best: stats::maximum(samples.iter().copied()),
         seconds,
         tail: tail(&slowest.singles),
         algorithm_bandwidth: seconds.map(|time| case.size() / time),
         work: Some(Work { bytes: case.size(), ..Work::default() }),
-        noise: stats::noise(&samples),
-        converged: Some(stats::has_settled(&samples)),
-        samples,
+        converged: Some(stats::has_settled(&rated.samples)),
         method: Some(slowest.method.clone()),
         telemetry: contention.map(|share| Telemetry { contention: Some(share), ..Telemetry::default() }),
-        ..blank
+        ..rated
     }
 }
 

@@ -153,7 +153,7 @@ impl Layer {
 
 impl Model {
     /// The output projection. Serving needs it for each sequence's last token only.
-    pub fn logits_operator(&self, pass: &Pass) -> Operator {
+    fn logits_operator(&self, pass: &Pass) -> Operator {
         let tokens = if pass.phase == Phase::Training { pass.tokens() } else { pass.batch as f64 };
         pass.projection(self.logits(), tokens)
     }

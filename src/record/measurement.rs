@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Telemetry;
 use super::cluster::Tail;
 use crate::spec::{Band, Sheet};
+use crate::stats;
 use crate::units::{ByteRate, Bytes, Flops, Seconds, Watts};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +75,20 @@ fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Ve
 }
 
 impl Measurement {
+    /// The result of work that has passed its check, with the statistics of these rates.
+    pub fn with_samples(self, samples: Vec<f64>) -> Self {
+        Self {
+            status: Status::Ok,
+            checked: true,
+            value: stats::median(&samples),
+            statistic: Some(Statistic::Median),
+            best: stats::maximum(samples.iter().copied()),
+            noise: stats::noise(&samples),
+            samples,
+            ..self
+        }
+    }
+
     /// The part of the id before its slash: `gemm`.
     pub fn family(&self) -> &str {
         self.id.split('/').next().unwrap_or_default()

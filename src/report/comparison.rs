@@ -5,6 +5,7 @@ mod sentences;
 pub use sentences::{Remark, conclusions, remarks};
 
 use crate::analysis::compare::{Comparison, PowerBasis, Row, Summary};
+use crate::report::text::inert;
 use crate::units::{Seconds, scaled, significant};
 
 pub const NOTHING: &str = "-";
@@ -18,6 +19,13 @@ pub struct Grid {
     pub headings: Vec<String>,
     /// Each starts with its benchmark. The last is the geometric mean, where there is one.
     pub rows: Vec<Vec<String>>,
+}
+
+impl Grid {
+    /// As a table takes it: a chip's column is marked to align to the right.
+    pub fn marked_heading(&self, column: usize) -> String {
+        format!("{}{}", if column == 0 { "" } else { ">" }, inert(&self.headings[column]))
+    }
 }
 
 /// Results, specs, test/spec, relative, per dollar and per watt: those that have a figure.

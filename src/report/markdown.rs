@@ -26,8 +26,8 @@ fn compared(comparison: &Comparison) -> String {
     let mut section = "\n## Comparison\n".to_owned();
     section.extend(comparison::conclusions(comparison).iter().map(paragraph));
     for grid in comparison::grids(comparison) {
-        let aligned = |(index, name)| format!("{}{name}", if index == 0 { "" } else { ">" });
-        let headings: Vec<String> = grid.headings.iter().enumerate().map(aligned).collect();
+        let headings: Vec<String> =
+            (0..grid.headings.len()).map(|column| grid.marked_heading(column)).collect();
         let headings: Vec<&str> = headings.iter().map(String::as_str).collect();
         section += &format!("\n### {}\n\n{}", escaped(&grid.title), table(&headings, grid.rows));
     }

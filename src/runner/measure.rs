@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::sampling::{Sampler, Sampling, have_settled};
 use crate::backend::{Error, Kernel, KernelInfo, Result, Session};
 use crate::bench::{Case, Staged};
-use crate::record::{Measurement, Method, Statistic, Status, Telemetry};
+use crate::record::{Measurement, Method, Status, Telemetry};
 use crate::stats;
 use crate::units::Seconds;
 
@@ -137,25 +137,19 @@ pub fn to_measurement(case: &Case, devices: &[String], outcome: Outcome) -> Meas
     };
     let rate = |time: &Seconds| case.counted() / time.0;
     let samples: Vec<f64> = sustained.iter().map(rate).collect();
-    let value = stats::median(&samples);
-    let seconds = value.map(|value| Seconds(case.counted() / value));
+    let rated = blank.with_samples(samples);
+    let seconds = rated.value.map(|value| Seconds(case.counted() / value));
     Measurement {
-        status: Status::Ok,
-        checked: true,
-        value,
-        statistic: Some(Statistic::Median),
         best: stats::maximum(burst.iter().chain(&sustained).map(rate)),
         seconds,
         algorithm_bandwidth: seconds
             .filter(|_| matches!(case, Case::Collective(_)))
             .map(|time| case.work().bytes / time),
-        per_watt: value.zip(telemetry.power).map(|(value, power)| value / power.0),
+        per_watt: rated.value.zip(telemetry.power).map(|(value, power)| value / power.0),
         work: Some(case.work()),
-        noise: stats::noise(&samples),
         converged: Some(have_settled(&sustained)),
-        samples,
         method: Some(method),
         telemetry: Some(telemetry),
-        ..blank
+        ..rated
     }
 }

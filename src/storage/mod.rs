@@ -14,7 +14,7 @@ pub use scratch::{SECTOR, Scratch};
 pub use stream::{BLOCK, DEPTH, Stream};
 pub use volume::Volume;
 
-use crate::record::{Finding, Measurement, Method, Params, Severity, Statistic, Status, Work};
+use crate::record::{Finding, Measurement, Method, Params, Severity, Status, Work};
 use crate::runner::Failure;
 use crate::stats;
 use crate::units::{ByteRate, Bytes, Seconds};
@@ -110,7 +110,7 @@ pub fn measurements(stream: &Stream, device: &str, outcome: &Result<Vec<Pass>, F
 
 fn rated(blank: Measurement, stream: &Stream, times: impl Iterator<Item = Seconds>) -> Measurement {
     let samples: Vec<f64> = times.map(|time| (stream.size / time).0).collect();
-    let value = stats::median(&samples);
+    let rated = blank.with_samples(samples);
     let access = if stream.scratch.is_direct { "direct I/O" } else { "buffered I/O" };
     let method = Method {
         kernel: format!("{access}, {DEPTH} blocks of {BLOCK} in flight"),
@@ -121,18 +121,11 @@ fn rated(blank: Measurement, stream: &Stream, times: impl Iterator<Item = Second
         ..Method::default()
     };
     Measurement {
-        status: Status::Ok,
-        checked: true,
-        value,
-        statistic: Some(Statistic::Median),
-        best: stats::maximum(samples.iter().copied()),
-        seconds: value.map(|rate| Seconds(stream.size.0 as f64 / rate)),
+        seconds: rated.value.map(|rate| Seconds(stream.size.0 as f64 / rate)),
         work: Some(Work { bytes: stream.size, ..Work::default() }),
-        noise: stats::noise(&samples),
-        converged: Some(stats::has_settled(&samples)),
+        converged: Some(stats::has_settled(&rated.samples)),
         method: Some(method),
-        samples,
-        ..blank
+        ..rated
     }
 }
 

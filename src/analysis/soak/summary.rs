@@ -7,8 +7,7 @@ use crate::analysis::judge;
 use crate::grouping::grouped;
 use crate::record::journal::PowerScope;
 use crate::record::{
-    Device, Finding, Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice, Statistic, Status,
-    attributed,
+    Device, Finding, Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice, Status, attributed,
 };
 use crate::stats;
 use crate::units::{Flops, Seconds};
@@ -159,17 +158,9 @@ fn measurement(device: &Device, tally: &DeviceTally, soaked: &SoakedDevice) -> M
     if let Some((status, reason)) = failure {
         return Measurement { status, reason: Some(reason), ..blank };
     }
-    let value = stats::median(&samples);
     Measurement {
-        status: Status::Ok,
-        checked: true,
-        value,
-        statistic: Some(Statistic::Median),
-        best: stats::maximum(samples.iter().copied()),
-        noise: stats::noise(&samples),
         per_watt: telemetry.energy.map(|energy| soaked.flops.0 / energy.0).filter(|ratio| ratio.is_finite()),
-        samples,
-        ..blank
+        ..blank.with_samples(samples)
     }
 }
 

@@ -20,7 +20,7 @@ use super::assumptions::{Assumptions, Origin};
 use super::power::{kilowatt_hours, print_power};
 use crate::units::{Joules, Seconds, Watts, grouped};
 
-pub const SAVES_NO_ENERGY: &str =
+const SAVES_NO_ENERGY: &str =
     "This moves energy and saves none: the job uses the same amount whenever and wherever it runs.";
 
 /// A mass of CO2 in kilograms.

@@ -9,7 +9,7 @@ use super::scheme::{Running, Scheme};
 use super::spares::Pool;
 use crate::units::Seconds;
 
-pub const FAILURES: u64 = 200_000;
+const FAILURES: u64 = 200_000;
 /// A large pool starts full, and must turn over this often for that not to show.
 const POOL_TURNOVERS: u64 = 200;
 

@@ -3,7 +3,7 @@
 use crate::units::{ByteRate, Seconds};
 
 /// One step of a collective, or one message between stages.
-pub const LATENCY: Seconds = Seconds(5e-6);
+const LATENCY: Seconds = Seconds(5e-6);
 
 /// How the chips of a scale-up domain are joined.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -51,10 +51,7 @@ fn column_runs(grid: &Grid) -> Vec<Vec<usize>> {
 }
 
 fn table(grid: &Grid, columns: &[usize]) -> String {
-    let heading = |column: &usize| {
-        format!("{}{}", if *column == 0 { "" } else { ">" }, text::inert(&grid.headings[*column]))
-    };
-    let headings: Vec<String> = columns.iter().map(heading).collect();
+    let headings: Vec<String> = columns.iter().map(|column| grid.marked_heading(*column)).collect();
     text::table(
         &headings.iter().map(String::as_str).collect::<Vec<_>>(),
         grid.rows.iter().map(|row| columns.iter().map(|column| row[*column].clone()).collect()),

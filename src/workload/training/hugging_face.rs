@@ -112,7 +112,7 @@ impl Reader for Trainer {
             }
             Some(_) if self.has_lost_count => {
                 "is of a resumed run, whose `train_runtime` covers only some of its steps. Give the console \
-                 output of one session, at log level info"
+                 output of one start of the Trainer, at log level info"
             }
             Some(_) if self.planned.is_some() => {
                 "ends before its planned steps, and does not say at which. Give trainer_state.json, or the console \
