@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use super::lanes::{Level, Streaming, prefetch, store_fence};
+use super::lanes::{CHAINS, Level, Streaming, prefetch, store_fence};
 
-/// Independent vectors in flight: enough to keep two FMA units of latency five busy.
-const CHAINS: usize = 12;
 const LOOKAHEAD_BYTES: usize = 2048;
 
 /// See [`crate::backend::Operation::Intensity`].

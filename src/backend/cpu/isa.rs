@@ -80,7 +80,19 @@ fn native() -> Vec<Isa> {
     sets
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(target_arch = "aarch64")]
+fn native() -> Vec<Isa> {
+    use std::arch::is_aarch64_feature_detected as has;
+
+    use super::arm::*;
+
+    let mut arithmetic = vec![arithmetic!(Fp32, NeonF32, 4 x 6, 3 x 8), arithmetic!(Fp64, NeonF64, 4 x 6)];
+    arithmetic.extend(has!("bf16").then(|| arithmetic!(Bf16, NeonBf16, 4 x 6)));
+    arithmetic.extend(has!("dotprod").then(|| arithmetic!(Int8, NeonInt8, 4 x 6)));
+    vec![Isa::new::<NeonF32>(arithmetic)]
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 fn native() -> Vec<Isa> {
     Vec::new()
 }

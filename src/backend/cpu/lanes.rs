@@ -5,6 +5,8 @@
 use bytemuck::Pod;
 
 pub const CACHE_LINE: usize = 64;
+/// Independent sums that keep every FMA unit busy: x86-64 has up to two units, and Arm up to four.
+pub const CHAINS: usize = if cfg!(target_arch = "aarch64") { 24 } else { 12 };
 
 /// # Safety
 /// Every method needs the instructions that [`Lanes::NAME`] stands for, and pointers that are
@@ -27,6 +29,13 @@ pub trait Lanes: 'static {
     unsafe fn add(left: Self::Vector, right: Self::Vector) -> Self::Vector;
     /// `sum + left · right`, over all numbers of a word.
     unsafe fn mul_add(left: Self::Vector, right: Self::Vector, sum: Self::Vector) -> Self::Vector;
+
+    /// [`Lanes::mul_add`] with `right` in every lane.
+    #[inline(always)]
+    unsafe fn mul_add_word(left: Self::Vector, right: Self::Word, sum: Self::Vector) -> Self::Vector {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { Self::mul_add(left, Self::splat(right), sum) }
+    }
 
     #[inline(always)]
     unsafe fn load(from: *const Self::Word) -> Self::Vector {
@@ -65,6 +74,47 @@ pub trait Streaming: Lanes<Word = f32> {
     /// A non-temporal store, which must be followed by [`store_fence`].
     unsafe fn store_past_cache(to: *mut f32, vector: Self::Vector);
 }
+
+/// Declares a type and its [`Lanes`], from the intrinsics of one instruction set.
+macro_rules! lanes {
+    (
+        $type:ident: $name:literal, $features:literal, $word:ty, $vector:ty,
+        splat $splat:expr, add $add:expr, mul_add $mul_add:expr $(, { $($more:item)* })?
+    ) => {
+        pub struct $type;
+
+        impl Lanes for $type {
+            type Word = $word;
+            type Vector = $vector;
+            const NAME: &'static str = $name;
+            const LANES: usize = size_of::<$vector>() / size_of::<$word>();
+
+            #[inline(never)]
+            #[target_feature(enable = $features)]
+            unsafe fn enter<R>(work: impl FnOnce() -> R) -> R {
+                work()
+            }
+
+            #[inline(always)]
+            unsafe fn splat(word: $word) -> $vector {
+                $splat(bytemuck::cast(word))
+            }
+
+            #[inline(always)]
+            unsafe fn add(left: $vector, right: $vector) -> $vector {
+                $add(left, right)
+            }
+
+            #[inline(always)]
+            unsafe fn mul_add(left: $vector, right: $vector, sum: $vector) -> $vector {
+                $mul_add(left, right, sum)
+            }
+
+            $($($more)*)?
+        }
+    };
+}
+pub(super) use lanes;
 
 /// Plain arrays of 16 bytes, which the compiler turns into whatever vectors the target has.
 pub struct Portable<T, const N: usize>(std::marker::PhantomData<T>);
@@ -149,6 +199,11 @@ pub fn transpose<W: Pod>(square: [[W; 4]; 4]) -> [[W; 4]; 4] {
             return transmute_copy(&[low(0), high(0), low(1), high(1)]);
         }
     }
+    #[cfg(target_arch = "aarch64")]
+    if size_of::<W>() == 4 {
+        // SAFETY: every AArch64 has NEON, and this interleaving load reads as many bytes as `square` has.
+        return unsafe { std::mem::transmute_copy(&std::arch::aarch64::vld4q_u32(square.as_ptr().cast())) };
+    }
     [0, 1, 2, 3].map(|word| square.map(|row| row[word]))
 }
 
@@ -171,9 +226,22 @@ pub fn prefetch<T>(address: *const T, into: Level) {
             Level::Second => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
         }
     }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        use std::arch::asm;
+        match into {
+            Level::First => {
+                asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags))
+            }
+            Level::Second => {
+                asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags))
+            }
+        }
+    }
 }
 
-/// Waits until non-temporal stores are visible to other threads.
+/// Waits until non-temporal stores are visible to other threads. On Arm they need no fence of their own.
 #[inline(always)]
 pub fn store_fence() {
     #[cfg(target_arch = "x86_64")]

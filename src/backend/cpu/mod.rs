@@ -1,5 +1,7 @@
 //! The CPU back end: all the cores that this process may use, as one device.
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod block;
 mod collective;
 mod dimms;

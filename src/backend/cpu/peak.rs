@@ -4,32 +4,29 @@
 //! the number of FMA units, so both are measured.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
 
 use super::isa::Arithmetic;
-use super::lanes::Lanes;
+use super::lanes::{CHAINS, Lanes};
 use super::team::Team;
 use crate::backend::Result;
 use crate::stats;
 use crate::units::{FlopRate, Hertz};
 
-const CHAINS: usize = 12;
-/// About a quarter of a millisecond: many trials end without an interruption.
-const ROUNDS: usize = 40_000;
-/// Dependent multiplications in a round of the clock loop. They outlast its vector work.
-const MULTIPLIES: usize = 8;
-/// The latency of a 32-bit multiplication on every x86-64 core since 2008.
-const CYCLES_PER_MULTIPLY: usize = 3;
+/// Short enough that many trials end without an interruption.
+const TRIAL: Duration = Duration::from_micros(250);
+/// The length of the clock chain in each round. It outlasts the round's vector work.
+const CYCLES_PER_ROUND: usize = 2 * CHAINS;
 
 /// Register-only loops in one instruction set.
 #[derive(Clone, Copy)]
 pub struct Probe {
     name: &'static str,
     operations_per_instruction: usize,
-    /// [`ROUNDS`] rounds of [`CHAINS`] multiply-adds, held back by the clock chain if asked.
-    spin: unsafe fn(bool),
+    /// So many rounds of [`CHAINS`] multiply-adds, held back by the clock chain if asked.
+    spin: unsafe fn(usize, bool),
 }
 
 pub struct Peak {
@@ -48,13 +45,17 @@ impl Probe {
 
     /// Rounds a second, in each trial.
     fn trials(&self, with_clock_chain: bool, trials: usize) -> Vec<f64> {
-        let trial = |_| {
+        const SIZING_ROUNDS: usize = 1000;
+        let trial = |rounds: usize| {
             let start = Instant::now();
             // SAFETY: a probe is reached only through an `Isa` that this CPU has.
-            unsafe { (self.spin)(with_clock_chain) };
-            ROUNDS as f64 / start.elapsed().as_secs_f64()
+            unsafe { (self.spin)(rounds, with_clock_chain) };
+            rounds as f64 / start.elapsed().max(Duration::from_nanos(1)).as_secs_f64()
         };
-        (0..trials).map(trial).collect()
+        // Sized by time, since an emulator is a thousand times slower.
+        let rough_pace = stats::maximum([trial(SIZING_ROUNDS), trial(SIZING_ROUNDS)]).unwrap_or(0.0);
+        let rounds = ((rough_pace * TRIAL.as_secs_f64()) as usize).clamp(1, 1 << 20);
+        (0..trials).map(|_| trial(rounds)).collect()
     }
 
     /// Rounds a second, in the trials that were least disturbed.
@@ -65,12 +66,11 @@ impl Probe {
     /// The mean clock of these cores while all of them do vector work; `None` where the latency
     /// that it is counted in is unknown.
     pub fn clock(&self, cores: &Team, trials: usize) -> Result<Option<Hertz>> {
-        if !cfg!(target_arch = "x86_64") {
+        if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             return Ok(None);
         }
         let paces = cores.run(|_| self.pace(true, trials))?;
-        let cycles_per_round = (MULTIPLIES * CYCLES_PER_MULTIPLY) as f64;
-        Ok(Some(Hertz(cycles_per_round * paces.iter().sum::<f64>() / paces.len() as f64)))
+        Ok(Some(Hertz(CYCLES_PER_ROUND as f64 * paces.iter().sum::<f64>() / paces.len() as f64)))
     }
 }
 
@@ -100,11 +100,12 @@ pub fn derive(Arithmetic { probe, .. }: &Arithmetic, threads: &Team, cores: usiz
 
 /// Rounds up, since a busy neighbour on the same core can only lower the measured figure.
 fn whole_units(instructions_per_cycle: f64) -> f64 {
-    [0.5, 1.0].into_iter().find(|units| instructions_per_cycle <= 1.08 * units).unwrap_or(2.0)
+    let most = if cfg!(target_arch = "aarch64") { 4.0 } else { 2.0 };
+    [0.5, 1.0, 2.0].into_iter().find(|units| instructions_per_cycle <= 1.08 * units).unwrap_or(most)
 }
 
 #[allow(clippy::needless_range_loop)] // Counted loops unroll into registers; iterators may not.
-unsafe fn spin<L: Lanes>(with_clock_chain: bool) {
+unsafe fn spin<L: Lanes>(rounds: usize, with_clock_chain: bool) {
     // SAFETY: the caller vouches for the instructions, and no memory is touched.
     unsafe {
         L::enter(
@@ -112,34 +113,44 @@ unsafe fn spin<L: Lanes>(with_clock_chain: bool) {
             || {
                 let [left, right] = black_box([L::splat(Zeroable::zeroed()); 2]);
                 let mut sums = black_box([left; CHAINS]);
-                let mut product = 1u32;
-                for _ in 0..ROUNDS {
+                let mut chained = 1u32;
+                for _ in 0..rounds {
                     for chain in 0..CHAINS {
                         sums[chain] =
                             L::mul_add(if L::PORTABLE { sums[chain] } else { left }, right, sums[chain]);
                     }
                     if with_clock_chain {
-                        product = clock_chain(product);
+                        chained = clock_chain(chained);
                     }
                 }
-                black_box((sums, product));
+                black_box((sums, chained));
             },
         );
     }
 }
 
+/// Dependent instructions that take [`CYCLES_PER_ROUND`] cycles. A 32-bit multiplication takes three on
+/// every x86-64 core since 2008, and an addition takes one on Arm's application cores.
 #[inline(always)]
 #[allow(unused_mut)]
-fn clock_chain(mut product: u32) -> u32 {
+fn clock_chain(mut value: u32) -> u32 {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: it changes one register and the flags.
     unsafe {
         std::arch::asm!(
-            ".rept {count}", "imul {product:e}, {product:e}", ".endr",
-            product = inout(reg) product, count = const MULTIPLIES, options(nomem, nostack),
+            ".rept {count}", "imul {value:e}, {value:e}", ".endr",
+            value = inout(reg) value, count = const CYCLES_PER_ROUND / 3, options(nomem, nostack),
         );
     }
-    product
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: it changes one register.
+    unsafe {
+        std::arch::asm!(
+            ".rept {count}", "add {value:w}, {value:w}, {value:w}", ".endr",
+            value = inout(reg) value, count = const CYCLES_PER_ROUND, options(nomem, nostack),
+        );
+    }
+    value
 }
 
 #[cfg(test)]

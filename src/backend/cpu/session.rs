@@ -79,7 +79,10 @@ impl CpuSession {
     fn arithmetic(&self, precision: Precision) -> Result<&Arithmetic> {
         let found = self.isa.arithmetic.iter().find(|arithmetic| arithmetic.precision == precision);
         found.ok_or_else(|| {
+            let is_arm = cfg!(target_arch = "aarch64");
             Error::Unsupported(match precision {
+                Precision::Bf16 if is_arm => "the CPU lacks BF16".into(),
+                Precision::Int8 if is_arm => "the CPU lacks DotProd".into(),
                 Precision::Bf16 => "the CPU lacks AVX-512 BF16".into(),
                 Precision::Int8 => "the CPU lacks VNNI".into(),
                 _ => "the CPU back end has no such kernel".into(),

@@ -5,46 +5,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::lanes::{Lanes, Streaming, unsigned_bytes, unsigned_bytes_correction};
-
-macro_rules! lanes {
-    (
-        $type:ident: $name:literal, $features:literal, $word:ty, $vector:ty,
-        splat $splat:expr, add $add:expr, mul_add $mul_add:expr $(, { $($more:item)* })?
-    ) => {
-        pub struct $type;
-
-        impl Lanes for $type {
-            type Word = $word;
-            type Vector = $vector;
-            const NAME: &'static str = $name;
-            const LANES: usize = size_of::<$vector>() / size_of::<$word>();
-
-            #[inline(never)]
-            #[target_feature(enable = $features)]
-            unsafe fn enter<R>(work: impl FnOnce() -> R) -> R {
-                work()
-            }
-
-            #[inline(always)]
-            unsafe fn splat(word: $word) -> $vector {
-                $splat(bytemuck::cast(word))
-            }
-
-            #[inline(always)]
-            unsafe fn add(left: $vector, right: $vector) -> $vector {
-                $add(left, right)
-            }
-
-            #[inline(always)]
-            unsafe fn mul_add(left: $vector, right: $vector, sum: $vector) -> $vector {
-                $mul_add(left, right, sum)
-            }
-
-            $($($more)*)?
-        }
-    };
-}
+use super::lanes::{Lanes, Streaming, lanes, unsigned_bytes, unsigned_bytes_correction};
 
 macro_rules! int8_lanes {
     ($type:ident: $name:literal, $features:literal, $vector:ty, splat $splat:expr, add $add:expr, dot $dot:expr) => {

@@ -104,9 +104,9 @@ unsafe fn step<L: Lanes, const USED: usize, const ROWS: usize, const COLUMNS: us
             vectors[row] = L::load(left.add(row * L::LANES));
         }
         for column in 0..COLUMNS {
-            let scalar = L::splat(*right.add(column * STEP + WORD));
+            let word = *right.add(column * STEP + WORD);
             for row in 0..USED {
-                sums[column][row] = L::mul_add(vectors[row], scalar, sums[column][row]);
+                sums[column][row] = L::mul_add_word(vectors[row], word, sums[column][row]);
             }
         }
     }

@@ -46,6 +46,7 @@ const LARGEST_SLAB: usize = 9 << 20;
 pub unsafe fn build<L: Lanes, const ROWS: usize, const COLUMNS: usize>(
     problem: &Problem,
 ) -> Result<Box<dyn Kernel>> {
+    const { assert!((ROWS * L::LANES).is_multiple_of(STEP), "the left operand is packed in whole squares") };
     let Shape { m, n, k } = problem.shape;
     let step_bytes = STEP * size_of::<L::Word>();
     let extent = Extent {
