@@ -19,7 +19,7 @@ pub enum Operation {
     /// See [`Stream`] for what each kernel does with its inputs and `scalar`.
     Stream { kernel: Stream, inputs: Vec<Buffer>, output: Buffer, words: u64, scalar: f32 },
     /// Takes each word through `flops / 2` steps of `x = x · factor + term`, and then through one
-    /// more addition of `term` if `flops` is odd.
+    /// more addition of `term` if `flops` is odd. `factor` is one, so `x + factor · term` will do too.
     Intensity { input: Buffer, output: Buffer, words: u64, flops: u32, factor: f32, term: f32 },
     /// Times one copy between places, while `opposing` keeps the other direction busy.
     Transfer { timed: Route, opposing: Option<Route>, words: u64 },

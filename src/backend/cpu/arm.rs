@@ -29,9 +29,10 @@ macro_rules! neon_lanes {
             #[inline]
             #[target_feature(enable = $features)]
             unsafe fn by_lane(left: $vector, right: $word, mut sum: $vector) -> $vector {
+                // Not marked as pure: the compiler would then hoist a whole step's loads, and spill sums.
                 asm!(
                     concat!($multiply, ", {2:v}", $lane),
-                    inout(vreg) sum, in(vreg) left, in(vreg) right, options(pure, nomem, nostack),
+                    inout(vreg) sum, in(vreg) left, in(vreg) right, options(nostack, preserves_flags),
                 );
                 sum
             }

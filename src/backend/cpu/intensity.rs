@@ -63,7 +63,12 @@ unsafe fn group<L: Streaming>(recurrence: Recurrence, input: *const f32, output:
         }
         for _ in 0..recurrence.flops / 2 {
             for chain in 0..CHAINS {
-                values[chain] = L::mul_add(values[chain], factor, term);
+                // NEON overwrites the addend, so the usual form would copy `term` at every step.
+                values[chain] = if cfg!(target_arch = "aarch64") && !L::PORTABLE {
+                    L::mul_add(factor, term, values[chain])
+                } else {
+                    L::mul_add(values[chain], factor, term)
+                };
             }
         }
         if recurrence.flops % 2 == 1 {
