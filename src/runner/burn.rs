@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 pub use burner::burn;
 
+use super::link::{Link, Workers};
 use super::measure::Failure;
 use super::plan::Target;
-use super::process::{Link, News, Workers};
+use super::process::News;
 use super::protocol::{Reply, Request};
 use super::{pace, shapes};
 use crate::backend::{Accumulated, Error, Found, Result, Session, Shape};

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::link::{Link, Workers};
 use super::plan::{Target, by_backend};
-use super::process::{Link, Workers};
 use super::protocol::{Reply, Request};
 use crate::backend::Found;
 use crate::bench::{Case, conformance};

@@ -6,8 +6,8 @@ mod select;
 pub use combine::{Answer, combine};
 pub use select::select;
 
+use super::link::{Link, Workers};
 use super::plan::Target;
-use super::process::{Link, Workers};
 use super::protocol::{Reply, Request};
 use crate::backend::{self, Discovery, Found, wgpu};
 use crate::host::pci;

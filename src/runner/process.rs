@@ -1,7 +1,6 @@
 //! The supervisor's handle on a worker process.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
@@ -10,39 +9,16 @@ use std::time::{Duration, Instant};
 use super::burn::BurnNews;
 use super::interrupt::Interrupt;
 use super::measure::{Failure, Phase};
-use super::plan::Target;
 use super::protocol::{Reply, Request};
 use crate::backend::Setup;
 use crate::os;
 use crate::record::{Finding, Status};
-use crate::telemetry::DEVICE_LOST;
 use crate::units::Seconds;
 
 const POLL: Duration = Duration::from_millis(50);
 const STARTING_PATIENCE: f64 = 3.0;
 /// A process that is stuck inside a driver cannot be reaped, and must not hold up the report.
 const REAPING_TIME: Duration = Duration::from_secs(2);
-
-/// After this many hangs in a row, waiting out the deadline again would tell nothing new.
-const MOST_HANGS: u32 = 2;
-
-/// What all workers of a command have in common.
-pub struct Workers {
-    pub interrupt: Interrupt,
-    pub libraries: Vec<PathBuf>,
-    pub timeout: Seconds,
-}
-
-impl Workers {
-    fn setup(&self, Target { backend, devices }: &Target) -> Setup {
-        Setup {
-            backend: backend.clone(),
-            devices: devices.clone(),
-            libraries: self.libraries.clone(),
-            timeout: self.timeout,
-        }
-    }
-}
 
 /// What a worker says ahead of its answer.
 pub enum News {
@@ -53,82 +29,8 @@ pub enum News {
     Ready,
 }
 
-/// The way to a target's devices. It starts a worker when one is needed, and another after a
-/// failure. A worker dies with the thread that started it, so a link stays on one thread.
-pub struct Link<'a> {
-    target: &'a Target,
-    workers: &'a Workers,
-    worker: Option<Worker>,
-    hangs: u32,
-    /// Whether a device has dropped off the bus.
-    is_lost: bool,
-}
-
-impl<'a> Link<'a> {
-    pub fn new(target: &'a Target, workers: &'a Workers) -> Self {
-        Self { target, workers, worker: None, hangs: 0, is_lost: false }
-    }
-
-    /// Waits for `patience` after each sign of life. `answer` unpacks the reply that is expected.
-    pub fn ask<T>(
-        &mut self,
-        request: &Request,
-        patience: Seconds,
-        on_news: &mut dyn FnMut(News),
-        answer: impl FnOnce(Reply) -> Option<Result<T, Failure>>,
-    ) -> Result<T, Failure> {
-        let unexpected =
-            || Failure { status: Status::Error, reason: "a bug in roofmark: a reply out of turn".into() };
-        let outcome = self
-            .exchange(request, patience, on_news)
-            .and_then(|reply| answer(reply).ok_or_else(unexpected)?);
-        let status = outcome.as_ref().map_or_else(|failure| failure.status, |_| Status::Ok);
-        match status {
-            Status::Timeout => self.hangs += 1,
-            Status::Ok => self.hangs = 0,
-            _ => {}
-        }
-        // After an error, a driver's state cannot be trusted.
-        if matches!(status, Status::Timeout | Status::Error) || self.workers.interrupt.signal().is_some() {
-            self.worker = None;
-        }
-        outcome
-    }
-
-    fn exchange(
-        &mut self,
-        request: &Request,
-        patience: Seconds,
-        on_news: &mut dyn FnMut(News),
-    ) -> Result<Reply, Failure> {
-        if let Some(failure) = self.workers.interrupt.failure() {
-            return Err(failure);
-        }
-        if self.is_lost {
-            return Err(Failure {
-                status: Status::Skipped,
-                reason: "not tried, since a device is gone".into(),
-            });
-        }
-        if self.hangs >= MOST_HANGS {
-            return Err(Failure {
-                status: Status::Skipped,
-                reason: format!("not tried, after {MOST_HANGS} hangs in a row"),
-            });
-        }
-        let worker = match &mut self.worker {
-            Some(worker) => worker,
-            none => none.insert(Worker::start(&self.workers.setup(self.target))?),
-        };
-        worker.ask(request, patience, &self.workers.interrupt, &mut |news| {
-            self.is_lost |= matches!(&news, News::Fault(finding) if finding.code == DEVICE_LOST);
-            on_news(news);
-        })
-    }
-}
-
 /// Dropping it kills the process.
-struct Worker {
+pub struct Worker {
     child: Child,
     requests: Option<ChildStdin>,
     replies: Receiver<Reply>,
@@ -138,7 +40,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(setup: &Setup) -> Result<Self, Failure> {
+    pub fn start(setup: &Setup) -> Result<Self, Failure> {
         Self::spawn(setup).map_err(|error| Failure {
             status: Status::Error,
             reason: format!("cannot start a worker process: {error}"),
@@ -172,7 +74,7 @@ impl Worker {
         Ok(worker)
     }
 
-    fn ask(
+    pub fn ask(
         &mut self,
         request: &Request,
         patience: Seconds,

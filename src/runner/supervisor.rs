@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Barrier, mpsc};
 
+use super::link::{Link, Workers};
 use super::measure::{Outcome, Phase};
 use super::plan::{Job, Lane, Plan, Target};
-use super::process::{Link, News, Workers};
+use super::process::News;
 use super::protocol::{Reply, Request};
 use super::sizes::Role;
 use crate::bench::Case;
