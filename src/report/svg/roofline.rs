@@ -62,8 +62,7 @@ pub fn rooflines(subjects: &[Subject], precisions: Precisions) -> String {
 
 const TITLE_FONT: Font = Font::new(20.0, INK).bold();
 
-/// Bold letters are wider than the estimate, which is for regular ones.
-const TITLE_ROOM: f64 = TEXT_WIDTH * 0.9;
+const TITLE_ROOM: f64 = TEXT_WIDTH / typeset::BOLD;
 
 fn title(subjects: &[Subject]) -> String {
     let names: Vec<_> = subjects.iter().map(|subject| subject.name.as_str()).collect();

@@ -5,7 +5,7 @@ use super::canvas::{Canvas, Font, INK, Stroke};
 use super::geometry::{Point, Rect};
 use super::legend;
 use super::scale::{LinearScale, LogScale, Tick, extent};
-use super::typeset::elided;
+use super::typeset::{BOLD, elided};
 use crate::units::{ByteRate, Bytes, Seconds};
 
 const WIDTH: f64 = 460.0;
@@ -57,7 +57,11 @@ pub struct Sweep<'a> {
 impl Sweep<'_> {
     pub fn draw(&self) -> String {
         let (mut canvas, room) = (Canvas::default(), WIDTH - 2.0 * MARGIN);
-        canvas.text(Point::new(MARGIN, 20.0), &elided(&self.title, 15.0, room), Font::new(14.0, INK).bold());
+        canvas.text(
+            Point::new(MARGIN, 20.0),
+            &elided(&self.title, 14.0 * BOLD, room),
+            Font::new(14.0, INK).bold(),
+        );
         let points = || self.series.iter().flat_map(|series| &series.points);
         let sizes = extent(points().map(|(size, _)| *size as f64)).unwrap_or((1.0, 1.0));
         let across = LogScale::new((sizes.0 / 1.3, sizes.1 * 1.3), (FRAME.left, FRAME.right));
