@@ -16,7 +16,7 @@ mod print;
 
 pub use parse::QuantityError;
 pub use precision::Precision;
-pub use print::{counted, grouped, scaled, significant};
+pub use print::{counted, grouped, in_currency, scaled, significant};
 
 macro_rules! quantity {
     ($(#[$doc:meta])* $name:ident, $dimension:expr, $print:expr) => {

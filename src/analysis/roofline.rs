@@ -8,6 +8,9 @@ use serde::Serialize;
 pub use record::{by_device, of_record};
 pub use sheet::of_sheet;
 
+/// The end of the notes that explain a plot's shape, and mean nothing without it.
+pub const ROOFS_ARE_FLAT: &str = "roofs are flat.";
+
 use crate::model::Placed;
 use crate::units::{ByteRate, FlopRate, Intensity};
 

@@ -3,7 +3,7 @@
 use crate::analysis::inference::{misses, users};
 use crate::record::inference::{HourlyPrice, Inference, Level, Ownership, Percentiles};
 use crate::record::{Record, Verdict};
-use crate::units::{counted, significant};
+use crate::units::{counted, in_currency, significant};
 
 /// A heading that starts with `>` aligns its column to the right.
 pub struct Table {
@@ -120,7 +120,7 @@ pub fn percent(share: f64) -> String {
 }
 
 pub fn money(price: &HourlyPrice, amount: f64) -> String {
-    format!("{} {}", significant(amount), price.currency.as_deref().unwrap_or_default()).trim_end().into()
+    in_currency(significant(amount), price.currency.as_deref())
 }
 
 fn hourly(price: &HourlyPrice) -> String {

@@ -55,6 +55,11 @@ pub(super) fn seconds(seconds: f64) -> String {
     format!("{} {unit}", significant(seconds / size))
 }
 
+/// An amount of money, with the code of its currency where the user named one.
+pub fn in_currency(amount: impl std::fmt::Display, currency: Option<&str>) -> String {
+    currency.map_or_else(|| amount.to_string(), |code| format!("{amount} {code}"))
+}
+
 /// `1 core`, `2 cores`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -1,8 +1,10 @@
 //! `roofmark plan power`.
 
-use roofmark::record::energy::{Energy, IdlePower, PowerSweep};
+#[path = "../support/power_sweep.rs"]
+mod power_sweep;
+
 use roofmark::record::journal::{self, Entry, PowerScope};
-use roofmark::record::{self, Device, DeviceState, Measurement, Params, Record, Status, Telemetry};
+use roofmark::record::{self, Measurement, Record, Status};
 use roofmark::units::{Seconds, Watts};
 use serde_json::Value;
 
@@ -38,33 +40,6 @@ fn write_soak(folder: &Folder, scope: PowerScope) {
     folder.write(&name, format!("{body}\n{}\n{end}\n", serde_json::to_string(&reading).unwrap()));
 }
 
-/// A made-up chip that draws its whole limit.
-fn write_sweep(folder: &Folder) -> Record {
-    let (id, original) = ("cuda:0".to_owned(), Some(Watts(700.0)));
-    let state =
-        DeviceState { power_limit: original, default_power_limit: original, ..DeviceState::default() };
-    let mut record =
-        Record::new(Vec::new(), vec![Device { id: id.clone(), state: Some(state), ..Device::default() }]);
-    for (limit, rate) in [(700.0, 100e12), (600.0, 98e12), (500.0, 92e12), (400.0, 80e12)] {
-        let limit = Some(Watts(limit));
-        record.measurements.push(Measurement {
-            id: "gemm/bf16".into(),
-            devices: vec![id.clone()],
-            params: Params { power_limit: limit, ..Params::default() },
-            status: Status::Ok,
-            value: Some(rate),
-            telemetry: Some(Telemetry { power: limit, power_limit: limit, ..Telemetry::default() }),
-            ..Measurement::default()
-        });
-    }
-    let idle = vec![IdlePower { device: id.clone(), power: Watts(70.0), method: None }];
-    let sweep = Some(PowerSweep { devices: vec![id], restored: true, ..PowerSweep::default() });
-    record.energy = Some(Energy { idle, sweep, costs: Vec::new() });
-    let record = roofmark::analysis::energy::judge(record);
-    folder.write("sweep.json", record::file::to_json(&record));
-    record
-}
-
 #[test]
 fn a_sheet_gives_racks_site_swing_energy_and_cost() {
     let line = "--spec h100-sxm --chips 1000 --overhead 300W --pue 1.25 --rack-limit 30kW --duration 10h --electricity 0.2";
@@ -93,6 +68,27 @@ fn an_nvlink_rack_is_whole_and_may_not_fit() {
     assert_eq!([&exact["fits"], &tight["fits"]], [true, false]);
     let screen = folder.run(&format!("plan power {line} --rack-limit 120kW")).exits(0).stdout;
     assert_eq!(row(&screen, "Rack"), "Rack limit: 120 kW holds 64 chips. The plan does not fit.");
+}
+
+#[test]
+fn a_cluster_smaller_than_its_rack_is_judged_by_the_chips_that_it_has() {
+    let folder = Folder::new();
+    let line = "--chip-power 1kW --idle-power 100W --overhead 0W --rack-limit 20kW --chips-per-rack 32";
+    let small = plan(&folder, &format!("{line} --chips 20"));
+    assert_figures(&small, &[("rack_power", 20e3), ("rack_swing", 18e3), ("chips_per_rack", 32.0)]);
+    assert_eq!([&small["fits"], &plan(&folder, &format!("{line} --chips 21"))["fits"]], [true, false]);
+    let screen = folder.run(&format!("plan power {line} --chips 20")).exits(0).stdout;
+    assert_eq!(row(&screen, "rack"), "rack 20 kW 20 kW 2 kW");
+    assert_eq!(plan(&folder, "--spec h100-sxm --chips 4 --rack-limit 5kW --site-limit 6kW")["fits"], true);
+}
+
+#[test]
+fn costs_are_in_the_currency_of_the_price() {
+    let line =
+        "--chip-power 1kW --overhead 0W --pue 1 --chips 1 --tokens 1M --duration 10h --electricity 0.2EUR";
+    let screen = Folder::new().run(&format!("plan power {line}")).exits(0).stdout;
+    assert_eq!(screen.matches("costs 2 EUR.").count(), 2, "{screen}");
+    assert_eq!(plan(&Folder::new(), line)["currency"], "EUR");
 }
 
 #[test]
@@ -150,7 +146,9 @@ fn a_figure_that_includes_the_host_is_not_taken_for_the_chips_own() {
 #[test]
 fn a_sweep_gives_the_limit_that_gets_the_most_from_a_supply() {
     let folder = Folder::new();
-    let advised = write_sweep(&folder).energy.unwrap().sweep.unwrap().recommendations[0].fixed_site_power;
+    let sweep = power_sweep::record();
+    folder.write("sweep.json", record::file::to_json(&sweep));
+    let advised = sweep.energy.unwrap().sweep.unwrap().recommendations[0].fixed_site_power;
     let best = plan(&folder, "--from sweep.json --site-limit 1.02MW --out limits.svg");
     assert_figures(&best, &[("chip/peak", 700.0), ("chip/idle", 70.0)]);
     let figures =

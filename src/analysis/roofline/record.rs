@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::sheet::{caveats, spec_peak};
-use super::{Kernel, KernelKind, Peak, RoofBasis, Roofs, Subject, is_plausible};
+use super::{Kernel, KernelKind, Peak, ROOFS_ARE_FLAT, RoofBasis, Roofs, Subject, is_plausible};
 use crate::record::{Device, DeviceKind, Measurement, Record};
 use crate::spec::Sheet;
 use crate::stats;
@@ -97,7 +97,7 @@ impl<'a> Group<'a> {
             .collect();
         let bandwidth = self.measured_bandwidth(notes);
         if bandwidth.is_none() && !peaks.is_empty() {
-            notes.push("Memory was not measured, so the measured roofs are flat.".into());
+            notes.push(format!("Memory was not measured, so the measured {ROOFS_ARE_FLAT}"));
         }
         Roofs::new(RoofBasis::Measured, peaks, bandwidth, self.measured_network())
     }

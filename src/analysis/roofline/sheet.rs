@@ -1,6 +1,6 @@
 //! The roofs that a spec sheet promises.
 
-use super::{Peak, RoofBasis, Roofs, Subject, is_plausible};
+use super::{Peak, ROOFS_ARE_FLAT, RoofBasis, Roofs, Subject, is_plausible};
 use crate::spec::{Basis, Sheet};
 use crate::units::{ByteRate, FlopRate};
 
@@ -52,7 +52,7 @@ pub(super) fn caveats(sheet: &Sheet, roofs: &Roofs) -> Vec<String> {
         }
     }
     if roofs.bandwidth.is_none() && !roofs.peaks.is_empty() {
-        notes.push(format!("No memory bandwidth is stated, so the {} roofs are flat.", roofs.label()));
+        notes.push(format!("No memory bandwidth is stated, so the {} {ROOFS_ARE_FLAT}", roofs.label()));
     }
     if sheet.chip_link_needs_bridge && roofs.network_bandwidth.is_some() {
         notes.push("The chip link needs an optional bridge.".into());

@@ -98,7 +98,9 @@ impl Chip {
         chip.memory =
             device.memory.or(chip.memory.map(|memory| memory / devices)).filter(|memory| memory.0 > 0);
         let on_the_sheet = roofline::of_sheet(&sheet).notes;
-        chip.notes.extend(subject.notes.iter().filter(|note| !on_the_sheet.contains(note)).cloned());
+        let applies =
+            |note: &&String| !on_the_sheet.contains(note) && !note.ends_with(roofline::ROOFS_ARE_FLAT);
+        chip.notes.extend(subject.notes.iter().filter(applies).cloned());
         if devices > 1 {
             chip.notes.push("Here --chips counts such devices.".into());
         }

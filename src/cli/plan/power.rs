@@ -14,10 +14,13 @@ use crate::table::number;
 use crate::units::{Seconds, TokenRate, Watts};
 
 const EXAMPLES: &str = "Examples:
-  roofmark plan power --spec h100-sxm --chips 16384 --rack-limit 40kW --duration 54d
+  roofmark plan power --spec h100-sxm --chips 16384 --rack-limit 40kW \\
+      --duration 54d
   roofmark plan power --spec gb200 --rack-power 132kW --site-limit 100MW
-  roofmark plan power --from burn-in --chips 1024 --tokens 2T --token-rate 1100 --electricity 0.08
-  roofmark plan power --from results/energy.json --site-limit 10MW --out limits.svg";
+  roofmark plan power --from burn-in --chips 1024 --tokens 2T \\
+      --token-rate 1100 --electricity 0.08
+  roofmark plan power --from results/energy.json --site-limit 10MW \\
+      --out limits.svg";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, allow_negative_numbers = true)]
@@ -34,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE.svg")]
     out: Option<PathBuf>,
 
-    /// The most that one chip draws [default: as measured, or else the sheet's]
+    /// The most that one chip draws, as in 700W [default: as measured, or else the sheet's]
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Chip")]
     chip_power: Option<Watts>,
     /// What it draws on average in your job [default: as measured, or else its peak]
@@ -50,35 +53,35 @@ pub struct Args {
     /// Chips in all [default: as many as --site-limit holds, or else one rack]
     #[arg(long, value_name = "N", value_parser = chips, help_heading = "Site")]
     chips: Option<u64>,
-    /// Limits are filled with whole nodes of this many chips [default: 8]
+    /// Limits are filled with whole nodes of this many chips [default: 8, or --chips if fewer]
     #[arg(long, value_name = "N", value_parser = chips, help_heading = "Site")]
     chips_per_node: Option<u64>,
     /// Chips in a rack [default: an NVLink rack's, as many as --rack-limit holds, or else four nodes]
     #[arg(long, value_name = "N", value_parser = chips, help_heading = "Site")]
     chips_per_rack: Option<u64>,
-    /// The most that a whole rack draws, in place of --overhead
+    /// The most that a whole rack draws, as in 132kW, in place of --overhead
     #[arg(long, value_name = "W", conflicts_with = "overhead", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
     rack_power: Option<Watts>,
-    /// The most that a rack may draw
+    /// The most that a rack may draw, as in 40kW [default: no limit]
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
     rack_limit: Option<Watts>,
-    /// The site's supply, cooling included
+    /// The site's supply, cooling included, as in 10MW [default: no limit]
     #[arg(long, alias = "supply", value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
     site_limit: Option<Watts>,
     /// The site's power over that of its racks [default: 1.2]
     #[arg(long, value_name = "RATIO", value_parser = pue, help_heading = "Site")]
     pue: Option<f64>,
 
-    /// How long the run takes [default: what --tokens takes, or else 24h]
+    /// How long the run takes, as in 54d [default: what --tokens takes, or else 24h]
     #[arg(long, value_name = "TIME", value_parser = time, allow_hyphen_values = true, help_heading = "Run")]
     duration: Option<Seconds>,
     /// The tokens of the run, as in 300B or 15T
     #[arg(long, value_name = "N", value_parser = tokens, help_heading = "Run")]
     tokens: Option<f64>,
-    /// Tokens a second on each chip
+    /// Tokens a second on each chip [default: as measured, or else --tokens over --duration]
     #[arg(long, value_name = "RATE", value_parser = token_rate, help_heading = "Run")]
     token_rate: Option<TokenRate>,
-    /// The price of a kWh, in any currency [default: 0.10]
+    /// The price of a kWh, as in 0.08 or 0.20EUR [default: 0.10]
     #[arg(long, value_name = "AMOUNT", value_parser = values::electricity, help_heading = "Run")]
     electricity: Option<Price>,
 }
@@ -116,6 +119,7 @@ impl Args {
             tokens: self.tokens,
             token_rate: self.token_rate,
             price: self.electricity.as_ref().map(|price| price.amount),
+            currency: self.electricity.as_ref().and_then(|price| price.currency.clone()),
         })
     }
 }

@@ -41,6 +41,7 @@ pub struct Request {
     pub tokens: Option<f64>,
     pub token_rate: Option<TokenRate>,
     pub price: Option<f64>,
+    pub currency: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -50,7 +51,7 @@ pub struct Plan {
     pub chips: u64,
     pub chips_per_rack: u64,
     pub racks: u64,
-    /// Of a full rack at its peak.
+    /// Of the fullest rack at its peak.
     pub rack_power: Watts,
     pub pue: f64,
     /// At the peak, with cooling.
@@ -138,7 +139,7 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
     let in_rack = chip.peak + chip.overhead;
 
     let count = |count: u64| count as f64;
-    let usual_node = request.chips_per_rack.map_or(USUAL_NODE, |chips| chips.min(USUAL_NODE));
+    let usual_node = request.chips_per_rack.into_iter().chain(request.chips).fold(USUAL_NODE, u64::min);
     let node =
         assumptions.choose("chips per node", &[(request.chips_per_node, Origin::Given)], usual_node, count);
     for (name, limit) in [("rack limit", request.rack_limit), ("site limit", request.site_limit)] {
@@ -171,7 +172,8 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
             is_kept: wanted <= how_many_fit(power, each),
         })
     };
-    let rack_limit = limit(request.rack_limit, rack_room, in_rack, chips_per_rack);
+    let in_fullest_rack = chips.min(chips_per_rack);
+    let rack_limit = limit(request.rack_limit, rack_room, in_rack, in_fullest_rack);
     let site_limit = limit(request.site_limit, site_room, in_rack * pue, chips);
     let site_power = in_rack * pue * count(chips);
     let mean_site_power = (chip.mean + chip.overhead) * pue * count(chips);
@@ -183,7 +185,7 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
         chips,
         chips_per_rack,
         racks: chips.div_ceil(chips_per_rack),
-        rack_power: in_rack * count(chips_per_rack),
+        rack_power: in_rack * count(in_fullest_rack),
         pue,
         site_power,
         mean_site_power,
@@ -191,7 +193,7 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
         site_limit,
         fits: rack_limit.iter().chain(&site_limit).all(|limit| limit.is_kept),
         swing: swing * count(chips),
-        rack_swing: swing * count(chips_per_rack),
+        rack_swing: swing * count(in_fullest_rack),
         measured_swing: measured.swing.map(|swing| swing * count(chips)),
         run: Run::of(request, measured.token_rate, chips, mean_site_power, &mut assumptions)?,
         fixed_supply: measured

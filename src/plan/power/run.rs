@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Request, kilowatt_hours};
 use crate::plan::assumptions::{Assumptions, Origin};
-use crate::units::{Joules, Seconds, TokenRate, Watts, grouped};
+use crate::units::{Joules, Seconds, TokenRate, Watts, grouped, in_currency};
 
 /// For a kilowatt-hour, in any currency. An assumption.
 const USUAL_PRICE: f64 = 0.10;
@@ -16,6 +16,8 @@ pub struct Run {
     pub seconds: Seconds,
     pub energy: Joules,
     pub cost: f64,
+    /// Of both costs, where the user named one.
+    pub currency: Option<String>,
     pub tokens: Option<f64>,
     pub energy_per_token: Option<Joules>,
     pub cost_per_million_tokens: Option<f64>,
@@ -53,15 +55,21 @@ impl Run {
             None => assumptions.choose("duration", &[(request.duration, Origin::Given)], DAY, |time| time.0),
         };
         let tokens = request.tokens.or(site_rate.map(|rate| rate.0 * seconds.0));
-        let price =
-            assumptions
-                .choose("price of a kWh", &[(request.price, Origin::Given)], USUAL_PRICE, |price| price);
+        let (price, origin) =
+            request.price.map_or((USUAL_PRICE, Origin::Default), |price| (price, Origin::Given));
+        assumptions.note(
+            "price of a kWh",
+            Some(price),
+            in_currency(price, request.currency.as_deref()),
+            origin,
+        );
         let energy = site * seconds;
         let cost = kilowatt_hours(energy) * price;
         Ok(Self {
             seconds,
             energy,
             cost,
+            currency: request.currency.clone(),
             tokens,
             energy_per_token: tokens.map(|tokens| Joules(energy.0 / tokens)),
             cost_per_million_tokens: tokens.map(|tokens| 1e6 * cost / tokens),

@@ -47,6 +47,10 @@ pub struct Plan {
     pub tuned_mfu: Option<f64>,
     #[serde(flatten)]
     pub run: Run,
+    /// Of a chip-hour.
+    pub price: Option<f64>,
+    /// Of every price and cost, where the user named one.
+    pub currency: Option<String>,
     pub faster_network: Option<FasterNetwork>,
     pub curve: Vec<Point>,
     pub unvalidated: Vec<&'static str>,
@@ -123,6 +127,8 @@ pub fn plan(request: &Request) -> anyhow::Result<Plan> {
         tuned_tokens_per_second_per_chip: tuned,
         tuned_mfu: mfu(tuned),
         run,
+        price: terms.price,
+        currency: terms.currency.clone(),
         faster_network: FasterNetwork::new(&job, fixed, &estimate, terms, &run)?,
         curve: sizes(*chips).filter_map(resized).collect(),
         unvalidated: unvalidated(source, &job, &estimate.layout),

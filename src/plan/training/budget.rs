@@ -10,7 +10,7 @@ use crate::plan::assumptions::{Assumptions, Origin};
 use crate::plan::reliability::goodput::{DEFAULT_CHIP_HOURS_PER_FAILURE, chip_hours, job_mtbf};
 use crate::plan::reliability::scheme::{Costs, Mode, Scheme};
 use crate::plan::reliability::{Checkpoints, Transfers};
-use crate::units::{ByteRate, Seconds, TokenRate, grouped, scaled, significant};
+use crate::units::{ByteRate, Seconds, TokenRate, grouped, in_currency, scaled, significant};
 
 const USUAL_TOKENS: f64 = 1e12;
 const DAY: f64 = 86_400.0;
@@ -18,10 +18,11 @@ const DAY: f64 = 86_400.0;
 const LEAST_GOODPUT: f64 = 1e-4;
 
 /// What a user says of the run. Prices are for one chip and one hour, in any one currency.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Terms {
     pub tokens: Option<f64>,
     pub price: Option<f64>,
+    pub currency: Option<String>,
     /// Of the whole job, at the size that was asked for.
     pub mtbf: Option<Seconds>,
     pub checkpoints: Checkpoints,
@@ -60,7 +61,8 @@ impl Terms {
         let costs = self.checkpoints.costs(Transfers::default(), &[mode], assumptions);
         for (name, price) in [("price", self.price), ("faster network's price", self.faster_network_price)] {
             if let Some(price) = price {
-                let text = format!("{} a chip-hour", significant(price));
+                let text =
+                    format!("{} a chip-hour", in_currency(significant(price), self.currency.as_deref()));
                 assumptions.note(name, Some(price), text, Origin::Given);
             }
         }

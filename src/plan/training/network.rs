@@ -46,7 +46,13 @@ impl Network {
             None => wiring(sheet),
         };
         let given = self.domain.or(self.torus.map(|torus| torus.chips));
-        let domains = [(given, Origin::Given), (sheet.max_domain_chips.map(u64::from), Origin::Sheet)];
+        let ring = measured_ring(source, None);
+        let bridged = ring.and_then(|ring| bridged_cards(sheet, ring));
+        let domains = [
+            (given, Origin::Given),
+            (bridged, Origin::Measured),
+            (sheet.max_domain_chips.map(u64::from), Origin::Sheet),
+        ];
         let name = match wiring {
             Wiring::Torus { .. } => "chips in a torus",
             _ => "chips in a domain",
@@ -55,7 +61,7 @@ impl Network {
 
         let card = usual_card(sheet, wiring);
         let stated = sheet.chip_link.filter(|_| !sheet.chip_link_needs_bridge).or(sheet.host_link);
-        let inside = measured_ring(source, None);
+        let inside = ring.filter(|_| bridged.is_none_or(|cards| domain <= cards));
         let all_ports = match (wiring, inside) {
             // A ring of a few chips on a mesh has used only the links between them.
             (Wiring::Mesh { ports }, Some((_, ranks @ 2..))) => (ports / (ranks - 1) as f64).max(1.0),
@@ -115,6 +121,11 @@ fn wiring(sheet: &Sheet) -> Wiring {
         Some(chips) if f64::from(chips) > ports + 1.0 => Wiring::Torus { axes: (ports / 2.0).ceil() },
         _ => Wiring::Mesh { ports },
     }
+}
+
+/// The cards of a ring that was too fast for the host link. Their bridge reaches no others.
+fn bridged_cards(sheet: &Sheet, (rate, ranks): (ByteRate, usize)) -> Option<u64> {
+    (sheet.chip_link_needs_bridge && rate > sheet.host_link?).then_some(ranks as u64)
 }
 
 /// The fastest card that the host link can feed. The chips of a torus share their host's.

@@ -68,6 +68,58 @@ fn a_collective_counts_only_for_the_links_that_it_used() {
 }
 
 #[test]
+fn a_bridge_s_rate_holds_only_for_the_cards_that_it_joins() {
+    let folder = Folder::new();
+    let fabric = |rate: f64, flags: &str| {
+        let mut record = full_node::record("node", |one| {
+            if one.family() == "collective" {
+                (one.params.ranks, one.value) = (Some(2), Some(rate));
+            }
+        });
+        record.devices.iter_mut().for_each(|device| device.sheet = Some(spec::load("h100-pcie").unwrap()));
+        folder.write("node.json", to_json(&record));
+        let plan =
+            plan_in(&folder, &format!("--model llama-3.1-8b --from node.json --chips 8 --tp 2 {flags}"));
+        (assumed(&plan, "chips in a domain").0, (assumed(&plan, "link rate").0 / 1e9).round())
+    };
+    assert_eq!(fabric(240e9, ""), (2.0, 240.0));
+    assert_eq!(fabric(240e9, "--domain 8"), (8.0, 50.0));
+    assert_eq!(fabric(30e9, ""), (8.0, 30.0));
+}
+
+#[test]
+fn a_record_without_memory_results_brings_no_note_about_a_plot() {
+    let (folder, mut record) = (Folder::new(), full_node::record("node", |_| {}));
+    record.measurements.retain(|one| one.family() == "gemm");
+    folder.write("node.json", to_json(&record));
+    let plan = plan_in(&folder, "--model llama-3.1-8b --from node.json --chips 8 --tp 8");
+    assert_eq!(assumed(&plan, "memory rate").1, "sheet");
+    for answer in [plan, folder.run("model llama-3.1-8b --from node.json --json").exits(0).json()] {
+        let notes = answer["notes"].to_string();
+        assert!(notes.contains("median of 8") && !notes.contains("flat"), "{notes}");
+    }
+}
+
+#[test]
+fn every_cost_names_the_currency_of_the_price() {
+    let flags = format!(
+        "{LLAMA_8B} --chips 64 --tp 8 --price 2EUR/h --faster-network 800Gb/s --faster-network-price 1/h"
+    );
+    let screen = Folder::new().run(&format!("plan training {flags}")).exits(0).stdout;
+    let screen = screen.split_whitespace().collect::<Vec<_>>().join(" ");
+    for words in [
+        "EUR at 2 EUR a chip-hour",
+        "EUR a chip-hour: it does not pay",
+        "EUR part of",
+        "cost EUR",
+        "price 1 EUR",
+    ] {
+        assert!(screen.contains(words), "{words}: {screen}");
+    }
+    assert_eq!(plan(&flags)["currency"], "EUR");
+}
+
+#[test]
 fn a_gemm_that_is_not_large_and_sustained_is_doubted() {
     let folder = Folder::new();
     let warnings = |change: fn(&mut Measurement)| {

@@ -15,7 +15,7 @@ use crate::plan::reliability::spares::MOST_SPARES;
 use crate::plan::reliability::{Failures, Practice, Transfers};
 use crate::record::{self, Record};
 use crate::report::reliability::{long, many};
-use crate::units::{ByteRate, Bytes, Seconds};
+use crate::units::{ByteRate, Bytes, Seconds, in_currency};
 
 const DEFAULT_REPAIR: Seconds = Seconds(86_400.0);
 
@@ -151,8 +151,8 @@ impl Args {
     fn price_per_chip_hour(&self, chips_per_node: u64, assumptions: &mut Assumptions) -> Option<f64> {
         let price = self.price.as_ref()?;
         let amount = price.per_chip().unwrap_or(price.amount / chips_per_node as f64);
-        let currency = self.currency().map(|code| format!(" {code}")).unwrap_or_default();
-        assumptions.note("price", Some(amount), format!("{amount}{currency} a chip-hour"), Origin::Given);
+        let text = format!("{} a chip-hour", in_currency(amount, self.currency()));
+        assumptions.note("price", Some(amount), text, Origin::Given);
         Some(amount)
     }
 }

@@ -132,6 +132,7 @@ impl RunFlags {
         Ok(Terms {
             tokens: self.tokens,
             price: price?,
+            currency: own.or(other).cloned(),
             mtbf: self.mtbf,
             checkpoints: self.checkpoints.given(),
             faster_network: self.faster_network,

@@ -4,12 +4,13 @@ use crate::plan::power::{Filling, FixedSupply, Limit, Plan, Run, print_energy, p
 use crate::report::energy::change;
 use crate::report::reliability::many;
 use crate::report::text::{self, paragraph};
-use crate::units::{Seconds, Watts, grouped, significant};
+use crate::units::{Seconds, Watts, grouped, in_currency, significant};
 
 pub fn screen(plan: &Plan) -> String {
     let subject = plan.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+    let size = if plan.chips < plan.chips_per_rack { "with room for" } else { "of" };
     let answer = format!(
-        "{subject}{} in {} of {}. The site draws up to {}.",
+        "{subject}{} in {} {size} {}. The site draws up to {}.",
         many(plan.chips, "chip"),
         many(plan.racks, "rack"),
         grouped(plan.chips_per_rack as f64),
@@ -42,7 +43,7 @@ fn levels(plan: &Plan) -> String {
     };
     let rows = [
         ("chip", Watts(0.0), 1, 1.0),
-        ("rack", chip.overhead, plan.chips_per_rack, 1.0),
+        ("rack", chip.overhead, plan.chips_per_rack.min(plan.chips), 1.0),
         ("all racks", chip.overhead, plan.chips, 1.0),
         ("site, with cooling", chip.overhead, plan.chips, plan.pue),
     ];
@@ -67,10 +68,17 @@ fn run(run: &Run) -> String {
         Seconds(seconds @ 259_200.0..) => format!("{} days", grouped(seconds / 86_400.0)),
         shorter => shorter.to_string(),
     };
-    let whole =
-        format!("{} in {length}; the electricity costs {}.", print_energy(run.energy), grouped(run.cost));
+    let money = |amount| in_currency(amount, run.currency.as_deref());
+    let whole = format!(
+        "{} in {length}; the electricity costs {}.",
+        print_energy(run.energy),
+        money(grouped(run.cost))
+    );
     let token = run.energy_per_token.zip(run.cost_per_million_tokens).map(|(energy, cost)| {
-        paragraph("Token: ", &format!("{energy}; the electricity for a million costs {}.", significant(cost)))
+        paragraph(
+            "Token: ",
+            &format!("{energy}; the electricity for a million costs {}.", money(significant(cost))),
+        )
     });
     paragraph("Run:   ", &whole) + &token.unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use crate::plan::reliability::{Basis, Outcome, Plan};
 use crate::report::comparison::percent;
 use crate::report::reliability::{long, many, on, trend};
 use crate::report::text;
-use crate::units::{grouped, significant};
+use crate::units::{grouped, in_currency, significant};
 
 const MOST_CAUSES: usize = 10;
 
@@ -168,8 +168,8 @@ fn goodput(plan: &Plan, currency: Option<&str>) -> String {
     let spares = paid.into_iter().chain(best).reduce(|paid, best| format!("{paid} {best}"));
     let point = plan.point_chip_hours_per_day.map(|hours| {
         let cost = plan.point_cost_per_day.map_or(". Give --price to see it in money".into(), |cost| {
-            let currency = currency.map(|code| format!(" {code}")).unwrap_or_default();
-            format!(": {}{currency} a day, {}{currency} a year", grouped(cost), grouped(365.0 * cost))
+            let [day, year] = [cost, 365.0 * cost].map(|cost| in_currency(grouped(cost), currency));
+            format!(": {day} a day, {year} a year")
         });
         format!("A point of goodput is {} chip-hours a day{cost}.", grouped(hours))
     });

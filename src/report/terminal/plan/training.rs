@@ -2,11 +2,11 @@
 
 use console::style;
 
-use crate::plan::training::{FasterNetwork, Limit, Memory, Part, Plan, Point, Run};
+use crate::plan::training::{FasterNetwork, Limit, Memory, Part, Plan, Point};
 use crate::report::terminal::model::{in_words, percent, size};
 use crate::report::text::{self, paragraph};
 use crate::report::training_plan::{cautions, layout, sizes, title};
-use crate::units::{Seconds, grouped, scaled, significant};
+use crate::units::{Seconds, grouped, in_currency, scaled, significant};
 
 pub fn training(plan: &Plan) -> String {
     let load = format!(
@@ -23,8 +23,11 @@ pub fn training(plan: &Plan) -> String {
         ("Speed", Some(speed(plan))),
         ("Tuned", Some(tuned(plan))),
         ("Limit", Some(limit(plan))),
-        ("Run", Some(run(&plan.run))),
-        ("Network", plan.faster_network.as_ref().map(faster_network)),
+        ("Run", Some(run(plan))),
+        (
+            "Network",
+            plan.faster_network.as_ref().map(|network| faster_network(network, plan.currency.as_deref())),
+        ),
     ];
     let facts = facts.into_iter().filter_map(|(name, fact)| Some(paragraph(&format!("{name:9}"), &fact?)));
     let cautions = cautions(plan).into_iter().map(|caution| paragraph("caution: ", &caution));
@@ -80,14 +83,18 @@ fn limit(plan: &Plan) -> String {
     }
 }
 
-fn run(run: &Run) -> String {
+fn run(plan: &Plan) -> String {
+    let (run, currency) = (&plan.run, plan.currency.as_deref());
     let tokens = in_words(run.tokens as u64);
     let Some((days, hours)) = run.days.zip(run.chip_hours) else {
         return format!(
             "{tokens} tokens are never reached: failures come faster than checkpoints and restarts"
         );
     };
-    let cost = run.cost.map(|cost| format!(", and cost {}", grouped(cost))).unwrap_or_default();
+    let cost = run.cost.zip(plan.price).map_or(String::new(), |(cost, price)| {
+        let [cost, price] = [grouped(cost), significant(price)].map(|amount| in_currency(amount, currency));
+        format!(", and cost {cost} at {price} a chip-hour")
+    });
     format!(
         "{tokens} tokens take {} days and {} chip-hours at {} goodput{cost}",
         grouped(days),
@@ -96,20 +103,22 @@ fn run(run: &Run) -> String {
     )
 }
 
-fn faster_network(network: &FasterNetwork) -> String {
+fn faster_network(network: &FasterNetwork, currency: Option<&str>) -> String {
     let gain =
         format!("{} is {:.1}% faster", scaled(8.0 * network.rate.0, "b/s"), 100.0 * (network.speedup - 1.0));
     let Some(most) = network.break_even_price else {
         return format!("{gain}; give --price to see what that is worth");
     };
-    let cost =
-        network.cost.map(|cost| format!(", as the run would cost {}", grouped(cost))).unwrap_or_default();
+    let cost = network
+        .cost
+        .map(|cost| format!(", as the run would cost {}", in_currency(grouped(cost), currency)))
+        .unwrap_or_default();
     let verdict = match network.pays {
         Some(true) => format!(": it pays for itself{cost}"),
         Some(false) => format!(": it does not pay for itself{cost}"),
         None => String::new(),
     };
-    format!("{gain}, which is worth up to {} a chip-hour{verdict}", significant(most))
+    format!("{gain}, which is worth up to {} a chip-hour{verdict}", in_currency(significant(most), currency))
 }
 
 fn fine_percent(share: f64) -> String {
@@ -125,7 +134,8 @@ fn step(plan: &Plan) -> String {
 
 fn curve(plan: &Plan) -> String {
     let has_cost = plan.curve.iter().any(|point| point.run.cost.is_some());
-    let headings = [">chips", ">batch", "layout", ">token/s/chip", ">MFU", ">goodput", ">days", ">cost"];
+    let cost = in_currency(">cost", plan.currency.as_deref());
+    let headings = [">chips", ">batch", "layout", ">token/s/chip", ">MFU", ">goodput", ">days", &cost];
     let columns = headings.len() - usize::from(!has_cost);
     let row = |point: &Point| {
         let fits = point.fits != Some(false);
