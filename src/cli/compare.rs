@@ -17,11 +17,13 @@ use crate::report::terminal;
 use crate::table::{self, DecimalMark, number};
 
 const EXAMPLES: &str = "Examples:
-  roofmark compare h100.json mi300x.json --price h100-sxm=2.50/h --price mi300x=1.90/h
-  roofmark compare results.csv quotes.csv --baseline \"Chip B\"
+  roofmark compare h100.json mi300x.json --price h100-sxm=2.50/h \\
+      --price mi300x=1.90/h
+  roofmark compare results.csv --baseline \"Chip B\"
+  roofmark compare h100.json mi300x.json quotes.csv
   roofmark compare before.json after.json --threshold 3%
 
-A table's header is like `chip,benchmark,result,spec,unit,price`; one of quotes needs only
+A table's header is like `chip,benchmark,result,spec,unit,price`; one of quotes needs only \
 `chip,price`. Two records of one machine are a regression check, which exits 1 if it finds one.";
 
 #[derive(clap::Args)]

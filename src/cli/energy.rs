@@ -19,7 +19,8 @@ use crate::units::{Seconds, Watts, counted};
 const EXAMPLES: &str = "Examples:
   roofmark energy
   sudo roofmark energy --power-limits 300W,400W,500W,600W
-  sudo roofmark energy --device cuda:0 --power-limits 450W,550W,650W --overhead 500W";
+  sudo roofmark energy --device cuda:0 --power-limits 450W,550W,650W \\
+      --overhead 500W";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -27,10 +28,10 @@ pub struct Args {
     /// Measure idling and each benchmark for this long, 2s at least
     #[arg(long, value_name = "S", default_value = "10s", value_parser = window, allow_hyphen_values = true)]
     seconds: Seconds,
-    /// Set each GPU to these limits in turn, recommend some, and restore the original; needs root
+    /// Set each GPU to these limits in turn, as in 400W,500W, recommend some, and restore the original; needs root
     #[arg(long, value_name = "W,W,...", value_delimiter = ',', value_parser = limit, allow_hyphen_values = true)]
     power_limits: Vec<Watts>,
-    /// Each GPU's share of the power of hosts, network and cooling [default: half its default limit]
+    /// Each GPU's share of the power of hosts, network and cooling, as in 350W [default: half its default limit]
     #[arg(long, value_name = "W", requires = "power_limits", value_parser = values::power, allow_hyphen_values = true)]
     overhead: Option<Watts>,
     #[command(flatten)]

@@ -19,7 +19,7 @@ const EXAMPLES: &str = "Examples:
   roofmark fleet burn-in/*
   sbatch --exclude=\"$(roofmark fleet results --exclude-list)\" train.sbatch
 
-Exit status: 1 if a host is an outlier, fails or lacks a GPU; else 3 if a record is damaged or
+Exit status: 1 if a host is an outlier, fails or lacks a GPU; else 3 if a record is damaged or \
 incomplete, or too few hosts reported.";
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Args {
     /// Saved records, soaks' folders, and folders of either
     #[arg(required = true, value_name = "RECORD|DIR")]
     sources: Vec<PathBuf>,
-    /// How many hosts should have reported
+    /// How many hosts should have reported [default: any number]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     hosts: Option<u32>,
     /// Print only the list for Slurm's --exclude, and the rest on standard error

@@ -13,10 +13,11 @@ use crate::{analysis, host, spec};
 
 const EXAMPLES: &str = "Examples:
   roofmark import all_reduce.log
-  roofmark import rccl.log babelstream.txt mamf.txt --name MI300X --out mi300x.json
+  roofmark import rccl.log babelstream.txt mamf.txt --name MI300X \\
+      --out mi300x.json
   roofmark import summary.csv --spec tpu-v6e
   roofmark import osu_allreduce.txt --ranks 32
-  zcat job.log.gz | roofmark import -";
+  zcat all_reduce.log.gz | roofmark import -";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -33,7 +33,7 @@ use crate::runner::worker;
 
 /// Measures an accelerator, holds it against its spec sheet and draws the roofline.
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = EXIT_STATUSES)]
+#[command(version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {
     /// Print one JSON document on standard output, and nothing else
     #[arg(long, global = true, display_order = 100)]
@@ -42,7 +42,15 @@ struct Cli {
     command: Command,
 }
 
-const EXIT_STATUSES: &str = "Exit status: 0 pass or warn, 1 fail, 2 bad usage or input, 3 incomplete.";
+const AFTER_HELP: &str = "Examples:
+  roofmark run
+  roofmark run --expect 8xh100-sxm
+  roofmark model llama-3.1-8b --spec h100-sxm
+
+Each command's --help has more. Quantities take their units, as in 500ms, 48h, 1GiB, 700W and 400Gb/s. A bare \
+number is in seconds, bytes or watts, and GB is 10^9 bytes.
+
+Exit status: 0 pass or warn, 1 fail, 2 bad usage or input, 3 incomplete.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -63,7 +71,7 @@ enum Command {
     /// Find the most tokens per second that a server delivers within an SLA, and what they cost
     Inference(Box<inference::Args>),
     /// Plan a cluster from measurements: training, reliability, power and carbon
-    #[command(subcommand)]
+    #[command(subcommand, after_help = plan::EXAMPLES)]
     Plan(plan::Question),
     /// List the devices that can be measured
     Devices(devices::Args),
@@ -78,6 +86,7 @@ enum Command {
     /// Test roofmark's own kernels and checks on this machine's devices, without timing them
     Conformance(conformance::Args),
     /// Print the JSON Schema of a record
+    #[command(after_help = "Example:\n  roofmark schema > record.schema.json")]
     Schema,
     #[command(hide = true)]
     Worker { setup: String },

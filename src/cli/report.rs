@@ -23,7 +23,8 @@ use crate::report::{csv, html, junit, markdown, prometheus, svg, terminal, text,
 #[command(after_help = "Examples:
   roofmark report burn-in
   roofmark report results/*.json burn-in --out report.html
-  roofmark report h100.json mi300x.json quotes.csv --baseline h100-sxm --out bake-off.html
+  roofmark report h100.json mi300x.json quotes.csv --baseline h100-sxm \\
+      --out bake-off.html
   roofmark report results/node-7.json --redact --out ticket.md
   roofmark report burn-in --out timeline.svg")]
 pub struct Args {

@@ -24,7 +24,8 @@ const EXAMPLES: &str = "Examples:
   roofmark run gemm/bf16 --model llama-3.1-8b --seq 8192 --batch 64
   roofmark run memory --full
   srun --ntasks-per-node 8 roofmark run --mpi --network-rate 3200Gb/s
-  torchrun --nproc-per-node 8 --no-python roofmark run collective --rendezvous /shared/meet";
+  torchrun --nproc-per-node 8 --no-python roofmark run collective \\
+      --rendezvous /shared/meet";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -37,7 +38,7 @@ pub struct Args {
     /// Add the sweeps over sizes and shapes
     #[arg(long)]
     full: bool,
-    /// The one GEMM shape to measure
+    /// The one GEMM shape to measure, as in 4096 or 4096x2048x1024 [default: sized for the device]
     #[arg(long, value_name = "N|MxNxK", value_parser = values::shape, allow_hyphen_values = true)]
     shape: Option<Shape>,
     /// Measure the GEMM shapes of this model: a built-in id or a Hugging Face config.json
@@ -49,13 +50,13 @@ pub struct Args {
     /// The sequences of the model's decode step [default: 1]
     #[arg(long, value_name = "N", requires = "model", value_parser = values::batch, allow_hyphen_values = true)]
     batch: Option<u64>,
-    /// The one size of an array or message to measure, as in 1GiB
+    /// The one size of an array or message to measure, as in 1GiB [default: sized for the device]
     #[arg(long, value_name = "SIZE", value_parser = values::size, allow_hyphen_values = true)]
     bytes: Option<Bytes>,
-    /// For `storage`: the folder to write in. The file there is --bytes long [default: 4GiB]
+    /// For `storage`: the folder to write in. The file there is --bytes long, or else 4GiB
     #[arg(long, value_name = "DIR", conflicts_with_all = ["shape", "model", "full", "devices", "spec", "expect", "meeting"])]
     path: Option<PathBuf>,
-    /// Sample each measurement for this long, instead of until it is stable
+    /// Sample each measurement for this many seconds, or a time such as 500ms [default: until it is stable]
     #[arg(long, value_name = "S", value_parser = values::time, allow_hyphen_values = true)]
     seconds: Option<Seconds>,
     #[command(flatten)]

@@ -30,8 +30,10 @@ use watch::Watch;
 
 const EXAMPLES: &str = "Examples:
   roofmark soak --out burn-in
-  roofmark soak --duration 2h --power-command 'ipmitool dcmi power reading' --out burn-in
+  roofmark soak --duration 2h --power-command 'ipmitool dcmi power reading' \\
+      --out metered
   roofmark soak --resume-or-start --out /shared/soak/{host}
+  roofmark soak --duration 10min --pulse 10s --metrics 9400 --out pulsed
   roofmark soak --resume burn-in";
 
 const LONGEST_UNWATCHED: Seconds = Seconds(10.0);
@@ -48,7 +50,7 @@ pub struct Args {
     /// Resume the soak in --out if there is one, so that a requeued job can use one command
     #[arg(long)]
     resume_or_start: bool,
-    /// Serve Prometheus metrics; a bare port listens on loopback only
+    /// Serve Prometheus metrics, as in 9400 for loopback only, or 0.0.0.0:9400
     #[arg(long, value_name = "ADDR")]
     metrics: Option<String>,
     /// A name for this soak in plots and comparisons

@@ -22,6 +22,7 @@ Examples:
 #[derive(Subcommand)]
 enum Action {
     /// List the chips in the catalog
+    #[command(after_help = "Example:\n  roofmark spec list")]
     List,
     /// Show a sheet: every figure with its source, and the healthy bands
     #[command(after_help = SPEC_FILE)]

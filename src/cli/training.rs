@@ -20,12 +20,14 @@ use crate::workload::training::{self, Given, KNOWN_FORMATS, MOST_LOGS};
 use crate::{analysis, host, spec};
 
 const EXAMPLES: &str = "Examples:
-  roofmark training slurm-4711.out --model llama-3.1-8b --spec h100-sxm --price 2.50/h
+  roofmark training slurm-4711.out --model llama-3.1-8b --spec h100-sxm \\
+      --price 2.50/h
   roofmark training 256.log 1024.log 4096.log --out scaling.json
-  roofmark training small.csv large.csv --chips 256,1024 --batch 512,2048 --seq 8192
+  roofmark training small.csv large.csv --chips 256,1024 --batch 512,2048 \\
+      --seq 8192
   zcat job.log.gz | roofmark training -
 
-Logs of one size are read as the history of one job, restarts and all. Logs of several sizes give
+Logs of one size are read as the history of one job, restarts and all. Logs of several sizes give \
 the loss from scaling.";
 
 #[derive(clap::Args)]

@@ -26,8 +26,10 @@ use crate::workload::inference::{
 
 const EXAMPLES: &str = "Examples:
   roofmark inference http://localhost:8000
-  roofmark inference https://llm.example.com/v1 --ttft 2s --tpot 50ms --input-tokens 4096
-  roofmark inference localhost:8000 --model llama-3.1-70b --spec h100-sxm --chips 8 --price 2.50/h
+  roofmark inference https://llm.example.com/v1 --ttft 2s --tpot 50ms \\
+      --input-tokens 4096
+  roofmark inference localhost:8000 --model llama-3.1-70b --spec h100-sxm \\
+      --chips 8 --price 2.50/h
   roofmark inference localhost:8000 --concurrency 1,16,256 --sensors
 
 The API key, if the server wants one, is read from OPENAI_API_KEY.";

@@ -16,9 +16,11 @@ use crate::units::{Seconds, Watts};
 
 const EXAMPLES: &str = "Examples:
   roofmark plan carbon forecast.csv --duration 6h --power 500kW
-  roofmark plan carbon zones.csv --duration 3d --power 2MW --deadline 7d --regions FR,SE --out carbon.svg
-  roofmark plan carbon DE.csv PL.csv --duration 12h --power 132kW --time-zone Europe/Berlin \\
-      --earliest '2025-03-01 08:00' --deadline 2025-03-04";
+  roofmark plan carbon zones.csv --duration 3d --power 2MW --deadline 7d \\
+      --regions FR,SE --out carbon.svg
+  roofmark plan carbon DE.csv PL.csv --duration 12h --power 132kW \\
+      --time-zone Europe/Berlin --earliest '2025-03-01 08:00' \\
+      --deadline 2025-03-04";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -26,13 +28,13 @@ pub struct Args {
     /// Tables of grid intensity: `time,region,intensity`, or `time` and a column for each region
     #[arg(value_name = "TABLE.csv", required = true)]
     tables: Vec<PathBuf>,
-    /// How long the job runs, without a break
+    /// How long the job runs without a break, as in 6h or 3d
     #[arg(long, value_name = "TIME", value_parser = values::duration, allow_hyphen_values = true)]
     duration: Seconds,
-    /// What the job draws from the grid, cooling included; `plan power` works it out
+    /// What the job draws from the grid, cooling included, as in 500kW; `plan power` works it out
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true)]
     power: Watts,
-    /// When the job may start [default: the start of the series]
+    /// When the job may start, as in '2025-03-01 08:00' [default: the start of the series]
     #[arg(long, value_name = "DATE")]
     earliest: Option<String>,
     /// When the job must have ended: a date, or a time after the earliest start [default: the end of the series]
@@ -41,14 +43,14 @@ pub struct Args {
     /// The regions that are allowed [default: all]
     #[arg(long, alias = "region", value_name = "NAME,...", value_delimiter = ',')]
     regions: Vec<String>,
-    /// Fill gaps up to this long with the dirtier of the values beside them
+    /// Fill gaps up to this long with the dirtier of the values beside them, as in 2h [default: none]
     #[arg(long, value_name = "TIME", value_parser = values::duration, allow_hyphen_values = true)]
     bridge_gaps: Option<Seconds>,
     /// The zone of times that name none, and of the answer, as in Europe/Berlin or +02:00 [default: UTC]
     #[arg(long, alias = "timezone", value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
     time_zone: Option<TimeZone>,
     /// How to read 04/05/2023, where the table's own dates do not show it
-    #[arg(long, ignore_case = true)]
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
     date_order: Option<DateOrder>,
     /// How to read 1.800, where the table's own numbers do not show it
     #[arg(long, value_name = "MARK", ignore_case = true)]

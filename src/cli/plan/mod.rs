@@ -11,6 +11,12 @@ mod values;
 use super::Exit;
 use super::output::Output;
 
+pub const EXAMPLES: &str = "Examples:
+  roofmark plan training --model llama-3.1-8b --spec h100-sxm --chips 64
+  roofmark plan reliability --chips 16384 --failures 419 --over 54d
+  roofmark plan power --spec h100-sxm --chips 1024
+  roofmark plan carbon forecast.csv --duration 6h --power 500kW";
+
 #[derive(clap::Subcommand)]
 pub enum Question {
     /// Whether a training job fits, how fast it goes, and what it costs

@@ -14,11 +14,15 @@ use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
   roofmark plan reliability --chips 16384 --failures 419 --over 54d
-  roofmark plan reliability --chips 16384 --mtbf 1.8h --scale-to 131072 --mode tiered --price 2.50
-  roofmark plan reliability --chips 4000 --mtbf 12h --checkpoint 3m --every 30m --out goodput.svg
+  roofmark plan reliability --chips 16384 --mtbf 1.8h --scale-to 131072 \\
+      --mode tiered --price 2.50
+  roofmark plan reliability --chips 4000 --mtbf 12h --checkpoint 3m \\
+      --every 30m --out goodput.svg
   roofmark plan reliability fault_trace.json --nodes 400 --spares 16
-  sacct -aXDP -S 2025-01-01 -o JobID,State,Submit,Start,End,ElapsedRaw,NNodes,AllocTRES > jobs.txt
-  roofmark plan reliability jobs.txt --chips 1024 --checkpoint-size 1TB --from storage.json";
+  sacct -aXDP -S 2025-01-01 \\
+      -o JobID,State,Submit,Start,End,ElapsedRaw,NNodes,AllocTRES > jobs.txt
+  roofmark plan reliability jobs.txt --chips 1024 --checkpoint-size 1TB \\
+      --from storage.json";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -19,12 +19,16 @@ use crate::units::Precision;
 use crate::{model, record, spec};
 
 const EXAMPLES: &str = "Examples:
-  roofmark plan training --model llama-3.1-70b --spec h100-sxm --chips 512 --price 2.50/h
-  roofmark plan training --model llama-3.1-405b --spec h100-sxm --chips 8192 --tp 8 --pp 16 \\
-      --seq 8192 --batch 2048 --pod 3072 --oversubscription 7 --tokens 15.6T
-  roofmark plan training --model deepseek-v3 --from results/node-7.json --chips 2048 \\
-      --price 2.50/h --faster-network 800Gb/s --faster-network-price 0.20/h
-  roofmark plan training --model ./config.json --spec tpu7x --chips 8192 --mode tiered --out plan.svg";
+  roofmark plan training --model llama-3.1-70b --spec h100-sxm --chips 512 \\
+      --price 2.50/h
+  roofmark plan training --model llama-3.1-405b --spec h100-sxm --chips 8192 \\
+      --tp 8 --pp 16 --seq 8192 --batch 2048 --pod 3072 --oversubscription 7 \\
+      --tokens 15.6T
+  roofmark plan training --model deepseek-v3 --from results/node-7.json \\
+      --chips 2048 --price 2.50/h --faster-network 800Gb/s \\
+      --faster-network-price 0.20/h
+  roofmark plan training --model ./config.json --spec tpu7x --chips 8192 \\
+      --mode tiered --out plan.svg";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, allow_negative_numbers = true)]

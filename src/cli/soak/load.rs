@@ -18,12 +18,12 @@ pub struct Load {
     #[arg(long, value_name = "CMD")]
     power_command: Option<String>,
     /// What that command measures
-    #[arg(long, default_value = "node", value_parser = ["node", "rack"], ignore_case = true, requires = "power_command")]
+    #[arg(long, value_name = "SCOPE", default_value = "node", value_parser = ["node", "rack"], ignore_case = true, requires = "power_command")]
     power_scope: String,
     /// Stop the load on a device that gets hotter than this, as in 85C
     #[arg(long, value_name = "DEGREES", value_parser = values::temperature)]
     max_temperature: Option<Celsius>,
-    /// Switch the load on and off with this period, all devices in step, as training does
+    /// Switch the load on and off with this period, as in 10s, all devices in step as in training
     #[arg(long, value_name = "PERIOD", value_parser = values::interval)]
     pulse: Option<Seconds>,
     /// How long a device may be throttled by heat or a brake, in all, without failing
@@ -32,10 +32,10 @@ pub struct Load {
     /// Stop the load on a device at its first wrong result
     #[arg(long)]
     stop_on_error: bool,
-    /// The GEMM's shape [default: as in `run`]
+    /// The GEMM's shape [default: the one that `run` picks]
     #[arg(long, value_name = "N|MxNxK", value_parser = values::shape)]
     shape: Option<Shape>,
-    /// The memory to rotate through [default: nearly all that is free on a GPU]
+    /// The memory to rotate through, as in 20GiB [default: nearly all that is free on a GPU; one copy of the operands on a CPU]
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     memory: Option<Bytes>,
 }
