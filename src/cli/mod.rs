@@ -3,12 +3,14 @@
 mod choice;
 mod cluster;
 mod compare;
+mod completions;
 mod conformance;
 mod devices;
 mod energy;
 mod fleet;
 mod import;
 mod inference;
+mod man;
 mod model;
 mod output;
 mod plan;
@@ -88,6 +90,10 @@ enum Command {
     /// Print the JSON Schema of a record
     #[command(after_help = "Example:\n  roofmark schema > record.schema.json")]
     Schema,
+    /// Print the script that lets a shell complete roofmark's commands and flags
+    Completions(completions::Args),
+    /// Write a man page for each command
+    Man(man::Args),
     #[command(hide = true)]
     Worker { setup: String },
     #[command(hide = true)]
@@ -115,9 +121,16 @@ impl Exit {
 
 const BAD_INPUT: u8 = 2;
 
-/// Every command and flag.
+/// Every command and flag that is for users. Completions would offer hidden commands too.
 pub fn definition() -> clap::Command {
-    Cli::command()
+    let whole = Cli::command();
+    clap::Command::new(env!("CARGO_PKG_NAME"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(whole.get_about().cloned().unwrap_or_default())
+        .after_help(AFTER_HELP)
+        .subcommand_required(true)
+        .args(whole.get_arguments().cloned())
+        .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
 }
 
 pub fn main() -> ExitCode {
@@ -146,6 +159,8 @@ pub fn main() -> ExitCode {
         Command::Energy(args) => energy::run(&args, output),
         Command::Conformance(args) => conformance::run(&args, output),
         Command::Schema => schema::run(output),
+        Command::Completions(args) => completions::run(&args, definition(), output),
+        Command::Man(args) => man::run(&args, definition(), output),
     };
     ExitCode::from(result.map_or_else(refuse, |exit| exit as u8))
 }
