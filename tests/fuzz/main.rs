@@ -1,0 +1,12 @@
+//! Every parser, on mutated input, and on through what the commands make of the result.
+//!
+//! A plain run tries a few cases of one seed. `ROOFMARK_FUZZ=SECONDS` gives each target that long with
+//! a new seed, and `ROOFMARK_FUZZ=SECONDS:SEED` with that one. Inputs that fail are saved under
+//! `target/tmp/fuzz`, and a later campaign starts with them.
+
+mod campaign;
+mod consumers;
+mod mutate;
+mod seeds;
+mod targets;
+mod trial;

@@ -1,0 +1,43 @@
+//! The sound inputs that mutations start from.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+/// Parts a file of `tests/fuzz/seeds` into several inputs.
+const DIVIDER: &str = "\n----\n";
+/// Of a longer sample, the start and the end are kept.
+const LONGEST_SAMPLE: usize = 12 << 10;
+
+pub fn file(path: &str) -> Vec<u8> {
+    fs::read(Path::new(ROOT).join(path)).expect(path)
+}
+
+/// Made up for these tests. None of their figures was measured.
+pub fn own(name: &str) -> Vec<Vec<u8>> {
+    let text = String::from_utf8(file(&format!("tests/fuzz/seeds/{name}"))).unwrap();
+    text.split(DIVIDER).map(|seed| format!("{}\n", seed.trim_end_matches('\n')).into_bytes()).collect()
+}
+
+pub fn words(text: &str) -> Vec<Vec<u8>> {
+    text.split('|').map(Vec::from).collect()
+}
+
+/// Real captures, where they are at hand. Only a campaign has them, so that a plain run is the same anywhere.
+pub fn samples(folder: &str) -> Vec<Vec<u8>> {
+    let folder = Path::new(ROOT).join("../shared/samples").join(folder);
+    let entries = std::env::var_os("ROOFMARK_FUZZ").and_then(|_| fs::read_dir(folder).ok());
+    let mut paths: Vec<PathBuf> = entries.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.iter().map(|path| shortened(fs::read(path).unwrap())).collect()
+}
+
+fn shortened(sample: Vec<u8>) -> Vec<u8> {
+    if sample.len() <= LONGEST_SAMPLE {
+        return sample;
+    }
+    let is_break = |byte: &u8| *byte == b'\n';
+    let (start, end) = (&sample[..LONGEST_SAMPLE / 2], &sample[sample.len() - LONGEST_SAMPLE / 2..]);
+    let start = &start[..start.iter().rposition(is_break).unwrap_or(0)];
+    [start, &end[end.iter().position(is_break).unwrap_or(0)..]].concat()
+}

@@ -1,0 +1,71 @@
+//! Other programs' output: benchmarks, training logs, and a server's events.
+
+use roofmark::import::{self, Collective, Named};
+use roofmark::log_lines::LogLines;
+use roofmark::record::training::ChipPrice;
+use roofmark::units::Seconds;
+use roofmark::workload::inference::{ApiKey, answer};
+use roofmark::workload::training;
+use roofmark::{analysis, spec};
+
+use crate::campaign::Target;
+use crate::consumers::{self, SMALL_MODEL};
+use crate::trial::Trial;
+use crate::{mutate, seeds};
+
+#[test]
+fn imports() {
+    fn run(trial: &Trial) -> Option<()> {
+        let given = import::Given {
+            sheet: trial.one_in(2).then(|| spec::load(trial.pick(&["h100-sxm", "mi300x"])).unwrap()),
+            benchmark: trial.one_in(8).then(|| Named::Collective(trial.pick(&Collective::ALL))),
+            ranks: trial.one_in(3).then(|| trial.pick(&[2, 4, 1 << 17])),
+        };
+        let raw = trial.reads(|path| import::import(&[path.into()], &given))?;
+        consumers::fresh_record(trial, &analysis::judge(raw));
+        Some(())
+    }
+    let seeds = [seeds::own("imports.txt"), seeds::samples("tools")].concat();
+    Target { name: "imports", cases: 150, seeds, mutate: mutate::text, run }.holds();
+}
+
+#[test]
+fn training_logs() {
+    fn run(trial: &Trial) -> Option<()> {
+        let given = training::Given {
+            sheet: trial.one_in(2).then(|| spec::load("h100-sxm").unwrap()),
+            model: trial.one_in(2).then(|| SMALL_MODEL.clone()),
+            chips: trial.pick(&[vec![], vec![8]]),
+            price: Some(ChipPrice { amount: 2.5, currency: None, is_hourly: trial.one_in(2) }),
+            ..training::Given::default()
+        };
+        let record = analysis::judge(trial.reads(|path| training::read(vec![LogLines::open(path)?], &given))?);
+        let is_sound = record.measurements.iter().all(|it| it.rate().is_some() && it.ratio.is_none_or(|mfu| mfu <= 1.0));
+        trial.require(is_sound, "a result has no rate, or an MFU over 1", "");
+        consumers::fresh_record(trial, &record);
+        Some(())
+    }
+    let seeds = [seeds::own("training.txt"), seeds::samples("training")].concat();
+    Target { name: "training_logs", cases: 200, seeds, mutate: mutate::text, run }.holds();
+}
+
+#[test]
+fn event_streams() {
+    fn run(trial: &Trial) -> Option<()> {
+        let key = ApiKey::default();
+        let read = |piece: usize| {
+            let mut reader = answer::Reader::new(1000, &key);
+            trial.bytes.chunks(piece).try_for_each(|bytes| reader.feed(bytes, Seconds(0.5)))?;
+            let answer = reader.finish(Seconds(1.0))?;
+            Ok::<_, roofmark::workload::inference::Failure>((answer.ttft(), answer.tpot(), answer))
+        };
+        let [whole, split] = [usize::MAX, trial.pick(&[1, 2, 7, 100])].map(|piece| trial.attempts(|| read(piece)));
+        let [whole, split] = [whole, split].map(|answer| answer.map(|answer| format!("{answer:?}")));
+        trial.require(whole == split, "an answer depends on where its bytes are split", format!("{split:?}"));
+        trial.check_numbers("the answer", &whole?);
+        Some(())
+    }
+    let mut seeds = [seeds::own("events.txt"), seeds::samples("serving")].concat();
+    seeds.retain(|seed| seed.starts_with(b"data:"));
+    Target { name: "event_streams", cases: 300, seeds, mutate: mutate::json_lines, run }.holds();
+}
