@@ -66,7 +66,7 @@ impl Launch {
         Self::read(&|name| std::env::var(name).ok().filter(|value| !value.trim().is_empty()), uses_mpi)
     }
 
-    fn read(variable: &dyn Fn(&str) -> Option<String>, uses_mpi: bool) -> anyhow::Result<Self> {
+    pub fn read(variable: &dyn Fn(&str) -> Option<String>, uses_mpi: bool) -> anyhow::Result<Self> {
         let mut present = VARIABLES.into_iter().filter(|(_, names)| variable(names[0]).is_some());
         let found = present.find(|(launcher, _)| !uses_mpi || *launcher != Launcher::Torchrun);
         let Some((launcher, [_, rank_name, size_name, local_name])) = found else {

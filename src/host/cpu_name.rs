@@ -25,10 +25,10 @@ const AWS: &str = "Amazon EC2";
 
 pub fn cpu_name() -> String {
     let read = |path| read_trimmed(path).unwrap_or_default();
-    name(&read("/proc/cpuinfo"), &read("/sys/devices/soc0/soc_id"), &read("/sys/class/dmi/id/sys_vendor"))
+    cpu_name_in(&read("/proc/cpuinfo"), &read("/sys/devices/soc0/soc_id"), &read("/sys/class/dmi/id/sys_vendor"))
 }
 
-fn name(cpuinfo: &str, soc_id: &str, machine_vendor: &str) -> String {
+pub fn cpu_name_in(cpuinfo: &str, soc_id: &str, machine_vendor: &str) -> String {
     let mut cores: Vec<String> = cpuinfo.split("\n\n").filter_map(arm_core).collect();
     if cores.is_empty() {
         return field(cpuinfo, "model name").unwrap_or(std::env::consts::ARCH).into();
@@ -72,20 +72,20 @@ mod tests {
     #[test]
     fn chips_of_one_design_are_told_apart_only_on_evidence() {
         let v2 = |revision| cpuinfo(&["0xd4f", "0xd4f"], revision);
-        assert_eq!(name(&v2(0), "jep106:036b:0241", "Supermicro"), "NVIDIA Grace (Neoverse V2)");
-        assert_eq!(name(&v2(1), "", "Amazon EC2"), "AWS Graviton4 (Neoverse V2)");
-        assert_eq!(name(&v2(0), "", "Amazon EC2"), "Neoverse V2");
-        assert_eq!(name(&v2(1), "", "Google"), "Neoverse V2");
+        assert_eq!(cpu_name_in(&v2(0), "jep106:036b:0241", "Supermicro"), "NVIDIA Grace (Neoverse V2)");
+        assert_eq!(cpu_name_in(&v2(1), "", "Amazon EC2"), "AWS Graviton4 (Neoverse V2)");
+        assert_eq!(cpu_name_in(&v2(0), "", "Amazon EC2"), "Neoverse V2");
+        assert_eq!(cpu_name_in(&v2(1), "", "Google"), "Neoverse V2");
     }
 
     #[test]
     fn mixed_and_unknown_cores_are_all_named() {
-        assert_eq!(name(&cpuinfo(&["0xd87", "0xd85", "0xd87"], 1), "", ""), "Cortex-A725 and Cortex-X925");
-        assert_eq!(name(&cpuinfo(&["0xfff"], 0), "", ""), "Arm core 0x41:0xfff");
+        assert_eq!(cpu_name_in(&cpuinfo(&["0xd87", "0xd85", "0xd87"], 1), "", ""), "Cortex-A725 and Cortex-X925");
+        assert_eq!(cpu_name_in(&cpuinfo(&["0xfff"], 0), "", ""), "Arm core 0x41:0xfff");
     }
 
     #[test]
     fn an_x86_keeps_its_own_name() {
-        assert_eq!(name("processor\t: 0\nmodel name\t: AMD EPYC 9654\n", "", "Amazon EC2"), "AMD EPYC 9654");
+        assert_eq!(cpu_name_in("processor\t: 0\nmodel name\t: AMD EPYC 9654\n", "", "Amazon EC2"), "AMD EPYC 9654");
     }
 }

@@ -7,13 +7,13 @@ use crate::os;
 use crate::units::Bytes;
 
 pub fn usable_memory() -> Option<Bytes> {
-    os::memory_limit().into_iter().chain(left_under(Path::new("/"))).min().map(Bytes)
+    os::memory_limit().into_iter().chain(memory_left_under(Path::new("/"))).min().map(Bytes)
 }
 
-fn left_under(root: &Path) -> Option<u64> {
+pub fn memory_left_under(root: &Path) -> Option<u64> {
     let available = read_trimmed(root.join("proc/meminfo")).and_then(|meminfo| {
         let kibibytes: u64 = field(&meminfo, "MemAvailable")?.strip_suffix(" kB")?.parse().ok()?;
-        Some(kibibytes * 1024)
+        kibibytes.checked_mul(1024)
     });
     cgroup_folders(root).iter().filter_map(|folder| left_in_cgroup(folder)).chain(available).min()
 }
@@ -55,7 +55,7 @@ fn left_in_cgroup(folder: &Path) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
-    use super::left_under;
+    use super::memory_left_under;
 
     fn left_with(files: &[(&str, &str)]) -> Option<u64> {
         let root = tempfile::tempdir().unwrap();
@@ -65,7 +65,7 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        left_under(root.path())
+        memory_left_under(root.path())
     }
 
     #[test]

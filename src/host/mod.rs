@@ -6,8 +6,8 @@ pub mod network;
 pub mod pci;
 mod topology;
 
-pub use cpu_name::cpu_name;
-pub use memory::usable_memory;
+pub use cpu_name::{cpu_name, cpu_name_in};
+pub use memory::{memory_left_under, usable_memory};
 pub use topology::Topology;
 
 use crate::os;

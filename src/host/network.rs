@@ -13,7 +13,7 @@ pub fn rate() -> Option<(ByteRate, String)> {
 }
 
 /// Only the best kind of port counts, since the others are there for storage and management.
-fn read(classes: &Path) -> Option<(ByteRate, String)> {
+pub fn read(classes: &Path) -> Option<(ByteRate, String)> {
     let (infiniband, over_ethernet): (Vec<_>, Vec<_>) =
         rdma_ports(&classes.join("infiniband")).partition(|port| port.is_infiniband);
     let ethernet =

@@ -88,7 +88,7 @@ pub fn accelerators() -> Vec<PciDevice> {
     accelerators_in(Path::new(DEVICES))
 }
 
-fn accelerators_in(devices: &Path) -> Vec<PciDevice> {
+pub fn accelerators_in(devices: &Path) -> Vec<PciDevice> {
     let mut folders: Vec<PathBuf> =
         std::fs::read_dir(devices).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     folders.sort();
@@ -111,7 +111,7 @@ pub fn nearest_cpus(address: &str) -> Option<(u32, Vec<usize>)> {
 }
 
 /// Those of `cpus` that a list such as `0-23,48-71` names.
-fn cpus_in_list(list: &str, mut cpus: Vec<usize>) -> Vec<usize> {
+pub fn cpus_in_list(list: &str, mut cpus: Vec<usize>) -> Vec<usize> {
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
         Some(first.parse().ok()?..=last.parse().ok()?)

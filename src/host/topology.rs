@@ -27,7 +27,7 @@ impl Topology {
         Self::read(Path::new("/sys/devices/system/cpu"), &allowed, quota)
     }
 
-    fn read(sysfs: &Path, allowed: &[usize], quota: usize) -> Self {
+    pub fn read(sysfs: &Path, allowed: &[usize], quota: usize) -> Self {
         let attribute = |cpu: usize, name: &str| read_trimmed(sysfs.join(format!("cpu{cpu}/{name}")));
         let mut threads_seen = BTreeMap::new();
         let mut ranked: Vec<(usize, usize)> = Vec::new();

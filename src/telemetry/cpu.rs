@@ -18,7 +18,11 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
 
 /// `None` where neither energy nor temperature can be read.
 pub fn sensor() -> Option<Box<dyn Sensor>> {
-    Some(Box::new(Sysfs::find(Path::new(CLASSES))?))
+    sensor_in(Path::new(CLASSES))
+}
+
+pub fn sensor_in(classes: &Path) -> Option<Box<dyn Sensor>> {
+    Some(Box::new(Sysfs::find(classes)?))
 }
 
 /// Whether there are energy counters that this user may not read, as is usual since Linux 5.10.

@@ -62,7 +62,7 @@ fn excerpt(text: &str) -> String {
 }
 
 /// DCMI's report, or one figure with an optional label and unit.
-fn parse(output: &str) -> Result<Watts, String> {
+pub fn parse(output: &str) -> Result<Watts, String> {
     let lines: Vec<&str> = output
         .trim_start_matches('\u{feff}')
         .lines()

@@ -6,6 +6,7 @@
 
 mod campaign;
 mod consumers;
+mod found;
 mod mutate;
 mod seeds;
 mod targets;

@@ -1,6 +1,5 @@
 //! `roofmark training`, on logs written here and on real ones where those are at hand.
 
-mod damage;
 mod formats;
 mod goodput;
 mod results;

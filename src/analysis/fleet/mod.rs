@@ -2,7 +2,7 @@
 
 mod builds;
 mod digest;
-mod hostlist;
+pub mod hostlist;
 mod rates;
 mod software;
 

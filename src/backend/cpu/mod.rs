@@ -4,7 +4,7 @@
 mod arm;
 mod block;
 mod collective;
-mod dimms;
+pub mod dimms;
 pub mod gemm;
 mod intensity;
 pub mod isa;

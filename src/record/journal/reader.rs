@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 
-use super::{Entry, FILE_NAME, FORMAT, Header, VERSION};
+use super::{Entry, FILE_NAME, FORMAT, Header, Sample, VERSION};
 use crate::units::{Bytes, Seconds};
 
 /// A header takes about 10 kB for each device.
@@ -82,8 +82,6 @@ impl Reader {
             if self.text().is_empty() {
                 continue;
             }
-            let is_in_range =
-                |entry: &Entry| entry.time().is_none_or(|time| (Seconds(0.0)..=LATEST_TIME).contains(&time));
             let entry = serde_json::from_slice(self.text()).ok().filter(is_in_range);
             // A `begin` that is torn itself follows a torn line just as rightly as a whole one.
             let begins =
@@ -115,6 +113,33 @@ impl Reader {
             std::io::Result::Ok(length > 0)
         };
         read().with_context(|| format!("cannot read {}", self.path.display()))
+    }
+}
+
+/// No clock or sensor gives a figure outside these ranges, and sums and curves would overflow on one.
+fn is_in_range(entry: &Entry) -> bool {
+    let is_reading = |figure: f64| figure == 0.0 || (1e-30..1e30).contains(&figure.abs());
+    let are_readings = match entry {
+        Entry::Sample(sample) => sample.figures().all(is_reading),
+        Entry::Meter { power: Some(power), .. } => is_reading(power.0),
+        _ => true,
+    };
+    are_readings && entry.time().is_none_or(|time| (Seconds(0.0)..=LATEST_TIME).contains(&time))
+}
+
+impl Sample {
+    fn figures(&self) -> impl Iterator<Item = f64> {
+        let sensed = [
+            self.rate.map(|rate| rate.0),
+            self.power.map(|power| power.0),
+            self.temperature.map(|heat| heat.0),
+            self.memory_temperature.map(|heat| heat.0),
+            self.clock.map(|clock| clock.0),
+            self.memory_clock.map(|clock| clock.0),
+            self.contention,
+        ];
+        let shares = self.throttles.iter().flat_map(|shares| shares.values().copied());
+        sensed.into_iter().flatten().chain([self.seconds.0, self.flops.0]).chain(shares)
     }
 }
 

@@ -48,8 +48,12 @@ fn span(text: &[u8], belongs: fn(u8) -> bool, rng: &mut Rng) -> Range<usize> {
 fn edit(text: &mut Vec<u8>, donor: &[u8], rng: &mut Rng) {
     let (number, scrap) = (pick(&NUMBERS, rng).as_bytes(), pick(&SCRAPS, rng).as_bytes());
     let at = rng.usize(..=text.len());
-    let (place, new) = match rng.u8(..20) {
-        0..4 => (span(text, is_in_number, rng), number.to_vec()),
+    let (place, new) = match rng.u8(..23) {
+        0..3 => (span(text, is_in_number, rng), number.to_vec()),
+        3 | 20..23 => {
+            let end = span(text, is_in_number, rng).end;
+            (end..end, pick(&["0", "000", "e-2", "e-5", "e2", "e5"], rng).as_bytes().to_vec())
+        }
         4..6 => return replace_all(text, is_in_number, number, rng),
         6..8 => return replace_column(text, number, rng),
         8 => (span(text, is_in_number, rng), donor[span(donor, is_in_number, rng)].to_vec()),

@@ -138,7 +138,7 @@ fn sysfs() {
         let devices = (network::read(&root), pci::accelerators_in(&root.join("pci")), hwmon::state(&root));
         trial.check_numbers("the machine", &format!("{readings:?} {topology:?} {devices:?}"));
         for content in &contents {
-            host::cpu_name(content);
+            host::cpu_name_in(content, content, content);
             trial.require(pci::cpus_in_list(content, vec![0, 1]).len() <= 2, "a CPU is named twice", content);
             let address = BusAddress::parse(content);
             let again = address.as_ref().and_then(|address| BusAddress::parse(&address.to_string()));

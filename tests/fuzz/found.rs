@@ -1,0 +1,49 @@
+//! The right answers to inputs that campaigns have found faults with.
+
+use roofmark::plan::training::{self, Request, Source};
+use roofmark::record::journal::{Damage, Reader};
+use roofmark::report::{terminal, training::figures};
+use roofmark::units::{ByteRate, FlopRate, Seconds};
+
+use crate::consumers::{SMALL_MODEL, SOUND_RECORDS};
+use crate::seeds;
+
+#[test]
+fn a_reading_that_no_sensor_gives_is_damage() {
+    let journal = String::from_utf8(seeds::own("journals.txt").remove(0)).unwrap();
+    for (sound, absurd, line) in [("690.0", "1e308", 5), ("1500000000.0", "1e-320", 5), ("2001.0", "-1e40", 7)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, journal.replacen(sound, absurd, 1)).unwrap();
+        let damage = Reader::open(file.path()).unwrap().1.read(drop).unwrap();
+        assert_eq!(damage, Some(Damage { first_line: line, lines: 1 }), "{absurd}");
+    }
+}
+
+#[test]
+fn a_plan_does_without_what_no_sheet_can_state() {
+    let mut record = SOUND_RECORDS[0].clone();
+    record.measurements.retain(|result| result.family() != "collective");
+    for sheet in record.devices.iter_mut().filter_map(|device| device.sheet.as_mut()) {
+        sheet.peak.insert("bf16".into(), FlopRate(0.0));
+        (sheet.chip_link, sheet.max_domain_chips) = (Some(ByteRate(0.0)), Some(0));
+    }
+    let request = Request::new(SMALL_MODEL.clone(), Source::of_record(record, None).unwrap(), 2);
+    let fabric = request.job(&mut Default::default()).unwrap().fabric;
+    assert_eq!((fabric.domain, fabric.link), (8, ByteRate(0.8 * 6e10)));
+    assert_eq!(training::plan(&request).unwrap().mfu, None);
+}
+
+#[test]
+fn a_quotient_of_nothing_is_left_out() {
+    let named = |name: &str| SOUND_RECORDS.iter().find(|record| record.name.as_deref() == Some(name)).unwrap().clone();
+    let mut job = named("cluster");
+    job.cluster.as_mut().unwrap().bisection.as_mut().unwrap().spec = Some(ByteRate(0.0));
+    assert!(terminal::screen(&job).contains("40 GB/s each way over 1 pair; the slowest"));
+
+    let logged = named("training").training.unwrap();
+    let mut run = logged.runs[1].clone();
+    (run.tokens_per_dollar, run.tokens_per_second_per_dollar) = (Some(0.0), None);
+    assert!(figures(&logged, &run).iter().all(|[name, ..]| name != "Per dollar"));
+    run.goodput.as_mut().unwrap().wall = Seconds(0.0);
+    assert_eq!(roofmark::report::training::time_rows(&run)[0], ["steps that were kept", "13.33 min", "-"]);
+}
