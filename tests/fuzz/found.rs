@@ -1,7 +1,7 @@
 //! The right answers to inputs that campaigns have found faults with.
 
 use roofmark::plan::training::{self, Request, Source};
-use roofmark::record::journal::{Damage, Reader};
+use roofmark::record::journal::Reader;
 use roofmark::report::{terminal, training::figures};
 use roofmark::units::{ByteRate, FlopRate, Seconds};
 
@@ -15,7 +15,7 @@ fn a_reading_that_no_sensor_gives_is_damage() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, journal.replacen(sound, absurd, 1)).unwrap();
         let damage = Reader::open(file.path()).unwrap().1.read(drop).unwrap();
-        assert_eq!(damage, Some(Damage { first_line: line, lines: 1 }), "{absurd}");
+        assert_eq!(damage.map(|damage| (damage.first_line, damage.lines)), Some((line, 1)), "{absurd}");
     }
 }
 

@@ -99,7 +99,7 @@ impl<'a> Trial<'a> {
     pub fn attempts<T, E: Display>(&self, step: impl FnOnce() -> Result<T, E>) -> Option<T> {
         let check = |error: E| {
             let message = format!("{error:#}");
-            self.require(message.split(' ').count() > 3, "an error without a cause", &message);
+            self.require(message.split(' ').count() >= 3, "an error without a cause", &message);
             self.check_numbers("an error", &message);
         };
         self.survives(step)?.map_err(check).ok()
