@@ -16,7 +16,7 @@ mod print;
 
 pub use parse::QuantityError;
 pub use precision::Precision;
-pub use print::{counted, grouped, in_currency, scaled, significant};
+pub use print::{counted, grouped, in_currency, percent, scaled, significant, whole_percent};
 
 macro_rules! quantity {
     ($(#[$doc:meta])* $name:ident, $dimension:expr, $print:expr) => {
@@ -258,6 +258,15 @@ mod tests {
         let intensities =
             [0.125, 19.97, 295.34, 999.7, 2_005.2, 3.2e7].map(|value| Intensity(value).to_string());
         assert_eq!(intensities, ["0.125", "20", "295", "1,000", "2,005", "3.20e7"]);
+    }
+
+    #[test]
+    fn a_share_of_nothing_is_a_dash() {
+        assert_eq!(
+            [0.1254, -2.0, 1e308, f64::INFINITY, f64::NAN].map(percent),
+            ["12.5%", "-200.0%", "-", "-", "-"]
+        );
+        assert_eq!(whole_percent(0.1254), "13%");
     }
 
     #[test]

@@ -25,7 +25,11 @@ const AWS: &str = "Amazon EC2";
 
 pub fn cpu_name() -> String {
     let read = |path| read_trimmed(path).unwrap_or_default();
-    cpu_name_in(&read("/proc/cpuinfo"), &read("/sys/devices/soc0/soc_id"), &read("/sys/class/dmi/id/sys_vendor"))
+    cpu_name_in(
+        &read("/proc/cpuinfo"),
+        &read("/sys/devices/soc0/soc_id"),
+        &read("/sys/class/dmi/id/sys_vendor"),
+    )
 }
 
 pub fn cpu_name_in(cpuinfo: &str, soc_id: &str, machine_vendor: &str) -> String {
@@ -80,12 +84,18 @@ mod tests {
 
     #[test]
     fn mixed_and_unknown_cores_are_all_named() {
-        assert_eq!(cpu_name_in(&cpuinfo(&["0xd87", "0xd85", "0xd87"], 1), "", ""), "Cortex-A725 and Cortex-X925");
+        assert_eq!(
+            cpu_name_in(&cpuinfo(&["0xd87", "0xd85", "0xd87"], 1), "", ""),
+            "Cortex-A725 and Cortex-X925"
+        );
         assert_eq!(cpu_name_in(&cpuinfo(&["0xfff"], 0), "", ""), "Arm core 0x41:0xfff");
     }
 
     #[test]
     fn an_x86_keeps_its_own_name() {
-        assert_eq!(cpu_name_in("processor\t: 0\nmodel name\t: AMD EPYC 9654\n", "", "Amazon EC2"), "AMD EPYC 9654");
+        assert_eq!(
+            cpu_name_in("processor\t: 0\nmodel name\t: AMD EPYC 9654\n", "", "Amazon EC2"),
+            "AMD EPYC 9654"
+        );
     }
 }

@@ -6,7 +6,7 @@ pub use sentences::{Remark, conclusions, remarks};
 
 use crate::analysis::compare::{Comparison, PowerBasis, Row, Summary};
 use crate::report::text::inert;
-use crate::units::{Seconds, scaled, significant};
+use crate::units::{Seconds, percent, scaled, significant};
 
 pub const NOTHING: &str = "-";
 const WITHIN_NOISE: &str = "~";
@@ -119,10 +119,6 @@ fn quantity(value: f64, unit: &str) -> String {
         (_, Some(each)) => format!("{}/{each}", Seconds(value)),
         _ => format!("{} {unit}", significant(value)).trim_end().to_owned(),
     }
-}
-
-pub fn percent(ratio: f64) -> String {
-    format!("{:.1}%", 100.0 * ratio)
 }
 
 /// Two decimals, and more only where those would hide the figure.

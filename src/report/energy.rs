@@ -3,7 +3,7 @@
 use crate::analysis::energy::KEPT_SPEED;
 use crate::record::energy::{EnergyCost, LimitAdvice, LimitPoint};
 use crate::stats;
-use crate::units::{Joules, significant};
+use crate::units::{Joules, percent, significant};
 
 pub fn picojoules(energy: Joules) -> f64 {
     energy.0 * 1e12
@@ -11,7 +11,8 @@ pub fn picojoules(energy: Joules) -> f64 {
 
 /// `0.873 pJ/FLOP`.
 pub fn per_unit(energy: Joules, unit: &str) -> String {
-    format!("{} pJ/{unit}", significant(picojoules(energy)))
+    let figure = Some(picojoules(energy)).filter(|figure| figure.is_finite());
+    figure.map_or("-".into(), |figure| format!("{} pJ/{unit}", significant(figure)))
 }
 
 pub fn median_cost(costs: &[&EnergyCost], figure: fn(&EnergyCost) -> Option<Joules>) -> Option<Joules> {
@@ -20,7 +21,8 @@ pub fn median_cost(costs: &[&EnergyCost], figure: fn(&EnergyCost) -> Option<Joul
 
 /// A ratio as the change that it stands for: `-12.5%`.
 pub fn change(ratio: f64) -> String {
-    format!("{:+.1}%", 100.0 * (ratio - 1.0))
+    let change = percent(ratio - 1.0);
+    if change.starts_with('-') { change } else { format!("+{change}") }
 }
 
 /// Each recommended point, after what it is best for.

@@ -3,7 +3,7 @@
 use crate::analysis::inference::{misses, users};
 use crate::record::inference::{HourlyPrice, Inference, Level, Ownership, Percentiles};
 use crate::record::{Record, Verdict};
-use crate::units::{counted, in_currency, significant};
+use crate::units::{counted, in_currency, percent, significant};
 
 /// A heading that starts with `>` aligns its column to the right.
 pub struct Table {
@@ -113,10 +113,6 @@ pub fn facts(inference: &Inference, level: &Level) -> Vec<(&'static str, String)
         ("Energy", energy),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
-}
-
-pub fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
 }
 
 pub fn money(price: &HourlyPrice, amount: f64) -> String {

@@ -1,16 +1,12 @@
 //! Training results in words and rows, for the terminal, the page and Markdown alike.
 
 use crate::record::training::{Goodput, Run, Training};
-use crate::units::{Seconds, counted, grouped, scaled};
+use crate::units::{Seconds, counted, grouped, percent, scaled};
 
 pub const SCALING_HEADINGS: [&str; 7] =
     [">chips", ">global batch", ">step", ">token/s per chip", ">MFU", ">goodput", ">scaling loss"];
 pub const FIGURE_HEADINGS: [&str; 3] = ["figure", ">result", ""];
 pub const TIME_HEADINGS: [&str; 3] = ["time went to", ">time", ">share"];
-
-pub fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
-}
 
 /// As in `llama-3.1-8b on 32 chips, sequence 8,192, global batch 512, from torchtitan`.
 pub fn workload(training: &Training, run: &Run) -> String {
@@ -31,7 +27,8 @@ pub fn figures(training: &Training, run: &Run) -> Vec<[String; 3]> {
         false => format!("median of {}", counted(run.steady_steps as usize, "step")),
     };
     let rate = run.tokens_per_second_per_chip;
-    let in_all = run.chips.map(|chips| format!("{} in all", rate * f64::from(chips))).unwrap_or_default();
+    let in_all = run.chips.map(|chips| rate * f64::from(chips)).filter(|all| all.0.is_finite());
+    let in_all = in_all.map(|all| format!("{all} in all")).unwrap_or_default();
     let per_token = run.flops_per_token.map(|flops| scaled(flops.0, "FLOP")).unwrap_or_default();
     let convention = run.convention.as_deref().unwrap_or_default();
     let against = |peak| format!("of the dense {} peak, {peak}", training.precision);
@@ -58,7 +55,7 @@ pub fn figures(training: &Training, run: &Run) -> Vec<[String; 3]> {
         } else {
             "Per unit of money"
         };
-        rows.push(run.tokens_per_dollar.map(|tokens| {
+        rows.push(run.tokens_per_dollar.filter(|tokens| (1e9 / tokens).is_finite()).map(|tokens| {
             let cost =
                 format!("{} a billion tokens, at {} a chip-hour", money(1e9 / tokens), money(price.amount));
             (name, format!("{} tokens", scaled(tokens, "").trim_end()), cost)

@@ -35,7 +35,7 @@ pub const BENCHMARKS: [&str; 22] = [
 ];
 
 const KEYS: [&str; 5] = ["floor", "ceiling", "ranks", "above_spec", "evidence"];
-const HIGHEST_RATIO: f64 = 2.0;
+pub const HIGHEST_RATIO: f64 = 2.0;
 
 /// A table of bands by benchmark id.
 pub fn read_all(table: &Entry) -> Result<BTreeMap<String, Band>> {

@@ -130,6 +130,26 @@ impl Sheet {
         }
     }
 
+    /// Without the figures that no chip has, and that arithmetic would fail on. Only a sheet in a damaged
+    /// record or journal holds any, since a spec file's are checked as it is read.
+    pub fn believable(mut self) -> Self {
+        let is_absurd = |figure: f64| !(1.0..1e24).contains(&figure);
+        self.peak.retain(|_, peak| !is_absurd(peak.0));
+        for rate in
+            [&mut self.memory_bandwidth, &mut self.host_link, &mut self.chip_link, &mut self.peer_link]
+        {
+            rate.take_if(|rate| is_absurd(rate.0));
+        }
+        for clock in [&mut self.clock, &mut self.vector_clock, &mut self.max_clock] {
+            clock.take_if(|clock| is_absurd(clock.0));
+        }
+        self.max_domain_chips.take_if(|chips| *chips == 0);
+        self.bands.retain(|_, band| {
+            band.floor > 0.0 && (band.floor..=super::band::HIGHEST_RATIO).contains(&band.ceiling)
+        });
+        self
+    }
+
     pub fn basis(&self, key: &str) -> Option<Basis> {
         self.origins.get(key).map(|origin| origin.basis)
     }

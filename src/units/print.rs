@@ -31,6 +31,23 @@ pub fn significant(value: f64) -> String {
     text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
+/// A share as in `12.5%`. A share of nothing is a dash.
+pub fn percent(share: f64) -> String {
+    in_percent(share, 1)
+}
+
+/// The same as in `13%`.
+pub fn whole_percent(share: f64) -> String {
+    in_percent(share, 0)
+}
+
+fn in_percent(share: f64, decimals: usize) -> String {
+    match 100.0 * share {
+        percent @ -1e15..1e15 => format!("{percent:.decimals$}%"),
+        _ => "-".into(),
+    }
+}
+
 /// As [`significant`], with commas between thousands: `12.35`, `1,118`, `131,072`.
 pub fn grouped(value: f64) -> String {
     let mut text = significant(value);

@@ -41,7 +41,10 @@ impl Campaign {
         let text = std::env::var("ROOFMARK_FUZZ").ok()?;
         let mut numbers = text.split(':').map(|part| part.parse().expect("ROOFMARK_FUZZ is SECONDS[:SEED]"));
         let length = Duration::from_secs(numbers.next()?);
-        Some(Self { length, seed: numbers.next().unwrap_or_else(|| jiff::Timestamp::now().as_second() as u64) })
+        Some(Self {
+            length,
+            seed: numbers.next().unwrap_or_else(|| jiff::Timestamp::now().as_second() as u64),
+        })
     }
 }
 
@@ -77,22 +80,27 @@ impl Target {
         let (input, (pulse, pulses)) = (folder.path().join(FILE_NAME), mpsc::channel());
         let runner = Runner { target: self, input, pulse, tally: Tally::default() };
         let worker = thread::spawn(move || runner.work(campaign));
-        if std::iter::repeat_with(|| pulses.recv_timeout(DEADLINE)).find_map(Result::err) == Some(RecvTimeoutError::Timeout) {
+        if std::iter::repeat_with(|| pulses.recv_timeout(DEADLINE)).find_map(Result::err)
+            == Some(RecvTimeoutError::Timeout)
+        {
             panic!("{name} hangs on the input in {}", folder.keep().display());
         }
         let Tally { runs, accepted, slowest, faults } = worker.join().unwrap();
         if let Some(Campaign { seed, .. }) = campaign {
-            let line = format!("{name}: seed {seed}, {runs} inputs, {accepted} accepted, slowest {slowest:.2?}");
+            let line =
+                format!("{name}: seed {seed}, {runs} inputs, {accepted} accepted, slowest {slowest:.2?}");
             writeln!(io::stderr(), "{line}").unwrap();
         }
-        let listed: Vec<String> = faults.iter().map(|(fault, example)| format!("{fault}: {example}")).collect();
+        let listed: Vec<String> =
+            faults.iter().map(|(fault, example)| format!("{fault}: {example}")).collect();
         assert!(listed.is_empty(), "\n{}", listed.join("\n"));
     }
 }
 
 impl Runner {
     fn work(mut self, campaign: Option<Campaign>) -> Tally {
-        let (started, mut rng) = (Instant::now(), Rng::with_seed(campaign.map_or(1, |campaign| campaign.seed)));
+        let (started, mut rng) =
+            (Instant::now(), Rng::with_seed(campaign.map_or(1, |campaign| campaign.seed)));
         let seeds = std::mem::take(&mut self.target.seeds);
         if campaign.is_some() {
             self.replay();

@@ -31,7 +31,9 @@ pub fn fresh_record(trial: &Trial, record: &Record) {
     let saved = trial.beside("saved.json");
     std::fs::write(&saved, file::to_json(record)).unwrap();
     match file::read(&saved) {
-        Ok(read) => trial.require(read == *record, "a record does not read back", first_difference(record, &read)),
+        Ok(read) => {
+            trial.require(read == *record, "a record does not read back", first_difference(record, &read))
+        }
         Err(error) => trial.require(false, "a record cannot be read", error),
     }
     if trial.one_in(4) {
@@ -63,7 +65,11 @@ pub fn record(trial: &Trial, record: &Record) {
     }
     reports(trial, if trial.one_in(3) { &records } else { std::slice::from_ref(record) });
     let sources = records.each_ref().map(|record| Source::Record { record, label: None });
-    comparison(trial, &sources, &Options { threshold: trial.pick(&[None, Some(0.05)]), ..Options::default() });
+    comparison(
+        trial,
+        &sources,
+        &Options { threshold: trial.pick(&[None, Some(0.05)]), ..Options::default() },
+    );
     trial.prints("the fleet", || {
         let digests = [&records[0], &records[1], &records[1]].map(|record| Digest::of(record, "file"));
         terminal::fleet(&Fleet::of(&digests, Vec::new(), None))

@@ -11,7 +11,9 @@ use crate::seeds;
 #[test]
 fn a_reading_that_no_sensor_gives_is_damage() {
     let journal = String::from_utf8(seeds::own("journals.txt").remove(0)).unwrap();
-    for (sound, absurd, line) in [("690.0", "1e308", 5), ("1500000000.0", "1e-320", 5), ("2001.0", "-1e40", 7)] {
+    for (sound, absurd, line) in
+        [("690.0", "1e308", 5), ("1500000000.0", "1e-320", 5), ("2001.0", "-1e40", 7)]
+    {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, journal.replacen(sound, absurd, 1)).unwrap();
         let damage = Reader::open(file.path()).unwrap().1.read(drop).unwrap();
@@ -35,7 +37,9 @@ fn a_plan_does_without_what_no_sheet_can_state() {
 
 #[test]
 fn a_quotient_of_nothing_is_left_out() {
-    let named = |name: &str| SOUND_RECORDS.iter().find(|record| record.name.as_deref() == Some(name)).unwrap().clone();
+    let named = |name: &str| {
+        SOUND_RECORDS.iter().find(|record| record.name.as_deref() == Some(name)).unwrap().clone()
+    };
     let mut job = named("cluster");
     job.cluster.as_mut().unwrap().bisection.as_mut().unwrap().spec = Some(ByteRate(0.0));
     assert!(terminal::screen(&job).contains("40 GB/s each way over 1 pair; the slowest"));

@@ -46,7 +46,8 @@ fn listen_for_panics() {
 
 fn find_word(text: &str, word: &str) -> Option<usize> {
     text.match_indices(word).map(|(at, _)| at).find(|at| {
-        !text[..*at].ends_with(char::is_alphabetic) && !text[at + word.len()..].starts_with(char::is_alphabetic)
+        !text[..*at].ends_with(char::is_alphabetic)
+            && !text[at + word.len()..].starts_with(char::is_alphabetic)
     })
 }
 
@@ -60,7 +61,13 @@ impl<'a> Trial<'a> {
         let lower = String::from_utf8_lossy(bytes).to_lowercase().replace('\0', "");
         let is_absent = |word: &&str| find_word(&lower, &word.to_lowercase()).is_none();
         let non_numbers = ["NaN", "inf"].into_iter().filter(is_absent).collect();
-        Self { bytes, path, choices: Rng::with_seed(hasher.finish()).into(), non_numbers, faults: RefCell::default() }
+        Self {
+            bytes,
+            path,
+            choices: Rng::with_seed(hasher.finish()).into(),
+            non_numbers,
+            faults: RefCell::default(),
+        }
     }
 
     pub fn text(&self) -> String {
@@ -82,7 +89,10 @@ impl<'a> Trial<'a> {
 
     pub fn require(&self, holds: bool, fault: &str, example: impl Display) {
         if !holds {
-            self.faults.borrow_mut().entry(fault.into()).or_insert(example.to_string().chars().take(300).collect());
+            self.faults
+                .borrow_mut()
+                .entry(fault.into())
+                .or_insert(example.to_string().chars().take(300).collect());
         }
     }
 
@@ -169,7 +179,9 @@ fn each_property_can_fail() {
     trial.reads(|_| Err::<(), _>(anyhow::anyhow!("wrong")));
     trial.survives(|| Vec::<u8>::new().remove(0));
     let faults = Vec::from_iter(trial.into_faults().into_keys()).join("\n");
-    for fault in ["b shows NaN", "control", "c shows inf", "markup", "not XML", "a cause", "its file", "a panic at"] {
+    for fault in
+        ["b shows NaN", "control", "c shows inf", "markup", "not XML", "a cause", "its file", "a panic at"]
+    {
         assert!(faults.contains(fault), "no {fault:?} in {faults}");
     }
 }

@@ -9,6 +9,7 @@ mod trend;
 
 use crate::record::journal::{Damage, Entry, Header, Sample, Settings};
 use crate::record::{Finding, Record, Severity};
+use crate::spec::Sheet;
 use crate::units::{Seconds, Watts};
 use device::DeviceTally;
 use power::PowerTally;
@@ -49,7 +50,10 @@ pub struct View {
 }
 
 impl Tally {
-    pub fn new(header: Header) -> Self {
+    pub fn new(mut header: Header) -> Self {
+        for device in &mut header.devices {
+            device.sheet = device.sheet.take().map(Sheet::believable);
+        }
         let interval = header.settings.interval;
         Self {
             served: Seconds(0.0),

@@ -36,7 +36,7 @@ pub struct Source {
 impl Source {
     pub fn of_sheet(sheet: Sheet, precision: Option<Precision>) -> anyhow::Result<Self> {
         let (linear, wide) = (Chip::of_sheet(&sheet, precision)?, Chip::of_sheet(&sheet, wide(precision))?);
-        Ok(Self { sheet: usable(sheet), record: None, linear, wide })
+        Ok(Self { sheet, record: None, linear, wide })
     }
 
     pub fn of_record(record: Record, precision: Option<Precision>) -> anyhow::Result<Self> {
@@ -46,7 +46,7 @@ impl Source {
             .find(|(_, subject)| subject.is_measured() && subject.name == linear.name)
             .map(|(device, _)| device.clone())
             .unwrap_or_default();
-        let sheet = usable(device.sheet.clone().unwrap_or_default());
+        let sheet = device.sheet.clone().unwrap_or_default().believable();
         Ok(Self { sheet, record: Some((record, device)), linear, wide })
     }
 
@@ -105,25 +105,14 @@ impl Source {
     /// A sheet's peak is cut to the middle of the band that sound chips reach.
     fn gemm(&self, chip: &Chip, assumptions: &mut Assumptions) -> FlopRate {
         let band = |chip: &Chip| self.sheet.bands.get(&format!("gemm/{}", chip.precision));
-        let usual = band(chip).or(band(&self.wide)).map(|band| band.floor.midpoint(band.ceiling).min(1.0));
+        let usual =
+            band(chip).or(band(&self.wide)).map(|band| band.floor.midpoint(band.ceiling).clamp(1e-6, 1.0));
         let (share, origin) = share_of(chip.peak_basis, usual.unwrap_or(GEMM_SHARE));
         let rate = chip.peak * share;
         let name = format!("{} GEMM rate", chip.precision);
         assumptions.note(&name, Some(rate.0), derated(rate, share, chip.peak), origin);
         rate
     }
-}
-
-/// Without the figures that no chip has and that a plan would divide by. A record's sheet may hold any.
-fn usable(mut sheet: Sheet) -> Sheet {
-    const RATES: std::ops::Range<f64> = 1e3..1e24;
-    sheet.peak.retain(|_, peak| RATES.contains(&peak.0));
-    for link in [&mut sheet.host_link, &mut sheet.chip_link, &mut sheet.peer_link] {
-        link.take_if(|rate| !RATES.contains(&rate.0));
-    }
-    sheet.max_domain_chips.take_if(|chips| *chips == 0);
-    sheet.bands.retain(|_, band| band.floor.midpoint(band.ceiling) >= 1e-6);
-    sheet
 }
 
 fn wide(precision: Option<Precision>) -> Option<Precision> {

@@ -174,5 +174,5 @@ fn recorded_cards(source: &Source) -> Option<ByteRate> {
     let (record, device) = source.record.as_ref()?;
     let host = record.hosts.iter().find(|host| Some(&host.name) == device.host.as_ref())?;
     let chips = record.devices.iter().filter(|other| other.host == device.host && other.name == device.name);
-    Some(host.network? * (1.0 / chips.count().max(1) as f64)).filter(|rate| rate.0 >= 1e3)
+    Some(host.network? * (1.0 / chips.count().max(1) as f64)).filter(|rate| (1e3..1e18).contains(&rate.0))
 }

@@ -2,11 +2,10 @@
 
 use serde::Serialize;
 
-use super::percent;
 use crate::analysis::compare::{Aspect, Caveat, Change, Comparison, Lead, Regression};
 use crate::grouping::{distinct, grouped};
 use crate::record::{Severity, Verdict};
-use crate::units::{counted, significant};
+use crate::units::{counted, percent, significant};
 
 /// `severity` is `warn` for what can make the comparison unfair, and otherwise `info`.
 #[derive(Serialize)]

@@ -6,8 +6,9 @@ use super::dossier::Dossier;
 use crate::analysis::inference::users;
 use crate::record::Record;
 use crate::record::inference::{Inference, Level};
-use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, money, percent};
+use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, money};
 use crate::report::svg;
+use crate::units::percent;
 
 pub fn section(dossier: &Dossier) -> Section {
     Section {

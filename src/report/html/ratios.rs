@@ -9,7 +9,7 @@ use crate::record::{Device, Measurement, MeasurementVerdict};
 use crate::report::terminal::results::{self, label, size, with_broken_points};
 use crate::spec::Basis;
 use crate::stats;
-use crate::units::{counted, scaled};
+use crate::units::{counted, scaled, whole_percent};
 
 const MOST_CHARTS: usize = 24;
 const LONGEST_BAR: f64 = 1.6;
@@ -131,7 +131,8 @@ fn tile(rows: &[&Row]) -> Option<Tile> {
     let rated = || rows.iter().filter(|row| row.median(Measurement::rate).is_some());
     let quoted = QUOTED.iter().find_map(|id| rated().find(|row| label(row.first()) == *id));
     let row = quoted.or_else(|| rated().next())?;
-    let share = row.median(ratio).map_or("no spec".into(), |ratio| format!("{} of spec", percent(ratio)));
+    let share =
+        row.median(ratio).map_or("no spec".into(), |ratio| format!("{} of spec", whole_percent(ratio)));
     let verdict = if matches!(row.verdict, "pass" | "unjudged") {
         String::new()
     } else {
@@ -146,10 +147,6 @@ fn tile(rows: &[&Row]) -> Option<Tile> {
 
 fn ratio(measurement: &Measurement) -> Option<f64> {
     measurement.rate().and(measurement.ratio)
-}
-
-fn percent(ratio: f64) -> String {
-    format!("{:.0}%", 100.0 * ratio)
 }
 
 impl Row<'_> {
@@ -184,7 +181,7 @@ impl Row<'_> {
             value: stats::median(&ratios),
             range: range.filter(|(low, high)| high - low >= VISIBLE_SPREAD),
             band: self.band(),
-            figure: stats::median(&ratios).map(percent).unwrap_or_default(),
+            figure: stats::median(&ratios).map(whole_percent).unwrap_or_default(),
             basis,
             badge: Some(Badge(self.verdict)),
             remark: self.remarks(names_records).join(" "),
@@ -208,7 +205,8 @@ impl Row<'_> {
                 return Some(format!("{}.", capitalised(why?)));
             }
             let record = if names_records { format!(" of {}", kind.entry.title) } else { String::new() };
-            let share = ratio(result).map(|ratio| format!(" is at {}", percent(ratio))).unwrap_or_default();
+            let share =
+                ratio(result).map(|ratio| format!(" is at {}", whole_percent(ratio))).unwrap_or_default();
             // A straggler's own note may tell only of its spec, which it can meet.
             let why = why.map(|why| format!(": {why}")).unwrap_or_default();
             Some(format!("{}{record}{share}{why}.", result.devices.join(" to ")))

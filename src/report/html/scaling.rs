@@ -9,7 +9,7 @@ use crate::record::cluster::{
 use crate::report::fleet::some_of;
 use crate::report::job::{POOR_FIT, SINGLE_PAIR, TWO_NODES};
 use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
-use crate::units::{Seconds, counted};
+use crate::units::{Seconds, counted, percent, whole_percent};
 
 const MOST_CULPRITS: usize = 32;
 
@@ -42,16 +42,12 @@ fn blocks(cluster: &Cluster) -> Vec<Block> {
     blocks
 }
 
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
-
 fn bisection(bisection: &Bisection) -> [Tile; 2] {
     let place = if bisection.across_nodes { "across nodes" } else { "inside one node" };
     let of_spec = bisection
         .spec
         .filter(|spec| spec.0 > 0.0)
-        .map(|spec| format!(", {} of {spec}", percent(bisection.bandwidth / spec)));
+        .map(|spec| format!(", {} of {spec}", whole_percent(bisection.bandwidth / spec)));
     [
         Tile {
             name: "Bisection".into(),
@@ -76,7 +72,7 @@ fn search(search: &Search, cluster: &Cluster) -> Tile {
         figure: search.culprits.len().to_string(),
         remark: format!(
             "under {} of {}, in {}",
-            percent(search.threshold),
+            whole_percent(search.threshold),
             search.typical,
             counted(search.rounds as usize, "round")
         ),
@@ -92,7 +88,7 @@ fn culprits(search: &Search) -> Vec<Block> {
             CulpritKind::Unresolved => "A suspect, without proof",
         };
         let ranks: Vec<String> = culprit.ranks.iter().map(u32::to_string).collect();
-        vec![some_of(&culprit.hosts), kind.into(), some_of(&ranks), percent(culprit.relative)]
+        vec![some_of(&culprit.hosts), kind.into(), some_of(&ranks), whole_percent(culprit.relative)]
     };
     let rows = search.culprits.iter().take(MOST_CULPRITS).map(row);
     let hidden = search.culprits.len().saturating_sub(MOST_CULPRITS);
@@ -114,7 +110,7 @@ fn plots(curve: &Curve) -> Vec<String> {
     let projected = |figure: fn(&Projection) -> f64| {
         let projections = curve.fit.iter().flat_map(|fit| &fit.projections);
         let error = curve.fit.as_ref().and_then(|fit| fit.error);
-        let error = error.map_or("error unknown".into(), |error| format!("{} error", percent(error)));
+        let error = error.map_or("error unknown".into(), |error| format!("{} error", whole_percent(error)));
         Series::unmeasured(
             format!("projection ({error})"),
             drawable(projections.map(|at| (at.chips, figure(at)))),
@@ -151,7 +147,7 @@ fn drawable(points: impl Iterator<Item = (u32, f64)>) -> Vec<(u64, f64)> {
 
 fn fit_note(fit: &Fit) -> String {
     let error = match fit.error {
-        Some(error) => format!("It misses the measured times by {:.1}% (root mean square).", 100.0 * error),
+        Some(error) => format!("It misses the measured times by {} (root mean square).", percent(error)),
         None => "It has no point to spare, so its error is unknown.".into(),
     };
     let reach = if fit.across_nodes {
@@ -173,8 +169,8 @@ fn table(curve: &Curve) -> Block {
             time(point.tail.map(|tail| tail.p99)),
             time(point.tail.map(|tail| tail.worst)),
             point.spec.map(|rate| rate.to_string()),
-            point.ratio.map(percent),
-            point.loss.map(percent),
+            point.ratio.map(whole_percent),
+            point.loss.map(whole_percent),
         ]
     });
     let projected = curve.fit.iter().flat_map(|fit| &fit.projections).map(|at| {

@@ -4,9 +4,8 @@ use super::curves::{Figure, Panel, stacked};
 use crate::plan::reliability::history::History;
 use crate::plan::reliability::trend::{Period, Trend};
 use crate::plan::reliability::{Outcome, Plan};
-use crate::report::comparison::percent;
 use crate::report::reliability::{DAY, long, on, trend};
-use crate::units::Seconds;
+use crate::units::{Seconds, percent};
 
 const STEPS: u32 = 200;
 

@@ -5,7 +5,7 @@ use crate::record::Record;
 use crate::record::cluster::{Bisection, Cluster, Curve, CurvePoint, Fit, Search, Steps};
 use crate::report::job::{POOR_FIT, SINGLE_PAIR, TWO_NODES};
 use crate::report::text;
-use crate::units::counted;
+use crate::units::{counted, whole_percent};
 
 /// Empty for any other record.
 pub fn job(record: &Record) -> String {
@@ -80,7 +80,7 @@ fn projections(curves: &[Curve]) -> String {
             Steps::Logarithmic => " x log2 n",
             Steps::Linear => " x (n-1)",
         };
-        let error = fit.error.map_or("unknown".into(), |error| format!("{:.0}%", 100.0 * error));
+        let error = fit.error.map_or("unknown".into(), whole_percent);
         let at = |chips: &u32| {
             cell(fit.projections.iter().find(|one| one.chips == *chips).map(|one| one.bandwidth))
         };
@@ -100,7 +100,8 @@ fn projections(curves: &[Curve]) -> String {
 
 fn bisection(bisection: &Bisection) -> String {
     let Bisection { bandwidth, slowest_pair, .. } = bisection;
-    let ratio = bisection.spec.map(|spec| format!(", {:.2} of the network's {spec}", *bandwidth / spec));
+    let spec = bisection.spec.filter(|spec| (*bandwidth / *spec).is_finite());
+    let ratio = spec.map(|spec| format!(", {:.2} of the network's {spec}", *bandwidth / spec));
     let place = if bisection.across_nodes { "" } else { " inside the node" };
     let pairs = counted(bisection.pairs as usize, "pair");
     let figures = format!("{bandwidth} each way over {pairs}{place}{}", ratio.unwrap_or_default());
@@ -115,7 +116,7 @@ fn search(search: &Search, cluster: &Cluster) -> String {
         _ => "",
     };
     let found = match search.culprits.len() {
-        0 => format!("none stays under {:.0}% of", 100.0 * search.threshold),
+        0 => format!("none stays under {} of", whole_percent(search.threshold)),
         count => format!("{}, named below, against", counted(count, "culprit")),
     };
     let rounds = counted(search.rounds as usize, "round");

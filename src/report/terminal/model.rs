@@ -6,7 +6,7 @@ use crate::analysis::suitability::{Bound, Suitability};
 use crate::model::{Attention, Convention, Form, Layer, Model, Placed};
 use crate::report::roofline::peak_text;
 use crate::report::text::{self, paragraph};
-use crate::units::{Bytes, counted, grouped, scaled, significant};
+use crate::units::{Bytes, counted, grouped, scaled, significant, whole_percent};
 
 pub fn suitability(model: &Model, answer: &Suitability) -> String {
     let title =
@@ -47,8 +47,8 @@ pub fn operators(operators: &[Placed]) -> String {
             size(operator.bytes),
             operator.intensity.to_string(),
             text::word(&operator.bound),
-            percent(operator.seconds.0 / of_phase.map(|other| other.seconds.0).sum::<f64>()),
-            operator.tile_utilization.map_or("-".into(), percent),
+            whole_percent(operator.seconds.0 / of_phase.map(|other| other.seconds.0).sum::<f64>()),
+            operator.tile_utilization.map_or("-".into(), whole_percent),
         ];
         row.truncate(columns);
         row
@@ -63,10 +63,6 @@ fn shape(form: Form) -> String {
         Form::Attention { key_size, value_size } => format!("heads of {key_size}, {value_size}"),
         Form::Elementwise => "-".into(),
     }
-}
-
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
 }
 
 /// Always decimal, so that sizes on one screen can be compared.
@@ -171,5 +167,5 @@ fn tiles(answer: &Suitability) -> String {
         return "not checked: the sheet states no `matrix_tile`".into();
     };
     let origin = if answer.chip.matrix_tile_assumed { " (assumed for a GPU)" } else { "" };
-    format!("training's shapes fill {} of a {tile} x {tile} matrix unit{origin}", percent(filled))
+    format!("training's shapes fill {} of a {tile} x {tile} matrix unit{origin}", whole_percent(filled))
 }

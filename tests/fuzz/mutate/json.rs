@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::{SCRAPS, pick, some, text};
 
 const WHOLE: [u64; 12] = [0, 0, 0, 1, 1, 2, 3, 1024, 1 << 17, 1 << 31, u32::MAX as u64, u64::MAX];
-const REAL: [f64; 16] = [0.0, 0.0, 0.0, 0.0, -0.0, -1.0, -1e15, 1.0, 100.0, 1e-9, 1e19, 1e-45, 1e45, 1e-320, 1e308, -1e308];
+const REAL: [f64; 16] =
+    [0.0, 0.0, 0.0, 0.0, -0.0, -1.0, -1e15, 1.0, 100.0, 1e-9, 1e19, 1e-45, 1e45, 1e-320, 1e308, -1e308];
 
 pub fn json(parent: &[u8], seeds: &[Vec<u8>], rng: &mut Rng) -> Vec<u8> {
     match serde_json::from_slice(parent) {

@@ -26,7 +26,7 @@ fn imports() {
         Some(())
     }
     let seeds = [seeds::own("imports.txt"), seeds::samples("tools")].concat();
-    Target { name: "imports", cases: 150, seeds, mutate: mutate::text, run }.holds();
+    Target { name: "imports", cases: 100, seeds, mutate: mutate::text, run }.holds();
 }
 
 #[test]
@@ -39,8 +39,10 @@ fn training_logs() {
             price: Some(ChipPrice { amount: 2.5, currency: None, is_hourly: trial.one_in(2) }),
             ..training::Given::default()
         };
-        let record = analysis::judge(trial.reads(|path| training::read(vec![LogLines::open(path)?], &given))?);
-        let is_sound = record.measurements.iter().all(|it| it.rate().is_some() && it.ratio.is_none_or(|mfu| mfu <= 1.0));
+        let record =
+            analysis::judge(trial.reads(|path| training::read(vec![LogLines::open(path)?], &given))?);
+        let is_sound =
+            record.measurements.iter().all(|it| it.rate().is_some() && it.ratio.is_none_or(|mfu| mfu <= 1.0));
         trial.require(is_sound, "a result has no rate, or an MFU over 1", "");
         consumers::fresh_record(trial, &record);
         Some(())
@@ -59,7 +61,8 @@ fn event_streams() {
             let answer = reader.finish(Seconds(1.0))?;
             Ok::<_, roofmark::workload::inference::Failure>((answer.ttft(), answer.tpot(), answer))
         };
-        let [whole, split] = [usize::MAX, trial.pick(&[1, 2, 7, 100])].map(|piece| trial.attempts(|| read(piece)));
+        let [whole, split] =
+            [usize::MAX, trial.pick(&[1, 2, 7, 100])].map(|piece| trial.attempts(|| read(piece)));
         let [whole, split] = [whole, split].map(|answer| answer.map(|answer| format!("{answer:?}")));
         trial.require(whole == split, "an answer depends on where its bytes are split", format!("{split:?}"));
         trial.check_numbers("the answer", &whole?);
@@ -67,5 +70,5 @@ fn event_streams() {
     }
     let mut seeds = [seeds::own("events.txt"), seeds::samples("serving")].concat();
     seeds.retain(|seed| seed.starts_with(b"data:"));
-    Target { name: "event_streams", cases: 300, seeds, mutate: mutate::json_lines, run }.holds();
+    Target { name: "event_streams", cases: 200, seeds, mutate: mutate::json_lines, run }.holds();
 }

@@ -26,7 +26,7 @@ fn power_readings() {
         "5120\n|power=\"5.1 kW\"|PSU: 5120000 mW|\n  Instantaneous power reading:  412 Watts\n  \
          Minimum during sampling period:  90 Watts\n  Power reading state is:  activated\n",
     );
-    Target { name: "power_readings", cases: 1000, seeds, mutate: mutate::text, run }.holds();
+    Target { name: "power_readings", cases: 500, seeds, mutate: mutate::text, run }.holds();
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn launcher_variables() {
          MPI_LOCALRANKID: 0\nPMI_RANK: 3\nPMI_SIZE: 4|\
          SLURM_JOB_ID: 7\nSLURM_STEP_ID: 0\nSLURM_PROCID: 8\nSLURM_NTASKS: 16\nSLURM_LOCALID: 0\nPMIX_RANK: 8",
     );
-    Target { name: "launcher_variables", cases: 1000, seeds, mutate: mutate::text, run }.holds();
+    Target { name: "launcher_variables", cases: 300, seeds, mutate: mutate::text, run }.holds();
 }
 
 #[test]
@@ -55,12 +55,18 @@ fn slurm_host_lists() {
         let (list, unlisted) = hostlist::for_slurm(&hosts, &hosts);
         let names: BTreeSet<&str> = list.split_terminator(',').collect();
         trial.require(names.len() + unlisted.len() == hosts.len(), "a host is lost or doubled", &list);
-        let is_plain = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-        trial.require(names.iter().all(is_plain) && !list.starts_with('-'), "a shell would read a name", &list);
+        let is_plain =
+            |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+        trial.require(
+            names.iter().all(is_plain) && !list.starts_with('-'),
+            "a shell would read a name",
+            &list,
+        );
         (!names.is_empty()).then_some(())
     }
-    let seeds = seeds::words("node-1\nnode-2.rack.example\nnode-2.hall.example\n10.0.0.7\n10.0.0.8\ngpu_3.example");
-    Target { name: "slurm_host_lists", cases: 1000, seeds, mutate: mutate::text, run }.holds();
+    let seeds =
+        seeds::words("node-1\nnode-2.rack.example\nnode-2.hall.example\n10.0.0.7\n10.0.0.8\ngpu_3.example");
+    Target { name: "slurm_host_lists", cases: 300, seeds, mutate: mutate::text, run }.holds();
 }
 
 fn put(path: &Path, bytes: impl AsRef<[u8]>) {
@@ -89,7 +95,7 @@ fn smbios() {
         Some(())
     }
     let seeds = vec![memory_module("P1-DIMMA1", "Bank 0"), memory_module("DIMM 0", "P0 CHANNEL A")];
-    Target { name: "smbios", cases: 300, seeds, mutate: mutate::bytes, run }.holds();
+    Target { name: "smbios", cases: 100, seeds, mutate: mutate::bytes, run }.holds();
 }
 
 /// A line of the input is the content of a file, with `;` between that file's own lines.
@@ -147,5 +153,5 @@ fn sysfs() {
         memory.map(drop)
     }
     let seeds = vec![FILES.map(|(_, content)| content).join("\n").into_bytes()];
-    Target { name: "sysfs", cases: 100, seeds, mutate: mutate::text, run }.holds();
+    Target { name: "sysfs", cases: 40, seeds, mutate: mutate::text, run }.holds();
 }

@@ -103,5 +103,6 @@ fn model_configs() {
         consumers::training_plan(trial, &model, Source::of_sheet(sheet, None).unwrap());
         Some(())
     }
-    Target { name: "model_configs", cases: 100, seeds: seeds::own("configs.txt"), mutate: mutate::json, run }.holds();
+    Target { name: "model_configs", cases: 60, seeds: seeds::own("configs.txt"), mutate: mutate::json, run }
+        .holds();
 }

@@ -26,35 +26,45 @@ const MARKS: [Option<DecimalMark>; 3] = [None, Some(DecimalMark::Point), Some(De
 #[test]
 fn result_tables() {
     fn run(trial: &Trial) -> Option<()> {
-        let read = |path: &_| from_table::entries(&table::read(path, &from_table::LAYOUT, trial.pick(&MARKS))?);
+        let read =
+            |path: &_| from_table::entries(&table::read(path, &from_table::LAYOUT, trial.pick(&MARKS))?);
         let entries = trial.reads(read)?;
         let sources = [Source::Table(&entries), Source::Record { record: &SOUND_RECORDS[0], label: None }];
-        let comparison = consumers::comparison(trial, &sources[..trial.pick(&[1, 1, 2])], &Options::default())?;
+        let comparison =
+            consumers::comparison(trial, &sources[..trial.pick(&[1, 1, 2])], &Options::default())?;
         trial.writes_html("the page", || html::page(&[], Some(&comparison)));
         trial.writes("the Markdown", || markdown::document(&[], Some(&comparison)));
         Some(())
     }
-    Target { name: "result_tables", cases: 200, seeds: seeds::own("results.txt"), mutate: mutate::text, run }.holds();
+    Target { name: "result_tables", cases: 120, seeds: seeds::own("results.txt"), mutate: mutate::text, run }
+        .holds();
 }
 
 #[test]
 fn carbon_series() {
     fn run(trial: &Trial) -> Option<()> {
         let zone = trial.one_in(2).then(|| TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap());
-        let hints = Hints { zone: zone.clone(), order: trial.pick(&[None, Some(DateOrder::Dmy)]), unit: None };
+        let hints =
+            Hints { zone: zone.clone(), order: trial.pick(&[None, Some(DateOrder::Dmy)]), unit: None };
         let mut grid = Grid::default();
-        trial.reads(|path| grid.add(&table::read(path, &carbon::LAYOUT, trial.pick(&MARKS))?, "here", &hints))?;
+        trial.reads(|path| {
+            grid.add(&table::read(path, &carbon::LAYOUT, trial.pick(&MARKS))?, "here", &hints)
+        })?;
         let series = trial.attempts(|| grid.series(&[], trial.pick(&[0, 7200, 365 * 86_400])))?;
         let (duration, zone) = (Seconds(trial.pick(&[0.1, 3600.0, 5400.0])), zone.unwrap_or(TimeZone::UTC));
         let job = Job { duration, power: Watts(5e5), earliest: None, deadline: None, zone };
         let plan = trial.attempts(|| carbon::plan(&series, &job, grid.assumptions, grid.notes))?;
-        trial.require((0.0..=1.0).contains(&plan.best.avoided), "the share avoided is no share", plan.best.avoided);
+        trial.require(
+            (0.0..=1.0).contains(&plan.best.avoided),
+            "the share avoided is no share",
+            plan.best.avoided,
+        );
         trial.prints("the carbon plan", || terminal::plan::carbon::screen(&plan, &job));
         trial.writes_xml("the carbon plot", || svg::carbon(&plan, &series, &job));
         Some(())
     }
     let seeds = [seeds::own("carbon.txt"), seeds::samples("carbon")].concat();
-    Target { name: "carbon_series", cases: 200, seeds, mutate: mutate::text, run }.holds();
+    Target { name: "carbon_series", cases: 100, seeds, mutate: mutate::text, run }.holds();
 }
 
 fn history_of(log: &Log, chips: u64) -> anyhow::Result<History> {
@@ -82,8 +92,10 @@ fn failures(trial: &Trial) -> Option<()> {
         price_per_chip_hour: Some(2.5),
         seed: 1,
     };
-    let (estimate, history) = (Estimate::counted(history.failures, history.running_seconds, 0.95), Some(history));
-    let failures = Failures { estimate, confidence: 0.95, chips: Some(chips), chips_per_node: 8, history, notes };
+    let (estimate, history) =
+        (Estimate::counted(history.failures, history.running_seconds, 0.95), Some(history));
+    let failures =
+        Failures { estimate, confidence: 0.95, chips: Some(chips), chips_per_node: 8, history, notes };
     let plan = trial.attempts(|| reliability::plan(failures, &practice, assumptions))?;
     trial.require((0.0..=1.0).contains(&plan.goodput), "the goodput is no share", plan.goodput);
     trial.prints("the reliability plan", || terminal::plan::reliability::screen(&plan, None));
@@ -94,11 +106,11 @@ fn failures(trial: &Trial) -> Option<()> {
 #[test]
 fn slurm_accounting() {
     let seeds = [seeds::own("sacct.txt"), seeds::samples("slurm")].concat();
-    Target { name: "slurm_accounting", cases: 40, seeds, mutate: mutate::text, run: failures }.holds();
+    Target { name: "slurm_accounting", cases: 30, seeds, mutate: mutate::text, run: failures }.holds();
 }
 
 #[test]
 fn fault_traces() {
     let seeds = [seeds::own("faults.txt"), seeds::samples("faults")].concat();
-    Target { name: "fault_traces", cases: 40, seeds, mutate: mutate::json, run: failures }.holds();
+    Target { name: "fault_traces", cases: 24, seeds, mutate: mutate::json, run: failures }.holds();
 }

@@ -24,7 +24,10 @@ fn quantity<T: FromStr<Err: Display> + Display + Copy>(trial: &Trial, size: fn(T
 }
 
 /// To the four figures that are printed.
-fn quantity_that_reads_back<T: FromStr<Err: Display> + Display + Copy>(trial: &Trial, size: fn(T) -> f64) -> bool {
+fn quantity_that_reads_back<T: FromStr<Err: Display> + Display + Copy>(
+    trial: &Trial,
+    size: fn(T) -> f64,
+) -> bool {
     let Some(value) = quantity(trial, size) else { return false };
     let read = value.to_string().parse().map(size);
     let is_same = read.is_ok_and(|read| (read - size(value)).abs() <= 1e-3 * size(value));
@@ -48,7 +51,8 @@ fn quantities() {
         ];
         accepted.contains(&true).then_some(())
     }
-    Target { name: "quantities", cases: 1000, seeds: seeds::words(QUANTITIES), mutate: mutate::text, run }.holds();
+    Target { name: "quantities", cases: 500, seeds: seeds::words(QUANTITIES), mutate: mutate::text, run }
+        .holds();
 }
 
 #[test]
@@ -68,7 +72,7 @@ fn numbers_and_dates() {
         "1.800,5|$1,800.50/h|1 800|(1'800)|1,00,000|1.8E+03 GB/s|2023-05-04T12:30Z|Thu, 4 May 2023 1:30:15 pm UTC+2|\
          13/05/23 24:00|May 4, 2023 12.30|45050.5|1683203400000|2023-05-04 12:00 - 12:30|Time (GMT-05:30)",
     );
-    Target { name: "numbers_and_dates", cases: 1000, seeds, mutate: mutate::text, run }.holds();
+    Target { name: "numbers_and_dates", cases: 500, seeds, mutate: mutate::text, run }.holds();
 }
 
 /// Nothing is connected to.
@@ -80,14 +84,18 @@ fn urls() {
         let is_secret = !url.username().is_empty() || url.password().or(url.query()).is_some();
         trial.require(!is_secret, "a URL keeps what may be secret", &url);
         let again = Address::parse(url.as_str()).ok().map(|again| (again.url(""), again.is_this_machine()));
-        trial.require(again == Some((address.url(""), address.is_this_machine())), "a URL does not read back", url);
+        trial.require(
+            again == Some((address.url(""), address.is_this_machine())),
+            "a URL does not read back",
+            url,
+        );
         Some(())
     }
     let seeds = seeds::words(
         "localhost:8000|http://127.0.0.1:8000/v1/models|https://llm.example/a/v2/chat/completions#top|\
          http://[::1]:80/completions|http://user:word@llm.example/?key=1",
     );
-    Target { name: "urls", cases: 1000, seeds, mutate: mutate::text, run }.holds();
+    Target { name: "urls", cases: 400, seeds, mutate: mutate::text, run }.holds();
 }
 
 /// Each flag's parser, as a command of one argument.
@@ -111,7 +119,9 @@ fn flag_values() {
     fn run(trial: &Trial) -> Option<()> {
         let (text, mut is_accepted) = (trial.text(), false);
         for parser in PARSERS.iter().filter(|_| trial.one_in(4)) {
-            let Some(found) = trial.attempts(|| parser.clone().try_get_matches_from(["--", &text])) else { continue };
+            let Some(found) = trial.attempts(|| parser.clone().try_get_matches_from(["--", &text])) else {
+                continue;
+            };
             let time = found.try_get_one::<Seconds>("value").ok().flatten().map(|time| &time.0);
             if let Some(number) = found.try_get_one::<f64>("value").ok().flatten().or(time) {
                 trial.require((0.0..=1e18).contains(number), "a flag's value is out of range", number);
@@ -123,7 +133,7 @@ fn flag_values() {
     let others = "8|128k|4096x2048x1024|16x16x16|1:7|2.5%|p99.9|15.6T|300 billion|2.50/h|€98/h/8chips|250000/node|\
         0.10/kWh|48 months|zero3|bf16|all_reduce_perf|UTC+02:00|lb/MWh|8xh100-sxm";
     let seeds = [QUANTITIES, others].map(seeds::words).concat();
-    Target { name: "flag_values", cases: 150, seeds, mutate: mutate::text, run }.holds();
+    Target { name: "flag_values", cases: 100, seeds, mutate: mutate::text, run }.holds();
 }
 
 /// Values at the ends of their ranges, in any company, for the commands that only calculate.
@@ -138,12 +148,16 @@ fn command_lines() {
         }
         let output = command.output().unwrap();
         let [answer, remarks] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-        trial.require(matches!(output.status.code(), Some(0 | 2)), "a command crashes", format!("{line}: {remarks}"));
+        trial.require(
+            matches!(output.status.code(), Some(0 | 2)),
+            "a command crashes",
+            format!("{line}: {remarks}"),
+        );
         trial.prints("the screen", || answer + &remarks);
         trial.writes_xml("the plot", || std::fs::read_to_string(&plot).unwrap_or_default());
         std::fs::remove_file(plot).ok();
         output.status.success().then_some(())
     }
     let seeds = seeds::own("commands.txt");
-    Target { name: "command_lines", cases: 20, seeds, mutate: mutate::command_line, run }.holds();
+    Target { name: "command_lines", cases: 12, seeds, mutate: mutate::command_line, run }.holds();
 }

@@ -5,10 +5,9 @@ use crate::plan::reliability::causes::Cause;
 use crate::plan::reliability::history::{History, Source, Spread};
 use crate::plan::reliability::job::Shares;
 use crate::plan::reliability::{Basis, Outcome, Plan};
-use crate::report::comparison::percent;
 use crate::report::reliability::{long, many, on, trend};
 use crate::report::text;
-use crate::units::{grouped, in_currency, significant};
+use crate::units::{grouped, in_currency, percent, significant};
 
 const MOST_CAUSES: usize = 10;
 

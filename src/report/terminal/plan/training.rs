@@ -3,10 +3,10 @@
 use console::style;
 
 use crate::plan::training::{FasterNetwork, Limit, Memory, Part, Plan, Point};
-use crate::report::terminal::model::{in_words, percent, size};
+use crate::report::terminal::model::{in_words, size};
 use crate::report::text::{self, paragraph};
 use crate::report::training_plan::{cautions, layout, sizes, title};
-use crate::units::{Seconds, grouped, in_currency, scaled, significant};
+use crate::units::{Seconds, grouped, in_currency, percent, scaled, significant, whole_percent};
 
 pub fn training(plan: &Plan) -> String {
     let load = format!(
@@ -58,7 +58,7 @@ fn memory(plan: &Plan) -> String {
 }
 
 fn speed(plan: &Plan) -> String {
-    let mfu = plan.mfu.zip(plan.peak).map(|(mfu, peak)| format!("; MFU {} of {peak}", percent(mfu)));
+    let mfu = plan.mfu.zip(plan.peak).map(|(mfu, peak)| format!("; MFU {} of {peak}", whole_percent(mfu)));
     format!(
         "{} a step; {} and {} a chip{}, counting causal attention",
         plan.step_seconds,
@@ -69,13 +69,14 @@ fn speed(plan: &Plan) -> String {
 }
 
 fn tuned(plan: &Plan) -> String {
-    let mfu = plan.tuned_mfu.map(|mfu| format!(" (MFU {})", percent(mfu))).unwrap_or_default();
+    let mfu = plan.tuned_mfu.map(|mfu| format!(" (MFU {})", whole_percent(mfu))).unwrap_or_default();
     format!("{} a chip{mfu} with the best tuned software", plan.tuned_tokens_per_second_per_chip)
 }
 
 fn limit(plan: &Plan) -> String {
-    let share =
-        |(part, time): &(Part, Seconds)| format!("{} ({})", part.name(), percent(*time / plan.step_seconds));
+    let share = |(part, time): &(Part, Seconds)| {
+        format!("{} ({})", part.name(), whole_percent(*time / plan.step_seconds))
+    };
     let longest: Vec<String> = plan.step.longest_first().iter().take(2).map(share).collect();
     match plan.limit {
         Limit::MemoryCapacity => "memory capacity; give more chips, or fix less of the layout".into(),
@@ -99,7 +100,7 @@ fn run(plan: &Plan) -> String {
         "{tokens} tokens take {} days and {} chip-hours at {} goodput{cost}",
         grouped(days),
         grouped(hours),
-        fine_percent(run.goodput)
+        percent(run.goodput)
     )
 }
 
@@ -121,13 +122,9 @@ fn faster_network(network: &FasterNetwork, currency: Option<&str>) -> String {
     format!("{gain}, which is worth up to {} a chip-hour{verdict}", in_currency(significant(most), currency))
 }
 
-fn fine_percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
-}
-
 fn step(plan: &Plan) -> String {
     let row = |(part, time): (Part, Seconds)| {
-        vec![part.name().into(), time.to_string(), fine_percent(time / plan.step_seconds)]
+        vec![part.name().into(), time.to_string(), percent(time / plan.step_seconds)]
     };
     text::table(&["part of a step", ">time", ">share"], plan.step.longest_first().into_iter().map(row))
 }
@@ -146,8 +143,8 @@ fn curve(plan: &Plan) -> String {
             grouped(point.batch as f64),
             if fits { sizes(&point.layout) } else { "does not fit".into() },
             shown(Some(point.tokens_per_second_per_chip.0), grouped),
-            shown(point.mfu, percent),
-            shown(Some(point.run.goodput), fine_percent),
+            shown(point.mfu, whole_percent),
+            shown(Some(point.run.goodput), percent),
             shown(point.run.days, grouped),
             shown(point.run.cost, grouped),
         ];
