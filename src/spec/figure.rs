@@ -64,7 +64,7 @@ where
     T: FromStr<Err = QuantityError> + PartialOrd + Display,
 {
     let like = format!("like {} = \"{example}\"", entry.key);
-    let bare = entry.number();
+    let bare = entry.number().filter(|number| number.is_finite());
     let value = match (bare, entry.text()) {
         (Some(number), _) => from_base(number),
         (None, Ok(text)) => text.parse().map_err(|error| entry.error(format!("`{}`: {error}", entry.key)))?,
