@@ -38,6 +38,11 @@ impl Helper {
     fn spawn(role: &Role) -> std::io::Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["member", &serde_json::to_string(role)?]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        if matches!(role, Role::Mpi { .. }) {
+            // MPI is handed only the host's memory. Cray's aborts if this is on, as sites have it, in
+            // a program that was not linked to its library for GPUs.
+            command.env("MPICH_GPU_SUPPORT_ENABLED", "0");
+        }
         let mut child = command.spawn()?;
         let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
         let ((requests, outgoing), (incoming, replies)) = (mpsc::channel::<String>(), mpsc::channel());

@@ -63,3 +63,13 @@ fn the_cluster_check_finds_a_gpu_with_a_slow_port() {
     assert!(folder.read("job.log").contains("Job of 4 ranks on 2 nodes, started by Slurm"));
     assert_says(&folder.json("job.json"), "slow-rank", "Rank 3 on n2 (n2/cuda:1)");
 }
+
+#[test]
+fn a_cray_site_s_setting_for_gpus_does_not_abort_mpi() {
+    let folder = Folder::for_measuring();
+    let script = format!("srun -N2 -n2 --mpi=pmi2 roofmark run collective/all-reduce --mpi {SMALL_JOB}");
+    let Some(job) = Slurm.job(&folder, &script) else { return };
+    let ran = job.with_mpi_faults("").env("MPICH_GPU_SUPPORT_ENABLED", "1").run();
+    let verdict = folder.json("job.json")["verdict"].clone();
+    assert!(verdict.is_string() && verdict != "incomplete", "{ran:#?}");
+}

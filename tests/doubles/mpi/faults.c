@@ -78,6 +78,11 @@ static long bytes_of(int count, Handle type) {
 
 // Says whether the result is to be corrupted.
 static bool meet_faults(int operation, long bytes) {
+    const char *gpu_support = operation == INIT ? getenv("MPICH_GPU_SUPPORT_ENABLED") : NULL;
+    if (gpu_support && strcmp(gpu_support, "1") == 0) {
+        fputs("test double: Cray's MPI aborts here, since its library for GPUs is not linked\n", stderr);
+        abort();
+    }
     bool flips = false;
     for (struct Fault *fault = faults; fault < faults + fault_count; fault++) {
         const bool covers = fault->operation == OPERATIONS ? operation < BARRIER : fault->operation == operation;
