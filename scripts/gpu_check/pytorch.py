@@ -118,6 +118,8 @@ class PyTorch:
         for name in (precision.operands, precision.multiply):
             if not hasattr(torch, name):
                 return f"there is no torch.{name}"
+        if precision.multiply == "_scaled_mm" and torch.__version__ < "2.5.0a0":
+            return "torch._scaled_mm has another form before PyTorch 2.5"
         if self.on_gpu and torch.cuda.get_device_capability(self.device) < precision.least_capability:
             return "needs compute capability {}.{}".format(*precision.least_capability)
         return None
