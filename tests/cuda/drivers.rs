@@ -1,7 +1,9 @@
 //! Old, broken and restricted drivers.
 
+use roofmark::backend::Setup;
 use roofmark::record::Severity;
 use roofmark::record::Verdict::{Incomplete, Warn};
+use roofmark::units::Seconds;
 
 use crate::node::node;
 use crate::outcome::assert_near;
@@ -74,4 +76,29 @@ fn exclusive_mode_admits_each_worker_in_turn() {
     node!("2xh100-sxm").faults("exclusive").run(&format!("transfer/p2p {BRIEF}")).passes();
     let taken = node!("h100-sxm").faults("exclusive,other-process").run(BRIEF);
     taken.ends(Incomplete, &["device-busy", "error"]).finding("error", "exclusive mode and in use");
+}
+
+#[test]
+fn variables_left_over_from_debugging_do_no_harm() {
+    let variables =
+        [("CUDA_LAUNCH_BLOCKING", "1"), ("CUDA_DISABLE_PTX_JIT", "1"), ("NCCL_COMM_BLOCKING", "0")];
+    let node = variables.into_iter().fold(node!("2xh100-sxm"), |node, (name, value)| node.with(name, value));
+    node.run("collective/all-gather --bytes 1GiB --seconds 0.02").passes();
+}
+
+#[test]
+fn a_chip_on_the_host_s_memory_leaves_the_host_its_share_and_has_no_link_to_fault() {
+    let node = node!("gb10");
+    let setup =
+        Setup { backend: "cuda".into(), devices: Vec::new(), libraries: Vec::new(), timeout: Seconds(20.0) };
+    let found = node.discovery(&setup).devices.remove(0);
+    let available = roofmark::host::usable_memory().min(found.device.memory).unwrap();
+    assert!(found.profile.memory_capacity < available / 4 * 3, "{}", found.profile.memory_capacity);
+    let outcome = node.run("transfer/h2d --bytes 32MiB --seconds 0.02");
+    assert!(outcome.headline("transfer/h2d", &[0]).value.is_some());
+    assert!(
+        outcome.record.findings.iter().all(|finding| finding.code != "pcie-link"),
+        "{}",
+        outcome.ran.stdout
+    );
 }

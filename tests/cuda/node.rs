@@ -29,6 +29,7 @@ pub(crate) use node;
 pub struct Node {
     folder: Folder,
     doubles: PathBuf,
+    executable: PathBuf,
     variables: BTreeMap<&'static str, OsString>,
 }
 
@@ -36,7 +37,7 @@ impl Node {
     pub fn new(gpus: &str) -> Option<Self> {
         let (doubles, folder) = (provided("ROOFMARK_TEST_DOUBLES")?, Folder::new());
         let root = folder.path("");
-        let node = Self { folder, doubles, variables: BTreeMap::new() };
+        let node = Self { folder, doubles, executable: BINARY.into(), variables: BTreeMap::new() };
         let node = node.with("HOME", &root).with("PATH", root.join("bin"));
         Some(node.with("ROOFMARK_DOUBLE_GPUS", gpus).loading(&["driver", "cublas", "nccl"]))
     }
@@ -63,13 +64,23 @@ impl Node {
         file.display().to_string()
     }
 
+    /// Runs the binary from this folder of the node from now on.
+    pub fn installed_in(mut self, folder: &str) -> Self {
+        self.executable = self.subfolder(folder).join("roofmark");
+        if std::fs::hard_link(BINARY, &self.executable).is_err() {
+            // Not in this process, whose other children would hold the copy open and keep it from running.
+            assert!(Command::new("cp").arg(BINARY).arg(&self.executable).status().unwrap().success());
+        }
+        self
+    }
+
     pub fn subfolder(&self, name: &str) -> PathBuf {
         std::fs::create_dir_all(self.folder.path(name)).unwrap();
         self.folder.path(name)
     }
 
     fn binary(&self) -> Command {
-        let mut command = self.folder.command(BINARY);
+        let mut command = self.folder.command(self.executable.to_str().unwrap());
         command.env_clear().envs(&self.variables);
         command
     }

@@ -138,6 +138,8 @@ pub struct Properties {
     pub multiprocessors: u32,
     pub threads_per_multiprocessor: u32,
     pub l2_cache: Bytes,
+    /// Whether `memory` is the host's own, as on a GB10.
+    pub shares_host_memory: bool,
 }
 
 /// The visible devices, in the driver's order. One may fail where the others do not.
@@ -181,6 +183,7 @@ fn properties(ordinal: c_int) -> Result<Properties> {
         multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         threads_per_multiprocessor: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
         l2_cache: Bytes(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into()),
+        shares_host_memory: attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
     })
 }
 

@@ -6,7 +6,7 @@ use super::driver::{self, Capability, Properties, Unusable};
 use super::libraries::Libraries;
 use super::{NAME, blas, nccl};
 use crate::backend::{Discovery, Found, Profile};
-use crate::host::pci;
+use crate::host::{self, pci};
 use crate::record::{Device, DeviceKind, Finding, Severity};
 use crate::telemetry::nvml::{self, Gpu as Sensors};
 use crate::units::{ByteRate, Bytes, FlopRate, Precision};
@@ -110,10 +110,7 @@ fn describe(
     details.extend(
         pci::nearest_cpus(&properties.pci).map(|(node, _)| (Device::NUMA_NODE.into(), node.to_string())),
     );
-    let free = sensors
-        .as_ref()
-        .and_then(Sensors::free_memory)
-        .map_or(properties.memory, |free| free.min(properties.memory));
+    let free = free_memory(properties, sensors.as_ref());
     let device = Device {
         id,
         backend: Some(NAME.into()),
@@ -133,6 +130,17 @@ fn describe(
         ..Device::default()
     };
     Found { device, profile: profile(properties, free) }
+}
+
+fn free_memory(properties: &Properties, sensors: Option<&Sensors>) -> Bytes {
+    let at_most_all =
+        |free: Option<Bytes>| free.map_or(properties.memory, |free| free.min(properties.memory));
+    if properties.shares_host_memory {
+        // When such a chip takes all that there is, the driver does not refuse: the host freezes.
+        at_most_all(host::usable_memory()) / 2
+    } else {
+        at_most_all(sensors.and_then(Sensors::free_memory))
+    }
 }
 
 fn profile(properties: &Properties, free: Bytes) -> Profile {

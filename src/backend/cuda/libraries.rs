@@ -18,9 +18,16 @@ use crate::os;
 
 /// Carries the choice across the restart.
 const CHOICE_VARIABLE: &str = "ROOFMARK_CUDA_CHOICE";
-/// These would change the arithmetic that a precision stands for.
-const ARITHMETIC_OVERRIDES: [&str; 3] =
-    ["NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"];
+/// The first three would change the arithmetic that a precision stands for. The others, left over from
+/// debugging, would deadlock a collective, make NCCL's calls return early, or refuse the kernels.
+const HARMFUL_VARIABLES: [&str; 6] = [
+    "NVIDIA_TF32_OVERRIDE",
+    "CUBLAS_EMULATE_SINGLE_PRECISION",
+    "CUBLAS_EMULATE_DOUBLE_PRECISION",
+    "CUDA_LAUNCH_BLOCKING",
+    "NCCL_COMM_BLOCKING",
+    "CUDA_DISABLE_PTX_JIT",
+];
 const CUDA_13: c_int = 13_000;
 
 /// A file that has every symbol that roofmark calls, or why there is none.
@@ -49,22 +56,14 @@ pub fn restart_with_libraries(setup: &Setup) -> std::io::Result<()> {
         .ok_or_else(|| std::io::Error::other("no folder for temporary files is writable; set TMPDIR"))?;
     let libraries = Libraries::choose(setup, driver, links.path().into());
 
-    let mut real_folders = Vec::new();
-    for (choice, name) in [
-        (&libraries.driver, "libcuda.so"),
-        (&libraries.blas, "libcublasLt.so"),
-        (&libraries.nccl, "libnccl.so"),
-    ] {
-        if let Ok(file) = choice {
-            os::symlink(file, links.path().join(name))?;
-            // Behind a link, a library no longer finds what lies beside it.
-            real_folders.extend(
-                file.parent()
-                    .into_iter()
-                    .flat_map(|folder| [folder.into(), folder.join("../../cuda_nvrtc/lib")]),
-            );
-        }
+    for (file, name) in libraries.files_and_links() {
+        os::symlink(file, links.path().join(name))?;
     }
+    // For what they open by name later: NCCL its plug-ins, and cuBLASLt NVRTC.
+    let real_folders = [&libraries.blas, &libraries.nccl].into_iter().flatten();
+    let real_folders = real_folders
+        .filter_map(|file| file.parent())
+        .flat_map(|folder| [folder.into(), folder.join("../../cuda_nvrtc/lib")]);
     let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let folders =
         [links.path().into()].into_iter().chain(std::env::split_paths(&inherited)).chain(real_folders);
@@ -74,7 +73,7 @@ pub fn restart_with_libraries(setup: &Setup) -> std::io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env("LD_LIBRARY_PATH", loader_path);
     command.env(CHOICE_VARIABLE, serde_json::to_string(&libraries)?);
-    for name in ARITHMETIC_OVERRIDES {
+    for name in HARMFUL_VARIABLES {
         command.env_remove(name);
     }
     if std::env::var_os("NCCL_DEBUG").is_none() {
@@ -97,17 +96,29 @@ impl Libraries {
         else {
             return Err(probe_driver().err().unwrap_or_else(|| "the driver's library was not chosen".into()));
         };
+        // By their real paths first, as when they were chosen. Behind a link a library would miss what
+        // lies beside it, as conda's NCCL would its libstdc++.
+        for (file, _) in libraries.files_and_links() {
+            open(file)?;
+        }
         // SAFETY: each of these files was loaded once already, and runs only its vendor's start-up code.
         unsafe {
             cudarc::driver::sys::culib();
             let _ = libraries.blas.as_ref().map(|_| cudarc::cublaslt::sys::culib());
             let _ = libraries.nccl.as_ref().map(|_| cudarc::nccl::sys::culib());
         }
-        for name in ["libcuda.so", "libcublasLt.so", "libnccl.so"] {
+        for (_, name) in libraries.files_and_links() {
             let _ = std::fs::remove_file(libraries.links.join(name));
         }
         let _ = std::fs::remove_dir(&libraries.links);
         Ok(libraries)
+    }
+
+    /// Each file that was found, with the name that cudarc opens it by.
+    fn files_and_links(&self) -> impl Iterator<Item = (&PathBuf, &str)> {
+        let named =
+            [(&self.driver, "libcuda.so"), (&self.blas, "libcublasLt.so"), (&self.nccl, "libnccl.so")];
+        named.into_iter().filter_map(|(choice, name)| Some((choice.as_ref().ok()?, name)))
     }
 
     /// A worker with one GPU has no use for NCCL, nor one with several for cuBLASLt.
@@ -118,7 +129,12 @@ impl Libraries {
         } else {
             &["libcublasLt.so.12"]
         };
-        let suits_driver = |file: &PathBuf| version >= CUDA_13 || !search::is_cuda_13_nccl(file);
+        let suits_driver = |file: PathBuf| match search::cuda_of_nccl(&file) {
+            Some(major) if major > version.unsigned_abs() / 1000 => {
+                Err(format!("{} is for CUDA {major}", file.display()))
+            }
+            _ => Ok(file),
+        };
         let candidates = |names| search::candidates(&setup.libraries, names);
         let count = setup.devices.len();
         Self {
@@ -126,24 +142,36 @@ impl Libraries {
             blas: if count > 1 {
                 unused()
             } else {
-                first_usable("cuBLASLt", candidates(blas_names), blas::SYMBOLS)
+                first_usable("cuBLASLt", candidates(blas_names), blas::SYMBOLS, Ok)
             },
             nccl: match count {
                 1 => unused(),
-                _ => first_usable("NCCL", candidates(&["libnccl.so.2"]).filter(suits_driver), nccl::SYMBOLS),
+                _ => first_usable("NCCL", candidates(&["libnccl.so.2"]), nccl::SYMBOLS, suits_driver),
             },
             links,
         }
     }
 }
 
-fn first_usable(title: &str, candidates: impl Iterator<Item = PathBuf>, symbols: &[&str]) -> Choice {
+/// `accept` says why a file will not do, without loading it.
+fn first_usable(
+    title: &str,
+    candidates: impl Iterator<Item = PathBuf>,
+    symbols: &[&str],
+    accept: impl Fn(PathBuf) -> Choice,
+) -> Choice {
     let mut problem = None;
     for candidate in candidates {
-        match probe(&candidate, symbols) {
-            Ok((_, file)) => return Ok(file),
-            Err(why) if candidate.is_absolute() => drop(problem.get_or_insert(why)),
-            Err(_) => {}
+        let choice = if candidate.is_absolute() {
+            // A library that has been loaded would answer for the bare name too.
+            accept(candidate).and_then(|file| Ok(probe(&file, symbols)?.1))
+        } else {
+            let Ok((_, file)) = probe(&candidate, symbols) else { continue };
+            accept(file)
+        };
+        match choice {
+            Ok(file) => return Ok(file),
+            Err(why) => drop(problem.get_or_insert(why)),
         }
     }
     let problem = problem.map(|why| format!(" ({why})")).unwrap_or_default();
@@ -164,12 +192,16 @@ fn probe_driver() -> Result<(PathBuf, c_int), String> {
     Ok((file, version))
 }
 
-/// Loads a library, since cudarc would panic at the first symbol that is missing.
-fn probe(name: &Path, symbols: &[&str]) -> Result<(&'static Library, PathBuf), String> {
+fn open(name: &Path) -> Result<&'static Library, String> {
     // SAFETY: loading runs the vendor's start-up code, in a worker process that may crash.
     let library = unsafe { Library::new(name.as_os_str()) }.map_err(|error| describe(&error))?;
     // These libraries are not made to be unloaded.
-    let library: &'static Library = Box::leak(Box::new(library));
+    Ok(Box::leak(Box::new(library)))
+}
+
+/// Loads a library, since cudarc would panic at the first symbol that is missing.
+fn probe(name: &Path, symbols: &[&str]) -> Result<(&'static Library, PathBuf), String> {
+    let library = open(name)?;
     let mut address = std::ptr::null();
     for symbol in symbols {
         // SAFETY: the address is not called.

@@ -9,6 +9,7 @@ use cudarc::nccl::sys::ncclRedOp_t::ncclSum;
 use cudarc::nccl::sys::{self, ncclComm_t, ncclResult_t};
 
 use super::gpu::Gpu;
+use super::search::INSTALL_COMMAND;
 use crate::backend::{Collective, Error, Result, Seat, Traffic};
 
 pub const SYMBOLS: &[&str] = &[
@@ -49,12 +50,21 @@ fn check(function: &str, status: ncclResult_t) -> Result<()> {
         let texts = [sys::ncclGetErrorString(status), sys::ncclGetLastError(std::ptr::null_mut())];
         texts.map(|text| if text.is_null() { "".into() } else { CStr::from_ptr(text).to_string_lossy() })
     };
-    let remedy = if status as u32 == 2 {
-        "; a container needs ample shared memory, as from --shm-size=1g"
-    } else {
-        ""
-    };
+    let remedy = remedy(status as u32, &detail);
     Err(Error::Failed(format!("{function} gave {summary} ({}) {}{remedy}", status as u32, detail.trim())))
+}
+
+fn remedy(status: u32, detail: &str) -> String {
+    /// What CUDA says to a library that is too new for the driver, or has no code for the chip.
+    const MISFITS: [&str; 3] =
+        ["driver version is insufficient", "no kernel image", "invalid device function"];
+    match status {
+        1 if MISFITS.iter().any(|words| detail.contains(words)) => {
+            format!("; this NCCL does not suit the driver or the chip, so run `{INSTALL_COMMAND}`")
+        }
+        2 => "; a container needs ample shared memory, as from --shm-size=1g".into(),
+        _ => String::new(),
+    }
 }
 
 /// As in `2.21.5`. The library must be loaded.
@@ -177,5 +187,17 @@ impl Member {
                 Traffic::Swap => swap(self.position ^ 1, 0),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_library_that_does_not_suit_is_to_be_replaced() {
+        let too_new = "Cuda failure 'CUDA driver version is insufficient for CUDA runtime version'";
+        assert!(remedy(1, too_new).contains(INSTALL_COMMAND));
+        assert_eq!(remedy(1, "Cuda failure 'unspecified launch failure'"), "");
     }
 }

@@ -84,9 +84,23 @@ impl Recipe {
 pub fn version_problem(version: usize, chip: Capability, precision: Precision) -> Option<&'static str> {
     match (chip.0, chip.1) {
         (12.., _) if precision == Precision::Fp4 && version < 120_804 => Some("older than 12.8 Update 1"),
+        // The matrix kernels for 10.0 do not run on a B300.
+        (10, 3..) if version < 120_900 => Some("older than 12.9"),
         (10.., _) if version < 120_800 => Some("older than 12.8"),
         (8, 9) if precision == Precision::Fp8 && version < 120_103 => Some("older than 12.1.3"),
         (7, 0..5) if version >= 130_000 => Some("newer than CUDA 12"),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_b300_needs_a_later_library_than_a_b200() {
+        let problem = |version, minor| version_problem(version, Capability(10, minor), Precision::Bf16);
+        assert_eq!([problem(120_804, 0), problem(120_900, 3)], [None; 2]);
+        assert_eq!(problem(120_804, 3), Some("older than 12.9"));
     }
 }

@@ -1,5 +1,6 @@
 //! The places where cuBLASLt and NCCL are installed, in the order in which they are tried.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -15,19 +16,21 @@ const SUBFOLDERS: [&str; 6] = ["", "lib64", "lib", "nvidia/cu13/lib", "nvidia/cu
 /// Files with one of these names, and last the bare names, which the system's loader looks up.
 pub fn candidates<'a>(chosen: &'a [PathBuf], names: &'a [&str]) -> impl Iterator<Item = PathBuf> + 'a {
     let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let environments = [
-        variable("HOME").map(|home| home.join(INSTALL_FOLDER)),
-        variable("VIRTUAL_ENV"),
-        variable("CONDA_PREFIX"),
-    ];
+    let cache = variable("HOME").map(|home| home.join(INSTALL_FOLDER));
+    let environments = [variable("VIRTUAL_ENV"), variable("CONDA_PREFIX")];
     let toolkits = [variable("CUDA_HOME"), variable("CUDA_PATH"), Some("/usr/local/cuda".into())];
+    let [own_wheel, same_prefix] = packages_beside_executable();
     let roots = (chosen.iter().cloned())
+        .chain(cache)
+        .chain(own_wheel)
         .chain(environments.into_iter().flatten())
         // Python is started only if nothing has been found by then.
         .chain(std::iter::once_with(python_path).flatten())
+        .chain(same_prefix)
         .chain(toolkits.into_iter().flatten());
-    let folders =
-        roots.flat_map(with_site_packages).flat_map(|root| SUBFOLDERS.map(|subfolder| root.join(subfolder)));
+    let folders = roots
+        .flat_map(|root| package_folders(&root).into_iter().chain([root]))
+        .flat_map(|root| SUBFOLDERS.map(|subfolder| root.join(subfolder)));
     let files = folders.flat_map(move |folder| names.iter().map(move |name| folder.join(name)));
     files
         .filter(|file| file.is_file())
@@ -35,18 +38,34 @@ pub fn candidates<'a>(chosen: &'a [PathBuf], names: &'a [&str]) -> impl Iterator
         .chain(names.iter().map(PathBuf::from))
 }
 
-fn with_site_packages(root: PathBuf) -> Vec<PathBuf> {
-    let mut pythons = entries_starting(&root.join("lib"), "python3");
-    pythons.sort();
-    pythons.into_iter().map(|python| python.join("site-packages")).chain([root]).collect()
+/// For `PREFIX/bin/roofmark`, the folders of packages under `PREFIX`: those that hold roofmark's own
+/// wheel, and with it what its extras installed, and the others.
+fn packages_beside_executable() -> [Vec<PathBuf>; 2] {
+    let executable = std::env::current_exe().and_then(std::fs::canonicalize).unwrap_or_default();
+    let Some(prefix) = executable.ancestors().nth(2) else { return Default::default() };
+    let has_own_wheel = |folder: &PathBuf| {
+        let entries = entries_starting(folder, "roofmark-");
+        entries.iter().any(|entry| entry.extension().is_some_and(|extension| extension == "dist-info"))
+    };
+    let (mut own, others): (Vec<_>, _) = package_folders(prefix).into_iter().partition(has_own_wheel);
+    // With `pip install --target`, the packages lie beside `bin`.
+    own.extend(Some(prefix.to_owned()).filter(has_own_wheel));
+    [own, others]
+}
+
+/// Where pip installs under a prefix. Red Hat uses `lib64` too, and Debian `dist-packages`.
+fn package_folders(prefix: &Path) -> Vec<PathBuf> {
+    let pythons = ["lib", "lib64"].into_iter().flat_map(|lib| entries_starting(&prefix.join(lib), "python3"));
+    let folders = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
+    folders.filter(|folder| folder.is_dir()).collect()
 }
 
 fn entries_starting(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
-        .map(|entry| entry.path())
-        .collect()
+    let matching = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    let mut paths: Vec<_> = matching.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
 }
 
 fn python_path() -> Vec<PathBuf> {
@@ -58,9 +77,15 @@ fn python_path() -> Vec<PathBuf> {
     text.lines().map(PathBuf::from).filter(|folder| folder.is_absolute()).collect()
 }
 
-/// NCCL has one file name for both CUDA versions; only the wheel's metadata tells them apart.
-pub fn is_cuda_13_nccl(file: &Path) -> bool {
-    file.ancestors()
-        .nth(4)
-        .is_some_and(|site_packages| !entries_starting(site_packages, "nvidia_nccl_cu13").is_empty())
+/// The major version of CUDA that an NCCL was built for. It has one file name for all and no call
+/// that tells, but its banner, as in `NCCL version 2.27.7+cuda13.0`, lies in the first few megabytes.
+pub fn cuda_of_nccl(file: &Path) -> Option<u32> {
+    const MARK: &[u8] = b"+cuda";
+    const MOST_READ: u64 = 16 << 20;
+    let mut start = Vec::new();
+    std::fs::File::open(file).ok()?.take(MOST_READ).read_to_end(&mut start).ok()?;
+    memchr::memmem::find_iter(&start, MARK).find_map(|at| {
+        let digits = start[at + MARK.len()..].split(|byte| !byte.is_ascii_digit()).next()?;
+        std::str::from_utf8(digits).ok()?.parse().ok()
+    })
 }

@@ -24,7 +24,7 @@ const ROWS_REMAPPED_FOR_UNCORRECTABLE: u32 = 143;
 const REMAP_PENDING: u32 = 144;
 const REMAP_FAILED: u32 = 145;
 const INSTANT_POWER: u32 = 186;
-const MOST_NVLINKS: u32 = 18;
+const MOST_NVLINKS: u32 = 36;
 /// Azure's health checks retire a GPU past this.
 const MOST_UNCORRECTABLE_ROWS: u64 = 512;
 
@@ -136,12 +136,14 @@ impl Gpu {
                 link.is_active().ok().map(|is_active| is_active.then(far_end))
             })
             .collect();
+        // A chip without memory of its own, such as a GB10, is in no slot and gives a dummy link.
+        let is_in_slot = !matches!(chip.memory_info(), Err(NvmlError::NotSupported));
         DeviceState {
             power_limit: watts(chip.enforced_power_limit()),
             default_power_limit: watts(chip.power_management_limit_default()),
             max_clock: hertz(chip.max_clock_info(Clock::SM)),
             max_memory_clock: hertz(chip.max_clock_info(Clock::Memory)),
-            max_pcie: pcie(chip.max_pcie_link_gen(), chip.max_pcie_link_width()),
+            max_pcie: pcie(chip.max_pcie_link_gen(), chip.max_pcie_link_width()).filter(|_| is_in_slot),
             chip_links: (!links.is_empty()).then(|| links.into_iter().flatten().collect()),
             in_use: self.other_users().is_some(),
         }

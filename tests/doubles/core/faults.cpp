@@ -187,6 +187,11 @@ std::string node_name() {
     return name ? name : "";
 }
 
+bool variable_is(const char *name, std::string_view value) {
+    const char *set = std::getenv(name);
+    return set && set == value;
+}
+
 std::vector<std::string> split(const std::string &text, char separator) {
     std::vector<std::string> parts(1);
     for (char letter : text) {

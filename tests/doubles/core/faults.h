@@ -60,6 +60,9 @@ std::optional<double> strikes(Fault fault, int gpu, const Operation &operation);
 // The pretend node that this process is on. Empty if there is only one.
 std::string node_name();
 
+// For the variables that NVIDIA's own libraries obey.
+bool variable_is(const char *name, std::string_view value);
+
 std::vector<std::string> split(const std::string &text, char separator);
 
 } // namespace doubles

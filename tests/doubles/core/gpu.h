@@ -42,6 +42,7 @@ class Gpu {
     std::atomic<u64> allocated{0};
 
     bool is_slice() const { return model.kind == Kind::MIG_SLICE; }
+    bool is_integrated() const { return model.kind == Kind::ON_HOST_MEMORY; }
     std::optional<double> has(Fault fault) const { return condition(fault, index); }
 
     Uuid board_uuid() const;

@@ -8,7 +8,7 @@ namespace doubles {
 
 enum Precision { FP64, FP32, TF32, FP16, BF16, FP8, FP4, INT8, PRECISIONS };
 
-enum class Kind { DATA_CENTRE, GEFORCE, MIG_SLICE };
+enum class Kind { DATA_CENTRE, GEFORCE, MIG_SLICE, ON_HOST_MEMORY };
 
 // Rates are what a healthy part sustains, not the data sheet's.
 struct Model {

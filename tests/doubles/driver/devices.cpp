@@ -57,7 +57,7 @@ int attribute_of(const Gpu &gpu, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return 1024;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return 32;
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return int(gpu.model.mhz.highest * 1000);
-    case CU_DEVICE_ATTRIBUTE_INTEGRATED: return 0;
+    case CU_DEVICE_ATTRIBUTE_INTEGRATED: return gpu.is_integrated();
     case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
         return gpu.has(Fault::EXCLUSIVE) ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
     default: misuse(CUDA_ERROR_INVALID_VALUE, "attribute " + std::to_string(attribute) + " is not modelled");

@@ -32,6 +32,7 @@ void check_ptx(const char *ptx, const Gpu &gpu) {
     require(text[text.find_last_not_of(" \t\r\n")] == '}', CUDA_ERROR_INVALID_PTX,
             "the PTX is cut short, or no NUL follows it");
     if (condition(Fault::NO_PTX_COMPILER)) refuse(CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
+    if (variable_is("CUDA_DISABLE_PTX_JIT", "1")) refuse(CUDA_ERROR_JIT_COMPILATION_DISABLED);
     if (major * 10 + minor > newest_isa()) refuse(CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
     if (capability > gpu.model.chip.capability) refuse(CUDA_ERROR_INVALID_PTX);
 }

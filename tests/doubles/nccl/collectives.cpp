@@ -13,6 +13,8 @@ using Calls = decltype(Group::calls);
 // The caller blocks until the other ranks have called too, as it does while real ranks connect.
 void launch_within_process(const Calls &calls) {
     constexpr int YIELDS_BEFORE_LOGGING = 500;
+    require(calls.empty() || !variable_is("CUDA_LAUNCH_BLOCKING", "1"), ncclInvalidUsage,
+            "with blocking launches, the first rank's kernel waits for ever for the second's");
     for (const auto &[communicator, call] : calls) communicator->clique->post(call);
     for (const auto &[communicator, call] : calls)
         if (!call->is_matched) communicator->clique->queue_matched_calls();

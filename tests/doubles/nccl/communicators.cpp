@@ -8,7 +8,8 @@ namespace doubles {
 
 void check_driver() {
     if (driver().sticky_error) fail(ncclUnhandledCudaError, "Cuda failure 'unspecified launch failure'");
-    if (driver().version < 12000)
+    const bool is_for_cuda_13 = built_version() == 22809;
+    if (driver().version < (is_for_cuda_13 ? 13000 : 12000))
         fail(ncclUnhandledCudaError,
              "Cuda failure 'CUDA driver version is insufficient for CUDA runtime version'");
 }
@@ -66,6 +67,7 @@ void start_on(Gpu &gpu) {
 }
 
 bool asks_to_block(const ncclConfig_t *config, bool otherwise) {
+    if (variable_is("NCCL_COMM_BLOCKING", "0")) return false;
     if (!config) return otherwise;
     require_argument(config->magic == NCCL_API_MAGIC,
                      "the configuration is not from NCCL_CONFIG_INITIALIZER");
@@ -169,8 +171,9 @@ ncclResult_t ncclCommInitAll(ncclComm_t *handles, int count, const int *ordinals
             ranks.push_back(context);
         }
         Clique *clique = new Clique{ranks, decltype(Clique::collectives)(ranks.size())};
+        const bool blocks = asks_to_block(nullptr, true);
         for (int rank = 0; rank < count; rank++)
-            handles[rank] = handle_for(new Communicator{*ranks[rank], rank, count, clique, nullptr});
+            handles[rank] = handle_for(new Communicator{*ranks[rank], rank, count, clique, nullptr, blocks});
     });
 }
 

@@ -23,7 +23,8 @@ nvmlReturn_t nvmlDeviceGetGpuMaxPcieLinkGeneration(nvmlDevice_t device, unsigned
 }
 
 nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned *lanes) {
-    return board_reading(__func__, device, lanes, [](Gpu &gpu) { return gpu.pcie_width(); });
+    return board_reading(__func__, device, lanes,
+                         [](Gpu &gpu) { return gpu.is_integrated() ? 1 : gpu.pcie_width(); });
 }
 
 nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device, unsigned *lanes) {

@@ -11,6 +11,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
         const Gpu &gpu = gpu_named(device);
         require(result(memory).version == nvmlMemory_v2, NVML_ERROR_ARGUMENT_VERSION_MISMATCH,
                 "the version is not set");
+        supported_if(!gpu.is_integrated());
         if (gpu.is_slice() && !device->is_slice) refuse(NVML_ERROR_NO_PERMISSION);
         memory->total = gpu.model.chip.memory_mib * MIB;
         memory->reserved = gpu.reserved_memory();
