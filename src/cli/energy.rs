@@ -1,20 +1,16 @@
 //! `roofmark energy`: idle power, joules per unit of work and, if asked for, a sweep of the limit.
 
-use anyhow::Context;
-
 use super::output::{Output, tell};
 use super::recording::{self, Recording, warn_of};
 use super::{Exit, choice, values};
 use crate::analysis::energy::judge;
-use crate::backend::Found;
-use crate::energy::{BorrowedLimits, Meters, Work};
+use crate::energy::{Meters, Recorder, Study, Work};
 use crate::host;
-use crate::record::energy::{Energy, PowerSweep};
-use crate::record::{Record, Status};
+use crate::record::{Finding, Record};
 use crate::report::{svg, terminal};
-use crate::runner::{Order, Plan, Results, Workers};
+use crate::runner::{Plan, Results, Workers};
 use crate::telemetry::SHORTEST_COUNTED;
-use crate::units::{Seconds, Watts, counted};
+use crate::units::{Seconds, Watts};
 
 const EXAMPLES: &str = "Examples:
   roofmark energy
@@ -61,99 +57,34 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         findings: [chosen.findings, unmetered].concat(),
         ..Record::new(vec![host], choice::devices_of(&chosen.found))
     };
-    let mut study = Study { recording: &recording, workers: &choice.workers, work, record };
+    let mut study = Study { recorder: &recording, workers: &choice.workers, work, record };
     if !meters.devices().is_empty() {
-        study.carry_out(args, meters)?;
+        study.carry_out(meters, &args.power_limits, args.overhead)?;
     }
     let record = study.record;
     recording.finish(record, output, svg::energy, terminal::energy)
 }
 
-struct Study<'a> {
-    recording: &'a Recording<'a>,
-    workers: &'a Workers,
-    work: Work,
-    /// All that is finished, not yet judged.
-    record: Record,
-}
-
-impl Study<'_> {
-    fn carry_out(&mut self, args: &Args, meters: Meters) -> anyhow::Result<()> {
-        let (devices, mut limits) = (meters.devices(), args.power_limits.clone());
-        limits.sort_by(|left, right| right.0.total_cmp(&left.0));
-        limits.dedup();
-        let survey = self.work.survey(&devices)?;
-        let borrowed =
-            (!limits.is_empty()).then(|| BorrowedLimits::take(&devices, &limits, self.work.timeout));
-        let borrowed = borrowed.transpose().context("--power-limits")?;
-        let sweep = borrowed.as_ref().map(|_| PowerSweep {
-            devices: devices.iter().map(|found| found.device.id.clone()).collect(),
-            limits: limits.clone(),
-            overhead: args.overhead,
-            ..PowerSweep::default()
-        });
-        self.record.energy = Some(Energy { sweep, ..Energy::default() });
-        warn_of(&self.record.findings);
-        self.recording.save(self.record.clone());
-
-        tell(&format!("Measuring idle power for {}", args.seconds));
-        let (idle, faults) = meters.idle(args.seconds, self.workers);
-        self.record.energy.get_or_insert_default().idle = idle;
-        self.record.findings.extend(faults);
-        self.measure(survey, |_| None);
-
-        let Some(mut borrowed) = borrowed else { return Ok(()) };
-        let swept = self.sweep(devices, &limits, &borrowed);
-        let failures = borrowed.restore();
-        warn_of(&failures);
-        if let Some(sweep) = &mut self.record.energy.get_or_insert_default().sweep {
-            sweep.restored = failures.is_empty();
-        }
-        self.record.findings.extend(failures);
-        swept
+impl Recorder for Recording<'_> {
+    fn tell(&self, news: &str) {
+        tell(news);
     }
 
-    fn sweep(
-        &mut self,
-        mut devices: Vec<Found>,
-        limits: &[Watts],
-        borrowed: &BorrowedLimits,
-    ) -> anyhow::Result<()> {
-        // The original limit comes again, so that the point which all are held against is as warm as they.
-        for limit in std::iter::once(None).chain(limits.iter().copied().map(Some)) {
-            if self.workers.interrupt.signal().is_some() {
-                break;
-            }
-            devices.retain(|found| self.is_sound(&found.device.id));
-            let mut ready = devices.clone();
-            if let Some(limit) = limit {
-                ready.retain(|Found { device, .. }| {
-                    let mut set =
-                        || borrowed.set(&device.id, limit).map_err(|why| self.record.findings.push(why));
-                    device.original_limit() != Some(limit) && set().is_ok()
-                });
-            }
-            if !ready.is_empty() {
-                let name = limit.map_or("the original limit".into(), |limit| limit.to_string());
-                tell(&format!("Measuring {} at {name}", counted(ready.len(), "GPU")));
-                let original =
-                    |id: &str| ready.iter().find(|found| found.device.id == id)?.device.original_limit();
-                self.measure(self.work.sweep_step(&ready)?, |id| limit.or_else(|| original(id)));
-            }
-        }
-        Ok(())
+    fn warn_of(&self, findings: &[Finding]) {
+        warn_of(findings);
     }
 
-    /// A device that has hung or erred in the sweep is not pushed further.
-    fn is_sound(&self, id: &String) -> bool {
-        let swept = self.record.measurements.iter().filter(|result| result.params.power_limit.is_some());
-        swept.filter(|result| result.devices.contains(id)).all(|result| result.status == Status::Ok)
+    fn save(&self, raw: Record) {
+        Recording::save(self, raw);
     }
 
-    fn measure(&mut self, (order, plan): (Order, Plan), limit_of: impl Fn(&str) -> Option<Watts>) {
-        let mut results = Results::new(Record::new(Vec::new(), self.record.devices.clone()), &order, &plan);
-        let whole = |results: &Results| Work::joined(&self.record, results.snapshot(), &limit_of);
-        self.recording.measure(&plan, self.workers, &mut results, whole);
-        self.record = whole(&results);
+    fn measure(
+        &self,
+        plan: &Plan,
+        workers: &Workers,
+        results: &mut Results,
+        whole: &dyn Fn(&Results) -> Record,
+    ) {
+        Recording::measure(self, plan, workers, results, whole);
     }
 }

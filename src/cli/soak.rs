@@ -20,7 +20,6 @@ use crate::host;
 use crate::record::journal::{self, Folder, Header, Writer};
 use crate::record::{Finding, Host, Severity};
 use crate::report::{prometheus, svg, terminal, text};
-use crate::runner::Burn;
 use crate::soak;
 use crate::telemetry::meter;
 use crate::units::Seconds;
@@ -143,19 +142,7 @@ fn start(args: &Args, choice: &Loaded, host: &Host) -> anyhow::Result<Ready> {
         }
     }
     let chosen = choice.chosen(host)?;
-    for found in &chosen.found {
-        let burn = Burn::new(found, &settings, Seconds(0.0));
-        let (needed, free, id) = (
-            burn.one_launch().footprint().device.max(burn.memory),
-            found.profile.memory_capacity,
-            &found.device.id,
-        );
-        let is_users = settings.shape.is_some() || settings.memory.is_some();
-        ensure!(
-            !is_users || needed <= free,
-            "the load needs {needed} of memory, and {id} has {free} to spare; give a smaller --shape or --memory"
-        );
-    }
+    soak::ensure_room(&chosen.found, &settings)?;
     let header = Header {
         format: journal::FORMAT.into(),
         version: journal::VERSION,

@@ -4,8 +4,10 @@ mod deadline;
 mod limits;
 mod meters;
 mod saved;
+mod study;
 mod work;
 
-pub use limits::{BorrowedLimits, restore_after_crash};
+pub use limits::restore_after_crash;
 pub use meters::{Meters, Watched};
+pub use study::{Recorder, Study};
 pub use work::Work;

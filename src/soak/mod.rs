@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
+
 pub use metrics::serve_metrics;
 pub use resume::{choice_of, same_devices};
 
@@ -15,7 +17,7 @@ use crate::backend::Found;
 use crate::host;
 use crate::record::Finding;
 use crate::record::journal::{Entry, Settings, Writer};
-use crate::runner::Workers;
+use crate::runner::{Burn, Workers};
 use crate::telemetry::meter;
 use crate::units::Seconds;
 
@@ -50,6 +52,24 @@ struct Shared<'a> {
     clock: Clock,
     /// Where the devices wait for each other.
     start: Barrier,
+}
+
+/// Refuses a load of the user's own size that a device cannot hold.
+pub fn ensure_room(devices: &[Found], settings: &Settings) -> anyhow::Result<()> {
+    for found in devices {
+        let burn = Burn::new(found, settings, Seconds(0.0));
+        let (needed, free, id) = (
+            burn.one_launch().footprint().device.max(burn.memory),
+            found.profile.memory_capacity,
+            &found.device.id,
+        );
+        let is_users = settings.shape.is_some() || settings.memory.is_some();
+        ensure!(
+            !is_users || needed <= free,
+            "the load needs {needed} of memory, and {id} has {free} to spare; give a smaller --shape or --memory"
+        );
+    }
+    Ok(())
 }
 
 /// Serves the time that remains, after journalling `findings`. An error is the journal's, and has
