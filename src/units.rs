@@ -101,6 +101,12 @@ impl Mul<Seconds> for Watts {
     }
 }
 
+impl Joules {
+    pub fn kilowatt_hours(self) -> f64 {
+        self.0 / 3.6e6
+    }
+}
+
 impl Hertz {
     /// The bare figure, as in `1,410`.
     pub fn megahertz(self) -> String {
@@ -112,10 +118,12 @@ impl Hertz {
 }
 
 impl Seconds {
+    pub const DAY: Self = Self(86_400.0);
+    pub const YEAR: Self = Self(365.0 * Self::DAY.0);
+
     /// Saturates, so that no figure from a user or a device can cause a panic.
     pub fn duration(self) -> Duration {
-        const YEAR: f64 = 365.0 * 86_400.0;
-        Duration::try_from_secs_f64(self.0.min(YEAR)).unwrap_or_default()
+        Duration::try_from_secs_f64(self.0.min(Self::YEAR.0)).unwrap_or_default()
     }
 }
 

@@ -69,7 +69,7 @@ pub fn time(text: &str) -> Result<Seconds, String> {
 }
 
 pub fn duration(text: &str) -> Result<Seconds, String> {
-    within(text, Seconds(0.1)..=Seconds(365.0 * 86_400.0))
+    within(text, Seconds(0.1)..=Seconds::YEAR)
 }
 
 pub fn interval(text: &str) -> Result<Seconds, String> {

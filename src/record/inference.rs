@@ -215,8 +215,6 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    pub const YEAR: Seconds = Seconds(365.0 * 86_400.0);
-
     pub fn hourly(self) -> f64 {
         self.purchase * 3600.0 / self.lifetime.0 + self.power.0 / 1000.0 * self.electricity
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::analysis::fleet::{Difference, Distribution, Fleet, Group, Outlier, Problem, Setting};
 use crate::grouping::{distinct, first_of};
 use crate::record::{Severity, Verdict};
-use crate::units::{counted, scaled};
+use crate::units::{counted, percent, scaled};
 
 /// Of outliers, of problems and of damaged records.
 const MOST_TOLD: usize = 20;
@@ -35,8 +35,8 @@ pub fn distribution_row(distribution: &Distribution) -> Vec<String> {
         benchmark(&distribution.benchmark, distribution.soak),
         distribution.hosts.to_string(),
         scaled(distribution.median, &distribution.unit),
-        format!("{:.1}%", 100.0 * distribution.spread),
-        format!("{:.1}%", 100.0 * distribution.slowest_relative),
+        percent(distribution.spread),
+        percent(distribution.slowest_relative),
         distribution.slowest_host.clone(),
     ]
 }

@@ -3,7 +3,7 @@
 use crate::analysis::inference::{misses, users};
 use crate::record::inference::{HourlyPrice, Inference, Level, Ownership, Percentiles};
 use crate::record::{Record, Verdict};
-use crate::units::{counted, in_currency, percent, significant};
+use crate::units::{Seconds, counted, in_currency, percent, significant};
 
 /// A heading that starts with `>` aligns its column to the right.
 pub struct Table {
@@ -123,7 +123,7 @@ fn hourly(price: &HourlyPrice) -> String {
     let owned = price.ownership.map(|Ownership { purchase, lifetime, power, electricity }| {
         let ([purchase, electricity], years) = (
             [purchase, electricity].map(|amount| money(price, amount)),
-            significant(lifetime / Ownership::YEAR),
+            significant(lifetime / Seconds::YEAR),
         );
         format!(" ({purchase} over {years} years, and {power} at {electricity} a kWh)")
     });

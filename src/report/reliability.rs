@@ -3,11 +3,13 @@
 use crate::plan::reliability::trend::{Direction, FEWEST_FAILURES, Trend};
 use crate::units::{Seconds, grouped};
 
-pub const DAY: f64 = 86_400.0;
-
 /// In days, once hours are too many to take in.
 pub fn long(time: Seconds) -> String {
-    if time.0 < 4.0 * DAY { time.to_string() } else { format!("{} days", grouped(time.0 / DAY)) }
+    if time < Seconds::DAY * 4.0 {
+        time.to_string()
+    } else {
+        format!("{} days", grouped(time / Seconds::DAY))
+    }
 }
 
 /// `1 chip`, `16,384 chips`.

@@ -51,6 +51,7 @@ fn job(records: Vec<Record>) -> Record {
 /// However the text is wrapped.
 #[track_caller]
 fn assert_says(text: &str, parts: &[&str]) {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in {text}"));
+    for part in parts {
+        support::assert_says(text, part);
+    }
 }

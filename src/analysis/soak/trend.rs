@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use crate::units::Seconds;
 
-const DAY: f64 = 86_400.0;
+const DAY: f64 = Seconds::DAY.0;
 /// Over much less than two days, a cycle cannot be told from a drift.
 const SHORTEST_FOR_CYCLE: f64 = 1.5 * DAY;
 const FEWEST_POINTS: usize = 24;

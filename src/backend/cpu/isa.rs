@@ -3,7 +3,7 @@
 use super::lanes::{Lanes, PortableF32, PortableF64, Streaming};
 use super::peak::Probe;
 use super::{gemm, intensity, stream};
-use crate::backend::Precision;
+use crate::units::Precision;
 
 /// Kernels that are known to run on this CPU.
 #[derive(Clone)]

@@ -19,11 +19,11 @@ mod x86;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Backend, Discovery, Entry, Error, Found, Precision, Profile, Result, Session};
+use super::{Backend, Discovery, Entry, Error, Found, Profile, Result, Session};
 use crate::host::{self, Topology};
 use crate::record::{Device, DeviceKind, Finding, Severity};
 use crate::spec::{Basis, Origin, Sheet};
-use crate::units::{ByteRate, Bytes, FlopRate};
+use crate::units::{ByteRate, Bytes, FlopRate, Precision};
 use isa::Isa;
 use team::Team;
 

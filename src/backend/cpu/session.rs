@@ -12,12 +12,12 @@ use super::team::{Member, TIMER, Team};
 use super::{Cpu, gemm};
 use crate::backend::pattern::{Fill, Sequence};
 use crate::backend::{
-    Accumulated, Buffer, Collective, Error, GemmOperands, Kernel, KernelInfo, Operation, Place, Precision,
-    Result, Route, SUM_SLOTS, Session, Shape, Stream, too_small,
+    Accumulated, Buffer, Collective, Error, GemmOperands, Kernel, KernelInfo, Operation, Place, Result,
+    Route, SUM_SLOTS, Session, Shape, Stream, too_small,
 };
 use crate::record::Telemetry;
 use crate::telemetry::{self, Watcher};
-use crate::units::{Bytes, Seconds};
+use crate::units::{Bytes, Precision, Seconds};
 
 type Kernels = Result<Vec<Box<dyn Kernel>>>;
 

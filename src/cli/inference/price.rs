@@ -41,7 +41,7 @@ fn lifetime(text: &str) -> Result<Seconds, String> {
     });
     let years = years.filter(|years| (0.05..=30.0).contains(years));
     years
-        .map(|years| Ownership::YEAR * years)
+        .map(|years| Seconds::YEAR * years)
         .ok_or_else(|| "it must be from 1 month to 30 years, as in 5y".into())
 }
 

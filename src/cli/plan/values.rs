@@ -6,7 +6,7 @@ use crate::table::number;
 use crate::units::{Seconds, significant};
 
 /// Far beyond the MTBF of a single chip.
-const LONGEST: Seconds = Seconds(1000.0 * 365.0 * 86_400.0);
+const LONGEST: Seconds = Seconds(1000.0 * Seconds::YEAR.0);
 /// Nothing rents for this much an hour, and no chip that trains is bought for less.
 const DEAREST_HOUR: f64 = 1000.0;
 

@@ -9,7 +9,6 @@ use crate::units::{Joules, Seconds, TokenRate, Watts, grouped, in_currency};
 
 /// For a kilowatt-hour, in any currency. An assumption.
 const USUAL_PRICE: f64 = 0.10;
-const DAY: Seconds = Seconds(86_400.0);
 
 #[derive(Debug, Serialize)]
 pub struct Run {
@@ -52,7 +51,10 @@ impl Run {
         let site_rate = rate.map(|rate| rate * chips as f64);
         let seconds = match request.tokens.zip(site_rate) {
             Some((tokens, rate)) => Seconds(tokens / rate.0),
-            None => assumptions.choose("duration", &[(request.duration, Origin::Given)], DAY, |time| time.0),
+            None => {
+                assumptions
+                    .choose("duration", &[(request.duration, Origin::Given)], Seconds::DAY, |time| time.0)
+            }
         };
         let tokens = request.tokens.or(site_rate.map(|rate| rate.0 * seconds.0));
         let (price, origin) =

@@ -13,7 +13,6 @@ use super::spares::Pool;
 use crate::plan::assumptions::Assumptions;
 use crate::units::Seconds;
 
-const DAY: Seconds = Seconds(86_400.0);
 const POINT: f64 = 0.01;
 /// With an MTBF of this many checkpoint times or fewer, goodput is the simulation's.
 const NEAR: f64 = 5.0;
@@ -142,8 +141,8 @@ pub fn plan(failures: Failures, practice: &Practice, assumptions: Assumptions) -
         let goodput = Job { pool: Some(pool), ..job }.by_formula().goodput;
         Some(Spares { nodes: pool.spares, paid_goodput: goodput * working_share(pool.spares)? })
     });
-    let point = paid_chips(practice.spares.unwrap_or(0)).map(|chips| chip_hours(DAY * POINT, chips));
-    let saving = DAY * (job.scheme.stall / job.scheme.cycle());
+    let point = paid_chips(practice.spares.unwrap_or(0)).map(|chips| chip_hours(Seconds::DAY * POINT, chips));
+    let saving = Seconds::DAY * (job.scheme.stall / job.scheme.cycle());
     // Bursts belong to the fleet that had them, and do not scale.
     let gaps =
         history.as_ref().map(|history| &history.gaps).filter(|gaps| gaps.len() > 1 && projection.is_none());

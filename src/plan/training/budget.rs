@@ -13,7 +13,6 @@ use crate::plan::reliability::{Checkpoints, Transfers};
 use crate::units::{ByteRate, Seconds, TokenRate, grouped, in_currency, scaled, significant};
 
 const USUAL_TOKENS: f64 = 1e12;
-const DAY: f64 = 86_400.0;
 /// Below this a job makes no progress worth a figure.
 const LEAST_GOODPUT: f64 = 1e-4;
 
@@ -81,7 +80,7 @@ impl Budget {
             tokens: self.tokens,
             goodput,
             run_seconds: time,
-            days: time.map(|time| time.0 / DAY),
+            days: time.map(|time| time / Seconds::DAY),
             chip_hours,
             cost: chip_hours.zip(self.price).map(|(hours, price)| hours * price),
         }

@@ -1,7 +1,7 @@
 //! Writing SVG elements. All text passes through here and is escaped.
 
 use super::geometry::{Point, Rect, Segment};
-use super::typeset::{FONT_FAMILY, printable};
+use super::typeset::{BOLD, FONT_FAMILY, elided, printable};
 
 pub type Colour = &'static str;
 
@@ -105,6 +105,11 @@ impl Canvas {
             right - left,
             bottom - top
         ));
+    }
+
+    /// A plot's title, cut to `room`.
+    pub fn title(&mut self, at: Point, title: &str, room: f64) {
+        self.text(at, &elided(title, 20.0 * BOLD, room), Font::new(20.0, INK).bold());
     }
 
     /// `at` is level with the middle of the letters.

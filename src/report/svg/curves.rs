@@ -5,7 +5,7 @@ use super::canvas::{ALARM, Canvas, Font, INK, MUTED, Stroke};
 use super::geometry::{Point, Rect, Segment};
 use super::legend;
 use super::scale::{LinearScale, extent};
-use super::typeset::{BOLD, elided, width, wrapped};
+use super::typeset::{elided, width, wrapped};
 use crate::units::significant;
 
 const WIDTH: f64 = 1000.0;
@@ -59,7 +59,7 @@ impl Figure {
     /// Gives the height at which it ends.
     fn draw_at(&self, canvas: &mut Canvas, top: f64) -> f64 {
         let (room, line) = (WIDTH - 2.0 * MARGIN, |down: f64| Point::new(MARGIN, top + down));
-        canvas.text(line(30.0), &elided(&self.title, 20.0 * BOLD, room), Font::new(20.0, INK).bold());
+        canvas.title(line(30.0), &self.title, room);
         canvas.text(line(55.0), &elided(&self.subtitle, 13.0, room), Font::new(13.0, MUTED));
         let mut top = legend::draw(canvas, &self.legend, line(80.0), room) + 30.0;
         let places = self.panels.iter().flat_map(Panel::points).map(|(x, _)| x);

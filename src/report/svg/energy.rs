@@ -3,7 +3,7 @@
 use super::canvas::{Anchor, Canvas, Font, INK, MUTED, PALETTE};
 use super::curves::{Figure, Panel};
 use super::geometry::{Point, Rect};
-use super::typeset::{BOLD, elided};
+use super::typeset::elided;
 use crate::analysis::energy::Curve;
 use crate::grouping::{distinct, grouped};
 use crate::record::Record;
@@ -77,7 +77,7 @@ fn bars(record: &Record, costs: &[EnergyCost]) -> String {
         [] => "There is no result whose power is known.",
         _ => "Idle power is included. Shorter is better; each group has a scale of its own, from zero.",
     };
-    canvas.text(Point::new(MARGIN, 30.0), &elided(&title, 20.0 * BOLD, room), Font::new(20.0, INK).bold());
+    canvas.title(Point::new(MARGIN, 30.0), &title, room);
     canvas.text(Point::new(MARGIN, 55.0), subtitle, Font::new(13.0, MUTED));
     let group = |cost: &&EnergyCost| {
         let model = record.device(&cost.device).map_or("", |device| &device.name);

@@ -4,7 +4,7 @@ use super::curves::{Figure, Panel, stacked};
 use crate::plan::reliability::history::History;
 use crate::plan::reliability::trend::{Period, Trend};
 use crate::plan::reliability::{Outcome, Plan};
-use crate::report::reliability::{DAY, long, on, trend};
+use crate::report::reliability::{long, on, trend};
 use crate::units::{Seconds, percent};
 
 const STEPS: u32 = 200;
@@ -60,14 +60,15 @@ fn against_interval(plan: &Plan) -> Figure {
 
 fn over_time(history: &History, past: &Trend) -> Figure {
     let rate = |period: &Period| {
-        let middle = f64::midpoint(period.start_seconds.0, period.end_seconds.0) / DAY;
+        let middle = f64::midpoint(period.start_seconds.0, period.end_seconds.0) / Seconds::DAY.0;
         (
             middle,
-            (period.running_seconds.0 > 0.0).then(|| period.failures as f64 * DAY / period.running_seconds.0),
+            (period.running_seconds.0 > 0.0)
+                .then(|| period.failures as f64 * Seconds::DAY.0 / period.running_seconds.0),
         )
     };
-    let mean = Some(history.failures as f64 * DAY / history.running_seconds.0);
-    let end = past.periods.last().map_or(0.0, |period| period.end_seconds.0 / DAY);
+    let mean = Some(history.failures as f64 * Seconds::DAY.0 / history.running_seconds.0);
+    let end = past.periods.last().map_or(0.0, |period| period.end_seconds.0 / Seconds::DAY.0);
     Figure {
         title: format!("Failures over time{}", on(history.chips)),
         subtitle: format!("Trend: {}", trend(past)),

@@ -5,7 +5,7 @@ use super::canvas::{ALARM, Anchor, Canvas, Font, INK, MUTED, PALETTE, Stroke};
 use super::geometry::{Point, Rect, Segment};
 use super::legend;
 use super::scale::{LinearScale, LogScale, Tick, extent};
-use super::typeset::{BOLD, elided, wrapped};
+use super::typeset::wrapped;
 use crate::plan::training::{self, Part, Plan};
 use crate::report::training_plan::{cautions, layout, sizes, title};
 use crate::units::grouped;
@@ -22,7 +22,7 @@ const LABEL: Font = Font::new(12.0, INK);
 
 pub fn training_plan(plan: &Plan) -> String {
     let (mut canvas, title) = (Canvas::default(), title(plan));
-    canvas.text(Point::new(MARGIN, 30.0), &elided(&title, 20.0 * BOLD, ROOM), Font::new(20.0, INK).bold());
+    canvas.title(Point::new(MARGIN, 30.0), &title, ROOM);
     canvas.text(Point::new(MARGIN, 55.0), &layout(&plan.layout), Font::new(13.0, MUTED));
     let below_step = step(&mut canvas, plan, 92.0);
     let mut top = curve(&mut canvas, plan, below_step + 44.0);

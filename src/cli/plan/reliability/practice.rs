@@ -17,7 +17,7 @@ use crate::record::{self, Record};
 use crate::report::reliability::{long, many};
 use crate::units::{ByteRate, Bytes, Seconds, in_currency};
 
-const DEFAULT_REPAIR: Seconds = Seconds(86_400.0);
+const DEFAULT_REPAIR: Seconds = Seconds::DAY;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -3,7 +3,7 @@
 use crate::plan::carbon::{Job, Placement, Plan};
 use crate::plan::power::print_energy;
 use crate::report::text::{self, paragraph};
-use crate::units::{counted, significant};
+use crate::units::{counted, percent, significant};
 
 const MOST_REGIONS: usize = 20;
 const MOST_NOTES: usize = 12;
@@ -32,7 +32,7 @@ pub fn screen(plan: &Plan, job: &Job) -> String {
             significant(cleanest.intensity_g_per_kwh.0),
             cleanest.co2_kg.to_string(),
             earliest.co2_kg.to_string(),
-            format!("{:.1}%", 100.0 * avoided),
+            percent(*avoided),
         ]
     };
     let headings = ["region", "best start", ">g/kWh", ">CO2", ">at the earliest", ">avoided"];

@@ -65,7 +65,7 @@ fn swing(plan: &Plan) -> String {
 
 fn run(run: &Run) -> String {
     let length = match run.seconds {
-        Seconds(seconds @ 259_200.0..) => format!("{} days", grouped(seconds / 86_400.0)),
+        Seconds(seconds @ 259_200.0..) => format!("{} days", grouped(seconds / Seconds::DAY.0)),
         shorter => shorter.to_string(),
     };
     let money = |amount| in_currency(amount, run.currency.as_deref());
