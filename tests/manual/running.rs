@@ -1,10 +1,9 @@
 //! Runs every example, and holds it to what its reader expects.
 
-use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use crate::examples::{Example, SOURCES, Source};
-use crate::shell::{Machine, Shell, Words};
+use crate::shell::{Machine, Shell, Words, redirected_to};
 use crate::shortening::{machine_for, shortened};
 use crate::support::{Ran, provided, say_left_out};
 use crate::{assert_none, inputs, pattern};
@@ -12,11 +11,14 @@ use crate::{assert_none, inputs, pattern};
 /// Many examples mostly wait, for a sensor or a launcher.
 const AT_ONCE: usize = 6;
 
+const VERDICT: &str = "(?m)^(PASS|WARN)  ";
 /// What the screen shows, by the first of these commands that an example has.
-const SCREENS: [(&str, &str); 12] = [
+const SCREENS: [(&str, &str); 14] = [
     ("--json|roofmark schema", r"\A\{\n"),
     ("sbatch --exclude", "Submitted batch job"),
-    (r"roofmark (run|soak|energy|import|inference|training)\b|\.sbatch", "(?m)^(PASS|WARN)  "),
+    ("--exclude-list", r"\A\n?\z"),
+    ("roofmark fleet", VERDICT),
+    (r"roofmark (run|soak|energy|import|inference|training)\b|\.sbatch", VERDICT),
     ("roofmark conformance", "cases conform"),
     ("roofmark compare", "(?i)relative to|regression"),
     ("roofmark model", "upper bound"),
@@ -31,8 +33,16 @@ const SCREENS: [(&str, &str); 12] = [
 struct Runner {
     has_doubles: bool,
     has_launchers: bool,
-    /// A slow example that several pages give is run for the first of them.
-    seen: Mutex<BTreeSet<&'static str>>,
+}
+
+/// A slow example that several sources give is run for the first, unless others may need its files.
+fn is_run_elsewhere(example: &Example) -> bool {
+    let is_slow = machine_for(&example.line) != Machine::Any || example.line.contains("roofmark run");
+    let stands_alone = example.quoted.is_empty() && !example.line.contains("--out");
+    let mut all = SOURCES.iter().flat_map(|source| &source.examples);
+    let is_same =
+        |other: &&Example| other.line.trim_start_matches("./") == example.line.trim_start_matches("./");
+    is_slow && stands_alone && !std::ptr::eq(all.find(is_same).unwrap(), example)
 }
 
 impl Runner {
@@ -44,15 +54,10 @@ impl Runner {
         }
     }
 
-    fn faults_of(&self, source: &'static Source) -> Vec<String> {
+    fn faults_of(&self, source: &Source) -> Vec<String> {
         let (shell, mut faults) = (Shell::new(), Vec::new());
-        for example in &source.examples {
+        for example in source.examples.iter().filter(|example| !is_run_elsewhere(example)) {
             let machine = machine_for(&example.line);
-            let is_slow = machine != Machine::Any || example.line.contains("roofmark run");
-            let stands_alone = example.quoted.is_empty() && !example.line.contains("--out");
-            if is_slow && stands_alone && !self.seen.lock().unwrap().insert(&example.line) {
-                continue;
-            }
             if !self.has(machine) {
                 say_left_out(&format!("`{}` needs what scripts/test --all installs", example.line));
                 continue;
@@ -77,7 +82,7 @@ fn fault(example: &Example, words: &Words, shell: &Shell, ran: &Ran) -> Option<S
     if ran.code != Some(0) {
         return Some(format!("ended with {:?} (a file that it names belongs in inputs.rs)", ran.code));
     }
-    let redirected = pattern(r" > ?(\S+)").captures(&example.line).map(|found| shell.folder.read(&found[1]));
+    let redirected = redirected_to(&example.line).map(|file| shell.folder.read(&file));
     let screen = redirected.as_ref().unwrap_or(&ran.stdout);
     let (_, usual) = SCREENS.iter().find(|(command, _)| pattern(command).is_match(&example.line)).unwrap();
     if !pattern(usual).is_match(screen) {
@@ -116,7 +121,6 @@ fn each_example_does_what_its_reader_expects() {
     let runner = Runner {
         has_doubles: provided("ROOFMARK_TEST_DOUBLES").is_some(),
         has_launchers: std::env::var_os("ROOFMARK_TEST_LAUNCHERS").is_some(),
-        seen: Mutex::default(),
     };
     let mut waiting: Vec<&Source> = SOURCES.iter().collect();
     // The slowest are taken first, from the end.

@@ -34,10 +34,15 @@ fn installed(tool: &str) -> PathBuf {
     std::env::split_paths(&path).map(|folder| folder.join(tool)).find(|file| file.is_file()).expect(tool)
 }
 
-/// An absolute path is moved into the scratch folder, and roofmark is found by its name.
+/// An absolute path, or one in the home folder, is moved into the scratch folder, and roofmark is found by its name.
 fn confined(line: &str) -> String {
     let line = pattern(r#"([^\s("]*/)roofmark "#).replace_all(line, "roofmark ");
-    pattern(r#"(^|[\s='"<>])/(\w)"#).replace_all(&line, "$1./$2").into()
+    pattern(r#"(^|[\s='"<>])~?/([\w.])"#).replace_all(&line, "$1./$2").into()
+}
+
+/// The file that takes the line's output.
+pub fn redirected_to(line: &str) -> Option<String> {
+    pattern(r" > ?(\S+)").captures(&confined(line)).map(|found| found[1].to_owned())
 }
 
 impl Words {
@@ -92,6 +97,9 @@ impl Shell {
 
     pub fn run(&self, line: &str, machine: Machine) -> Ran {
         let (programs, home) = (self.programs.path(""), self.folder.path(""));
+        if let Some(file) = redirected_to(line) {
+            std::fs::create_dir_all(self.folder.path(&file).parent().unwrap()).unwrap();
+        }
         let script = format!("set -eo pipefail\n{}", confined(line));
         let launched = |launcher: Launcher, set_up: &str, ending: &str| {
             let script = format!("export PATH=\"$PROGRAMS:$PATH\" {set_up}\n{ending}\n{script}");
