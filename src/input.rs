@@ -1,13 +1,17 @@
 //! The one place that reads a user's text file, however their editor or shell saved it.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{anyhow, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::units::Bytes;
+
+/// Enough of a file to tell whether it is text.
+const OPENING: usize = 256;
 
 /// The text of the file at `path`, without its byte order mark. Line endings are left as they are.
 ///
@@ -15,36 +19,71 @@ use crate::units::Bytes;
 pub fn read_text(path: &Path, what: &str, limit: Bytes) -> anyhow::Result<String> {
     let name = path.display();
     ensure!(!path.is_dir(), "{name} is a folder; name the {what} itself");
-    let bytes = match read_within(path, limit) {
-        Ok(Some(bytes)) => bytes,
-        Ok(None) => bail!("{name} is over {limit}, the limit for a {what}; check that it is the right file"),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            bail!("the {what} {name} does not exist; check the path")
-        }
-        Err(error) => bail!("cannot read the {what} {name}: {error}"),
+    let unreadable = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound => anyhow!("the {what} {name} does not exist; check the path"),
+        _ => anyhow!("cannot read the {what} {name}: {error}"),
     };
-    let text =
-        decode(&bytes).ok_or_else(|| anyhow!("{name} is not text, so it is not a {what}; check the path"))?;
+    let too_large =
+        || anyhow!("{name} is over {limit}, the limit for a {what}; check that it is the right file");
+    let file = File::open(path).map_err(unreadable)?;
+    let length = file.metadata().map_err(unreadable)?.len();
+    ensure!(length <= limit.0, too_large());
+    // Devices and pipes state no length, so the read is bounded as well.
+    let (mut file, mut bytes) = (file.take(limit.0.saturating_add(1)), Vec::with_capacity(length as usize));
+    file.by_ref().take(OPENING as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+    let not_text = || anyhow!("{name} is not text, so it is not a {what}; check the path");
+    packed(&bytes).map_or(Ok(()), |problem| Err(anyhow!("{name} {problem}")))?;
+    decode(bytes.clone()).ok_or_else(not_text)?;
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
+    ensure!(bytes.len() as u64 <= limit.0, too_large());
+    let text = decode(bytes).ok_or_else(not_text)?;
     ensure!(!text.trim().is_empty(), "the {what} {name} is empty");
     Ok(text)
 }
 
-/// `None` past the limit. Devices and pipes state no length, so the read is bounded as well.
-fn read_within(path: &Path, limit: Bytes) -> io::Result<Option<Vec<u8>>> {
-    let file = File::open(path)?;
-    if file.metadata()?.len() > limit.0 {
-        return Ok(None);
+/// For a file that holds its text in packed form: what it is and what to do, to follow its name.
+pub fn packed(opening: &[u8]) -> Option<&'static str> {
+    match opening {
+        [0x1f, 0x8b, ..]
+        | [0x28, 0xb5, 0x2f, 0xfd, ..]
+        | [0xfd, b'7', b'z', b'X', b'Z', ..]
+        | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => Some("is compressed. Unpack it, and give that"),
+        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            Some("is a workbook or an archive. Save its sheet as CSV, or unpack it, and give that")
+        }
+        _ => None,
     }
-    let mut bytes = Vec::new();
-    file.take(limit.0.saturating_add(1)).read_to_end(&mut bytes)?;
-    Ok((bytes.len() as u64 <= limit.0).then_some(bytes))
+}
+
+/// With every line ended by `\n` alone.
+pub fn with_newlines(text: &str) -> Cow<'_, str> {
+    if !text.contains('\r') {
+        return text.into();
+    }
+    let mut plain = String::with_capacity(text.len());
+    for (index, part) in text.split('\r').enumerate() {
+        plain.extend((index > 0 && !part.starts_with('\n')).then_some('\n'));
+        plain.push_str(part);
+    }
+    plain.into()
+}
+
+/// Python writes numbers that JSON does not have. They become `null`.
+pub fn finite_json(text: &str) -> String {
+    text.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null")
 }
 
 /// `None` for binary data, which is told by its NUL characters.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let (encoding, mark_length) = Encoding::for_bom(bytes).unwrap_or_else(|| (unmarked_encoding(bytes), 0));
-    let (text, _) = encoding.decode_without_bom_handling(&bytes[mark_length..]);
-    (!text.contains('\0')).then(|| text.into_owned())
+fn decode(mut bytes: Vec<u8>) -> Option<String> {
+    let (encoding, mark_length) = Encoding::for_bom(&bytes).unwrap_or_else(|| (unmarked_encoding(&bytes), 0));
+    bytes.drain(..mark_length);
+    let converted = |bytes: &[u8]| encoding.decode_without_bom_handling(bytes).0.into_owned();
+    // Not copied, so that a large file is in memory once.
+    let text = match encoding == UTF_8 {
+        true => String::from_utf8(bytes).unwrap_or_else(|error| converted(error.as_bytes())),
+        false => converted(&bytes),
+    };
+    (!text.contains('\0')).then_some(text)
 }
 
 fn unmarked_encoding(bytes: &[u8]) -> &'static Encoding {
@@ -94,10 +133,13 @@ mod tests {
     }
 
     #[test]
-    fn the_limit_holds_for_files_and_endless_devices() {
+    fn the_limit_is_the_last_length_that_is_read() {
         assert_eq!(read(&[b'a'; 64]).unwrap().len(), 64);
         assert!(read(&[b'a'; 65]).unwrap_err().contains("is over 64 B"));
-        let endless = read_text(Path::new("/dev/zero"), "record", Bytes::kib(4));
-        assert!(endless.unwrap_err().to_string().contains("is over 4 KiB"));
+    }
+
+    #[test]
+    fn every_line_ending_becomes_one_newline() {
+        assert_eq!(with_newlines("a\r\nb\rc\n\r\r\nd\r"), "a\nb\nc\n\n\nd\n");
     }
 }

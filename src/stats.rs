@@ -2,10 +2,11 @@
 
 /// The value that `fraction` of the samples lie below, interpolated between neighbours.
 pub fn quantile(samples: &[f64], fraction: f64) -> Option<f64> {
-    let mut sorted = samples.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let position = sorted.len().checked_sub(1)? as f64 * fraction;
-    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    let position = samples.len().checked_sub(1)? as f64 * fraction;
+    let mut samples = samples.to_vec();
+    let (lesser, &mut above, _) = samples.select_nth_unstable_by(position.ceil() as usize, f64::total_cmp);
+    let is_between = position.fract() > 0.0;
+    let below = if is_between { lesser.iter().copied().max_by(f64::total_cmp)? } else { above };
     Some(below + (above - below) * position.fract())
 }
 

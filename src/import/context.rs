@@ -48,15 +48,14 @@ pub struct Hints {
     /// By rank.
     pub mpi_hosts: BTreeMap<u32, String>,
     /// As `nvidia-smi -L` lists them, by the host of the line and their index.
-    pub gpus: BTreeMap<(Option<String>, u32), Chip>,
+    gpus: BTreeMap<Option<String>, BTreeMap<u32, Chip>>,
+    waiting_gpus: usize,
 }
 
 impl Hints {
     pub fn take_gpus(&mut self, host: Option<&str>) -> Vec<Chip> {
-        let (own, others): (BTreeMap<_, _>, _) = std::mem::take(&mut self.gpus)
-            .into_iter()
-            .partition(|((listed, _), _)| listed.as_deref() == host);
-        self.gpus = others;
+        let own = self.gpus.remove(&host.map(str::to_owned)).unwrap_or_default();
+        self.waiting_gpus -= own.len();
         own.into_values().collect()
     }
 
@@ -65,8 +64,9 @@ impl Hints {
         if !pattern!(r"_perf|Running on |--device|MPI startup|\(UUID: ").is_match(text) {
             return;
         }
-        if let Some(chip) = listed_gpu(text).filter(|_| self.gpus.len() < MOST_RANKS as usize) {
-            self.gpus.insert((line.source.host.map(brief), chip.index), chip);
+        if let Some(chip) = listed_gpu(text).filter(|_| self.waiting_gpus < MOST_RANKS as usize) {
+            let own = self.gpus.entry(line.source.host.map(brief)).or_default();
+            self.waiting_gpus += usize::from(own.insert(chip.index, chip).is_none());
         } else if let Some(found) = pattern!(r"^MPI startup\(\): +([0-9]{1,5}) +[0-9]+ +(\S+)").captures(text)
         {
             let rank = found[1].parse().unwrap_or_default();

@@ -63,6 +63,7 @@ impl Chips {
         let hosts = distinct(chips.iter().filter_map(|chip| chip.host.clone()));
         let models = distinct(chips.iter().filter(|chip| !chip.is_cpu).filter_map(|chip| chip.name.clone()));
         let (mut devices, mut places, mut ids) = (Vec::<Device>::new(), HashMap::new(), Vec::new());
+        let (mut places_by_uuid, mut tried) = (HashMap::<String, usize>::new(), HashMap::new());
         for chip in chips {
             let name = chip.name.clone().unwrap_or_else(|| match (&models[..], given) {
                 ([only], _) => only.clone(),
@@ -79,9 +80,10 @@ impl Chips {
             } else {
                 String::new()
             };
-            let by_uuid =
-                chip.uuid.as_ref().and_then(|_| devices.iter().position(|known| known.uuid == chip.uuid));
-            let mut index = u64::from(chip.index);
+            let by_uuid = chip.uuid.as_ref().and_then(|uuid| places_by_uuid.get(uuid).copied());
+            // A number that was another device's stays so, and the next such chip need not try it again.
+            let alike = (lead.clone(), name.clone(), chip.is_cpu, chip.index, chip.uuid.is_some());
+            let index = tried.entry(alike).or_insert(u64::from(chip.index));
             let place = by_uuid.unwrap_or_else(|| {
                 loop {
                     let id = format!("{lead}{backend}:{index}");
@@ -95,10 +97,11 @@ impl Chips {
                     if known.name == name && (known.uuid.is_none() || chip.uuid.is_none()) {
                         break place;
                     }
-                    index += 1;
+                    *index += 1;
                 }
             });
             let device = &mut devices[place];
+            places_by_uuid.extend(chip.uuid.clone().zip(Some(place)));
             device.uuid = device.uuid.take().or(chip.uuid);
             device.compute_units = device.compute_units.or(chip.compute_units);
             ids.push(device.id.clone());

@@ -1,5 +1,6 @@
 //! Tells formats apart by their content, and hands each line to the reader of its run.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use anyhow::{Context as _, bail, ensure};
@@ -76,6 +77,7 @@ struct Stream {
 #[derive(Default)]
 struct Streams {
     all: Vec<Stream>,
+    places: HashMap<(Option<String>, Option<u32>), usize>,
     /// Takes the lines of sources that have started no run.
     latest: usize,
 }
@@ -83,10 +85,14 @@ struct Streams {
 impl Streams {
     fn line(&mut self, line: &Line, format: Option<usize>, context: &mut Context) -> anyhow::Result<()> {
         let Source { host, rank } = line.source;
-        let own = self.all.iter().position(|stream| stream.rank == rank && stream.host.as_deref() == host);
+        let source = (host.map(brief), rank);
+        let own = self.places.get(&source).copied();
         if let Some(format) = format {
-            ensure!(self.all.len() < MOST_RANKS as usize, "too many hosts and ranks print results");
-            self.latest = own.unwrap_or(self.all.len());
+            self.latest = *self.places.entry(source).or_insert(self.all.len());
+            ensure!(
+                self.latest < MOST_RANKS as usize,
+                "over {MOST_RANKS} hosts and ranks print results; import the runs separately"
+            );
             let fresh = || Stream { host: host.map(brief), rank, format, reader: (FORMATS[format].reader)() };
             match self.all.get_mut(self.latest) {
                 Some(stream) if stream.format == format => {}
@@ -110,6 +116,7 @@ impl Stream {
 pub fn read(mut lines: LogLines, context: &mut Context) -> anyhow::Result<()> {
     (context.file, context.hints, context.host) = (lines.name().into(), Hints::default(), None);
     let (mut streams, mut documents, mut is_empty) = (Streams::default(), json::Documents::default(), true);
+    let mut is_rccl_export = false;
     lines.learn_hosts()?;
     let place = |context: &Context| format!("{}, line {}", context.file, context.line);
     while let Some(mut line) = lines.next_line()? {
@@ -117,6 +124,7 @@ pub fn read(mut lines: LogLines, context: &mut Context) -> anyhow::Result<()> {
             continue;
         }
         (context.line, is_empty) = (line.number, false);
+        is_rccl_export |= streams.all.is_empty() && line.text.contains("numCycle");
         let marked = recognise(line.text);
         let (prefix, text) = line.text.split_at(marked.map_or(0, |(_, start)| start));
         (line.text, line.source) = (text.trim_start(), line.source.with_prefix(prefix));
@@ -134,6 +142,12 @@ pub fn read(mut lines: LogLines, context: &mut Context) -> anyhow::Result<()> {
     }
     ensure!(!is_empty, "the log {} is empty", context.file);
     if streams.all.is_empty() && !documents.had_results {
+        ensure!(
+            !is_rccl_export,
+            "{} is a table that rccl-tests exported, which names neither the chips nor their hosts. Give what \
+             the test printed instead, as in `all_reduce_perf ... > rccl.log`.",
+            context.file
+        );
         bail!(
             "{} is in no format that roofmark imports. The known ones are {KNOWN_FORMATS}. Put other figures \
              into a table for `roofmark compare`.",

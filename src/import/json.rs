@@ -4,7 +4,8 @@ use anyhow::ensure;
 use serde_json::Value;
 
 use super::context::Context;
-use super::{google, nvbandwidth};
+use super::{google, nccl, nvbandwidth};
+use crate::input::finite_json;
 use crate::log_lines::LONGEST_LINE;
 use crate::record::{self, Severity};
 
@@ -67,18 +68,21 @@ impl Documents {
     }
 
     fn is_of_interest(&self) -> bool {
-        ["\"nvbandwidth\"", "\"test_name\"", "\"benchmark_name\"", record::FORMAT]
+        ["\"nvbandwidth\"", "\"nccl_version\"", "\"test_name\"", "\"benchmark_name\"", record::FORMAT]
             .iter()
             .any(|key| self.text.contains(key))
     }
 
     fn hand_over(&mut self, context: &mut Context) -> anyhow::Result<()> {
-        let parsed = self.is_of_interest().then(|| serde_json::from_str::<Value>(&finite(&self.text)));
+        let parsed = self.is_of_interest().then(|| serde_json::from_str::<Value>(&finite_json(&self.text)));
         self.text.clear();
         self.last_whole = None;
         match parsed {
             None => {}
-            Some(Err(_)) => context.unreadable_row(),
+            Some(Err(_)) => {
+                self.had_results = true;
+                context.unreadable_row();
+            }
             Some(Ok(document)) => {
                 ensure!(
                     document["format"] != record::FORMAT,
@@ -87,6 +91,9 @@ impl Documents {
                 if let Some(report) = document.get("nvbandwidth") {
                     self.had_results = true;
                     nvbandwidth::read_json(report, context)?;
+                } else if document["config"]["nthreads"].is_number() {
+                    self.had_results = true;
+                    nccl::read_json(&document, context)?;
                 } else if document["metrics"].is_object() {
                     self.had_results = true;
                     google::read_json(&document, context)?;
@@ -121,7 +128,7 @@ fn could_be_json(line: &str) -> bool {
         || ["true", "false", "null", "NaN", "Infinity"].contains(&line.trim_end_matches(','))
 }
 
-/// Python writes numbers that JSON does not have.
-fn finite(text: &str) -> String {
-    text.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null")
+/// None, of what is no list.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }

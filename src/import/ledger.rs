@@ -14,6 +14,8 @@ use crate::stats;
 use crate::units::{ByteRate, Bytes, Celsius, Flops, Seconds};
 
 const MOST_POINTS: usize = 50_000;
+/// Each point lists its devices.
+const MOST_LISTED: usize = 8_000_000;
 /// Past this, every second sample is kept, then every fourth, and so on.
 const MOST_SAMPLES: usize = 256;
 /// Under this share of their median, one of several runs is worth a warning.
@@ -45,7 +47,10 @@ impl Series {
 }
 
 #[derive(Clone, Copy)]
-pub struct SeriesId(usize);
+pub struct SeriesId {
+    number: usize,
+    devices: usize,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Size {
@@ -94,20 +99,29 @@ struct Point {
 pub struct Ledger {
     numbers: HashMap<Series, usize>,
     points: HashMap<(usize, Size), Point>,
+    listed: usize,
 }
 
 impl Ledger {
     pub fn series(&mut self, series: Series) -> SeriesId {
-        let next = self.numbers.len();
-        SeriesId(*self.numbers.entry(series).or_insert(next))
+        let (next, devices) = (self.numbers.len(), series.devices.len());
+        SeriesId { number: *self.numbers.entry(series).or_insert(next), devices }
     }
 
     pub fn add(&mut self, series: SeriesId, size: Size, reading: Reading) -> anyhow::Result<()> {
-        ensure!(
-            self.points.len() < MOST_POINTS,
-            "there are over {MOST_POINTS} different sizes and benchmarks; import the runs separately"
-        );
-        let point = self.points.entry((series.0, size)).or_default();
+        let known = self.points.len();
+        let point = self.points.entry((series.number, size)).or_default();
+        if point.runs == 0 && point.failure.is_none() {
+            self.listed += series.devices;
+            ensure!(
+                known < MOST_POINTS,
+                "there are over {MOST_POINTS} different sizes and benchmarks; import the runs separately"
+            );
+            ensure!(
+                self.listed <= MOST_LISTED,
+                "the sizes times their ranks come to over {MOST_LISTED}; import fewer sizes at a time"
+            );
+        }
         let no_rate = || (reading.rate <= 0.0).then(|| (Status::Error, "the log gives it no rate".into()));
         if let Some(failure) = reading.failure.or_else(no_rate) {
             if point.failure.is_none() || failure.0 == Status::WrongResult {

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::context::Context;
 use super::devices::Chip;
 use super::formats::Reader;
+use super::json::items;
 use super::ledger::{Reading, Series, Size};
 use super::words::{brief, pattern, times};
 use crate::log_lines::Line;
@@ -172,9 +173,6 @@ impl Run {
 }
 
 pub fn read_json(report: &Value, context: &mut Context) -> anyhow::Result<()> {
-    fn items(list: &Value) -> &[Value] {
-        list.as_array().map_or(&[], Vec::as_slice)
-    }
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), brief);
     let mut run = Run::default();
     for device in items(&report["GPU Device list"]) {

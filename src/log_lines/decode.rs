@@ -29,8 +29,8 @@ impl Text {
         self.block.clear();
         self.has_ended = (self.bytes.by_ref().take(BLOCK).read_to_end(&mut self.block)? as u64) < BLOCK;
         let is_first = self.decoder.is_none();
-        if is_first && self.block.starts_with(b"\x1f\x8b") {
-            bail!("it is compressed. Unpack it, or pipe it from zcat and give - as the file");
+        if let Some(problem) = input::packed(&self.block).filter(|_| is_first) {
+            bail!("it {problem}, or pipe the text in and give - as the file");
         }
         // A decoder changes to the encoding that a byte order mark names.
         let decoder = self

@@ -139,16 +139,17 @@ impl LogLines {
     }
 }
 
-/// Also drops the NULs that a crash leaves, and the byte order marks of joined files.
+/// Also drops the NULs that a crash leaves, and the byte order marks of joined files. The no-break
+/// spaces of text that was copied from a web page become plain ones.
 fn without_colours<'a>(raw: &'a str, plain: &'a mut String) -> &'a str {
     const ESCAPE: char = '\x1b';
     const MARK: char = '\u{feff}';
-    if memchr::memchr3(0x1b, 0, 0xef, raw.as_bytes()).is_none() {
+    if memchr::memchr2(0x1b, 0, raw.as_bytes()).is_none() && raw.is_ascii() {
         return raw;
     }
     plain.clear();
     let mut rest = raw;
-    while let Some(at) = rest.bytes().position(|byte| matches!(byte, 0x1b | 0 | 0xef)) {
+    while let Some(at) = rest.bytes().position(|byte| matches!(byte, 0x1b | 0 | 0xc2 | 0xef)) {
         plain.push_str(&rest[..at]);
         let mut chars = rest[at..].chars();
         match chars.next() {
@@ -163,6 +164,7 @@ fn without_colours<'a>(raw: &'a str, plain: &'a mut String) -> &'a str {
                 _ => {}
             },
             Some('\0' | MARK) | None => {}
+            Some('\u{a0}') => plain.push(' '),
             Some(other) => plain.push(other),
         }
         rest = chars.as_str();
@@ -185,7 +187,7 @@ mod tests {
 
     #[test]
     fn every_encoding_ending_and_colour_gives_the_same_lines() {
-        let text = "a µs\r\n\x1b[38;2;1;2;3mb\x1b[0m\x1b(B\rc\n\x1b]0;title\x07d";
+        let text = "a\u{a0}µs\r\n\x1b[38;2;1;2;3mb\x1b[0m\x1b(B\rc\n\x1b]0;title\x07d";
         let expected = [(1, "a µs", true), (2, "b", true), (2, "c", true), (3, "d", false)];
         for text in [text.to_owned(), format!("\u{feff}{text}")] {
             let little = text.encode_utf16().flat_map(u16::to_le_bytes).collect();

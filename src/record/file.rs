@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{anyhow, bail};
+use anyhow::{anyhow, bail, ensure};
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::error::Category;
 
@@ -13,6 +14,8 @@ use crate::input;
 use crate::units::Bytes;
 
 const SIZE_LIMIT: Bytes = Bytes::mib(256);
+/// Each takes about a kilobyte of memory, however little the file says of it.
+const MOST_IDS: usize = 1_000_000;
 
 const WHERE_RECORDS_COME_FROM: &str = "Give a file that `roofmark run` saved.";
 
@@ -21,11 +24,16 @@ const WHERE_RECORDS_COME_FROM: &str = "Give a file that `roofmark run` saved.";
 struct Header {
     format: Option<Value>,
     version: Option<Value>,
+    measurements: Option<IgnoredAny>,
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Record> {
     let text = input::read_text(path, "record", SIZE_LIMIT)?;
     let file = path.display();
+    ensure!(
+        memchr::memmem::find_iter(text.as_bytes(), b"\"id\"").nth(MOST_IDS).is_none(),
+        "{file} has over {MOST_IDS} devices and results, the limit for a record. Check that it is the right file."
+    );
     // A sound record is parsed once. Only a faulty one needs its header read first.
     let parsed = match serde_json::from_str::<Record>(&text) {
         Ok(record) if record.format == FORMAT && (1..=VERSION).contains(&record.version) => {
@@ -57,8 +65,13 @@ pub fn read(path: &Path) -> anyhow::Result<Record> {
 /// Whether the file is whole JSON that does not even resemble a record.
 pub fn is_other_json(path: &Path) -> bool {
     let text = input::read_text(path, "record", SIZE_LIMIT).unwrap_or_default();
-    serde_json::from_str::<Value>(&text)
-        .is_ok_and(|json| json["format"] != FORMAT && json["measurements"].is_null())
+    // Its values are passed over, since a profiler's trace would take gigabytes.
+    if !text.trim_start().starts_with('{') {
+        return serde_json::from_str::<IgnoredAny>(&text).is_ok();
+    }
+    serde_json::from_str::<Header>(&text).is_ok_and(|header| {
+        header.format.is_none_or(|format| format != FORMAT) && header.measurements.is_none()
+    })
 }
 
 fn explain(path: &Path, error: &serde_json::Error) -> anyhow::Error {

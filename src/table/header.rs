@@ -71,14 +71,15 @@ pub struct Header {
     pub line: Line,
     pub separator: u8,
     /// The index of each column that is there.
-    pub columns: BTreeMap<&'static str, usize>,
+    pub columns: Vec<(&'static str, usize)>,
     pub repeated: BTreeMap<String, usize>,
     pub unread: Vec<String>,
 }
 
 impl Header {
     pub fn index(&self, column: &str) -> Option<usize> {
-        self.columns.get(column).or_else(|| self.repeated.get(column)).copied()
+        let named = self.columns.iter().find(|(name, _)| *name == column).map(|(_, index)| index);
+        named.or_else(|| self.repeated.get(column)).copied()
     }
 }
 
@@ -94,7 +95,7 @@ pub fn split_heading(heading: &str) -> (&str, &str) {
 type Match = (&'static str, usize, usize);
 
 fn matches(line: &Line, layout: &Layout) -> Vec<Match> {
-    let recognise = |(index, heading): (usize, &String)| {
+    let recognise = |(index, heading): (usize, &str)| {
         let named = |name: &str| {
             layout.columns.iter().find_map(|column| Some((column.name, column.rank(name)?, index)))
         };
@@ -115,10 +116,12 @@ pub fn find(file: &str, text: &str, layout: &Layout) -> anyhow::Result<Header> {
     let end = (0..=SEARCHED_BYTES.min(text.len())).rev().find(|end| text.is_char_boundary(*end)).unwrap_or(0);
     let mut nearest: (usize, Vec<Match>) = (0, Vec::new());
     for separator in lines::declared_separator(text).into_iter().chain(SEPARATORS) {
-        for line in lines::split(&text[..end], separator).take(MOST_TITLE_ROWS + 1) {
-            let found = matches(&line, layout);
+        let mut lines = lines::split(&text[..end], separator);
+        for _ in 0..=MOST_TITLE_ROWS {
+            let Some(line) = lines.next_line() else { break };
+            let found = matches(line, layout);
             if layout.required.iter().any(|set| missing(set, &found).is_empty()) {
-                return header(file, line, separator, found, layout);
+                return header(file, line.clone(), separator, found, layout);
             }
             if found.len() > nearest.1.len() {
                 nearest = (line.number, found);
@@ -149,7 +152,7 @@ fn header(
 ) -> anyhow::Result<Header> {
     let place = format!("{file}, line {}", line.number);
     ensure!(
-        line.cells.iter().skip(MOST_COLUMNS).all(String::is_empty),
+        line.cells.width() <= MOST_COLUMNS,
         "{place}: the header has over {MOST_COLUMNS} columns, the limit. Remove those that are not needed."
     );
     found.sort_unstable();
@@ -161,24 +164,25 @@ fn header(
     if found.iter().any(|(name, ..)| is(name, |column| column.is_numeric)) {
         many.clear();
     }
-    let (mut columns, mut repeated) = (BTreeMap::new(), BTreeMap::new());
+    let (mut columns, mut repeated) = (Vec::new(), BTreeMap::new());
     for (_, _, index) in many {
-        let heading = &line.cells[index];
-        let is_new = repeated.insert(heading.clone(), index).is_none();
+        let heading = line.cells.at(index);
+        let is_new = repeated.insert(heading.to_owned(), index).is_none();
         ensure!(is_new, "{place}: two columns are headed {}. Remove or rename one.", quoted(heading));
     }
     for rivals in found.chunk_by(|left, right| left.0 == right.0) {
         let (name, rank, index) = rivals[0];
         if let Some((_, _, other)) = rivals.get(1).filter(|rival| rival.1 == rank) {
-            let (one, other) = (quoted(&line.cells[index]), quoted(&line.cells[*other]));
+            let (one, other) = (quoted(line.cells.at(index)), quoted(line.cells.at(*other)));
             bail!("{place}: {one} and {other} could both be the `{name}` column. Remove or rename one.");
         }
-        columns.insert(name, index);
+        columns.push((name, index));
     }
-    let is_unread = |(index, heading): &(usize, &String)| {
-        !heading.is_empty() && !columns.values().chain(repeated.values()).any(|read| read == index)
+    let is_unread = |(index, heading): &(usize, &str)| {
+        !heading.is_empty()
+            && !columns.iter().map(|(_, read)| read).chain(repeated.values()).any(|read| read == index)
     };
     let unread =
-        line.cells.iter().enumerate().filter(is_unread).map(|(_, heading)| heading.clone()).collect();
+        line.cells.iter().enumerate().filter(is_unread).map(|(_, heading)| heading.to_owned()).collect();
     Ok(Header { line, separator, columns, repeated, unread })
 }

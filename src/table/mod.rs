@@ -6,9 +6,10 @@ pub mod number;
 pub mod time;
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
 
 pub use header::{Column, Layout, split_heading};
 pub use number::{DecimalMark, Figure};
@@ -16,7 +17,7 @@ pub use number::{DecimalMark, Figure};
 use crate::input;
 use crate::units::Bytes;
 use header::Header;
-use lines::Line;
+use lines::Cells;
 
 const SIZE_LIMIT: Bytes = Bytes::mib(64);
 /// What people and spreadsheets write where there is no figure.
@@ -25,11 +26,18 @@ const BLANKS: [&str; 13] = ["", "-", "--", "–", "—", "?", "n/a", "na", "n.a.
 pub struct Table {
     file: String,
     header: Header,
+    /// Those of all rows, without the empty ones at the end of each.
+    cells: Cells,
     lines: Vec<Line>,
     /// What settles a number such as `1.800`.
     decimal: Option<DecimalMark>,
     /// What was assumed or left out, a sentence each, for the user to see.
     pub notes: Vec<String>,
+}
+
+struct Line {
+    number: usize,
+    cells: Range<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,9 +56,16 @@ pub fn read(path: &Path, layout: &Layout, decimal: Option<DecimalMark>) -> anyho
 }
 
 pub fn parse(file: &str, text: &str, layout: &Layout, decimal: Option<DecimalMark>) -> anyhow::Result<Table> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = input::with_newlines(text);
     let header = header::find(file, &text, layout)?;
-    let mut table = Table { file: file.into(), header, lines: Vec::new(), decimal: None, notes: Vec::new() };
+    let mut table = Table {
+        file: file.into(),
+        header,
+        cells: Cells::default(),
+        lines: Vec::new(),
+        decimal: None,
+        notes: Vec::new(),
+    };
     let remarks = table.take_rows(&text, 0, layout.most_rows)?;
     table.note_left_out(&remarks)?;
     table.settle_decimal(layout, decimal);
@@ -65,6 +80,7 @@ pub fn has_header(text: &str, layout: &Layout) -> bool {
 impl Table {
     /// Replaces the rows with those of `text`: the next part of a file that is too long to hold.
     pub fn continue_with(&mut self, text: &str, lines_before: usize, layout: &Layout) -> anyhow::Result<()> {
+        self.cells.clear();
         self.lines.clear();
         self.take_rows(text, lines_before, layout.most_rows).map(drop)
     }
@@ -73,26 +89,33 @@ impl Table {
     fn take_rows(&mut self, text: &str, lines_before: usize, most_rows: usize) -> anyhow::Result<Vec<usize>> {
         let (file, header) = (&self.file, &self.header);
         let mut remarks = Vec::new();
-        let lines = lines::split(text, header.separator)
-            .map(|line| Line { number: lines_before + line.number, ..line });
-        for line in lines.filter(|line| line.number > header.line.number) {
-            let place = format_args!("{file}, line {}", line.number);
-            ensure!(!line.is_unclosed, "{place}: a quotation mark is never closed. Close it or remove it.");
+        let (mut lines, has_columns) = (lines::split(text, header.separator), header.line.filled() > 1);
+        while let Some(line) = lines.next_line() {
+            let number = lines_before + line.number;
+            if number <= header.line.number {
+                continue;
+            }
+            if let Some(flaw) = line.flaw {
+                bail!("{file}, line {number}: {flaw}");
+            }
             if line.is_rule() || line.cells == header.line.cells {
                 continue;
             }
-            if line.cells[0].starts_with("# ") || (line.filled() == 1 && header.line.filled() > 1) {
-                remarks.push(line.number);
+            let is_within_limit = self.lines.len() + remarks.len() < most_rows;
+            ensure!(is_within_limit, "{file} has over {most_rows} rows, the limit. Split it.");
+            if line.cells.at(0).starts_with("# ") || (has_columns && line.filled() == 1) {
+                remarks.push(number);
                 continue;
             }
+            let (first, width) = (self.cells.count(), line.cells.width());
             ensure!(
-                line.cells.iter().skip(header.line.cells.len()).all(String::is_empty),
-                "{place}: the row has more cells than the header. Put quotation marks around any cell that \
-                 holds {:?}.",
+                width <= header.line.cells.count(),
+                "{file}, line {number}: the row has more cells than the header. Put quotation marks around any \
+                 cell that holds {:?}.",
                 char::from(header.separator)
             );
-            ensure!(self.lines.len() < most_rows, "{file} has over {most_rows} rows, the limit. Split it.");
-            self.lines.push(line);
+            line.cells.iter().take(width).for_each(|cell| self.cells.push(cell));
+            self.lines.push(Line { number, cells: first..first + width });
         }
         Ok(remarks)
     }
@@ -151,7 +174,7 @@ impl Table {
 
     /// A column's heading as it is written.
     pub fn heading(&self, column: &str) -> Option<&str> {
-        Some(&self.header.line.cells[self.header.index(column)?])
+        Some(self.header.line.cells.at(self.header.index(column)?))
     }
 
     /// A note on lines that were skipped, if there are any.
@@ -179,8 +202,8 @@ impl<'a> Row<'a> {
 
     /// `None` where the table lacks the column, or the cell is empty or says so, as `n/a` does.
     pub fn text(self, column: &str) -> Option<&'a str> {
-        let cell = self.line.cells.get(self.table.header.index(column)?)?;
-        (!BLANKS.iter().any(|blank| cell.eq_ignore_ascii_case(blank))).then_some(cell.as_str())
+        let cell = self.table.cells.at(self.line.cells.clone().nth(self.table.header.index(column)?)?);
+        (!BLANKS.iter().any(|blank| cell.eq_ignore_ascii_case(blank))).then_some(cell)
     }
 
     pub fn figure(self, column: &str) -> anyhow::Result<Option<Figure>> {

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+const SIZES: std::ops::Range<f64> = 1e-30..1e30;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum DecimalMark {
     /// 1.800 is 1.8, and 1,800 is 1800
@@ -39,8 +41,7 @@ fn parts(text: &str) -> Option<[&str; 4]> {
         Regex::new(r"^([^0-9]*?)([.,]?[0-9](?:[.,'’_\s]?[0-9])*)((?:[eE][-+]?[0-9]+)?)(.*)$")
             .expect("a valid pattern")
     });
-    // Nearly every cell of a large table is like this, and the pattern is slow.
-    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    // The pattern is slow.
     if text.split(['.', ',']).all(is_digits) {
         return Some(["", text, "", ""]);
     }
@@ -95,8 +96,22 @@ pub fn is_ambiguous(text: &str) -> bool {
     matches!(parse(text, None), Err(Problem::Ambiguous { .. }))
 }
 
+/// Digits with at most one point, which cannot be one between thousands: most cells of a large table.
+fn bare(text: &str, decimal: Option<DecimalMark>) -> Option<f64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
+    let is_plain = fraction.len() != 3 || decimal == Some(DecimalMark::Point);
+    (is_plain && is_digits(whole) && is_digits(fraction)).then(|| text.parse().ok())?
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 /// `decimal` counts only where `text` makes a different number with each mark.
 pub fn parse(text: &str, decimal: Option<DecimalMark>) -> Result<Figure, Problem> {
+    if let Some(value) = bare(text, decimal).filter(|value| SIZES.contains(value)) {
+        return Ok(Figure { before: String::new(), value, after: String::new() });
+    }
     let [before, digits, exponent, after] = parts(text.trim()).ok_or(Problem::NotANumber)?;
     let size = match (readings(digits, exponent), decimal) {
         ([Some(point), Some(comma)], None) if point != comma => {
@@ -106,7 +121,7 @@ pub fn parse(text: &str, decimal: Option<DecimalMark>) -> Result<Figure, Problem
         ([None, None], _) => return Err(Problem::NotANumber),
     };
     let is_zero = !digits.contains(|c| matches!(c, '1'..='9'));
-    if !is_zero && !(1e-30..1e30).contains(&size) {
+    if !is_zero && !SIZES.contains(&size) {
         return Err(Problem::OutOfRange);
     }
     // Accountants put what is negative in brackets.
@@ -165,6 +180,13 @@ mod tests {
 
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+        #[test]
+        fn a_bare_number_reads_as_one_with_a_space_before_it(text in "[0-9.]{1,7}") {
+            for flag in [None, Some(DecimalMark::Point), Some(DecimalMark::Comma)] {
+                prop_assert_eq!(parse(&text, flag), parse(&format!(" {text}"), flag));
+            }
+        }
 
         #[test]
         fn any_text_gives_a_finite_figure_or_a_problem(text in "[-+0-9.,eE '’€]{0,12}") {

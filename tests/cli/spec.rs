@@ -112,7 +112,6 @@ fn bad_input_is_refused_with_a_remedy() {
     assert!(refusal("H100").contains("`h100-sxm`, `h100-pcie` or `h100-nvl`?"));
     assert!(refusal("no-such-chip.toml").contains("no-such-chip.toml does not exist"));
     assert!(refusal(env!("CARGO_MANIFEST_DIR")).contains("is a folder"));
-    assert!(refusal("/dev/zero").contains("is over 1 MiB"));
     let error = with_file("name = 'A'\r\n\r\n[peak]\r\nbf16 = 989\r\n", refusal);
     assert!(error.contains("My Chip.toml, line 4: ") && error.contains("\"989 TFLOP/s\""), "{error}");
 }

@@ -1,5 +1,7 @@
 //! nccl-tests, rccl-tests and OSU. The logs are look-alikes.
 
+use serde_json::json;
+
 use crate::support::assert_close;
 use crate::{ALL_REDUCE, NCCL_FOOTER, NCCL_HEADER, has_finding, headlines, import, nccl, value};
 
@@ -92,4 +94,35 @@ fn ranks_that_each_see_only_device_0_are_different_devices() {
     let log =
         (1..8).fold(nccl(ALL_REDUCE, 1), |log, index| log.replace(&format!("device {index}"), "device 0"));
     assert_eq!(import(log, "").exits(0).json()["devices"][7]["id"], "cuda:7");
+}
+
+#[test]
+fn the_json_report_of_nccl_tests_reads_as_its_table_does() {
+    let timing =
+        |time, algorithm, bus| json!({"time": time, "alg_bw": algorithm, "bus_bw": bus, "nwrong": 0.0});
+    let first_of = |rank, host| json!({"rank": rank, "group": 0, "hostname": host, "device": 0, "device_info": "NVIDIA H100 80GB HBM3"});
+    let report = json!({
+        "args": ["/opt/gather/build/all_reduce_perf", "-g", "4"],
+        "nccl_version": 22803,
+        "config": {"nthreads": 1, "ngpus": 4, "devices": [first_of(0, "n0"), first_of(4, "n1")]},
+        "results": [{
+            "size": 2147483648u64, "count": 536870912, "type": "float", "redop": "sum", "root": "    -1",
+            "out_of_place": timing(8947.8, 240.0, 420.0), "in_place": timing(8900.0, 241.29, 422.26),
+        }],
+        "out_of_bounds": {"count": 0, "okay": "true"},
+    });
+    let headline = |log: String, status| {
+        let mut headline =
+            headlines(&import(log, "").exits(status).json(), "collective/all-reduce")[0].clone();
+        headline["devices"].as_array_mut().unwrap().sort_by_key(ToString::to_string);
+        headline
+    };
+    assert_eq!(headline(report.to_string(), 0), headline(nccl(ALL_REDUCE, 2), 0));
+
+    let wrong = report.to_string().replacen("\"nwrong\":0.0", "\"nwrong\":3.0", 1);
+    assert_eq!(headline(wrong, 1)["status"], "wrong-result");
+    let unfinished = report.to_string().replace("out_of_bounds", "other");
+    assert_eq!(headline(unfinished, 3)["value"], 420e9);
+    let export = "numCycle, collective, gpus, size, type, redop, inplace, time, algbw, busbw, #wrong\n";
+    assert!(import(export, "").refusal().contains("Give what the test printed"));
 }

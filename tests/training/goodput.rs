@@ -80,3 +80,28 @@ fn a_rank_whose_output_comes_late_is_no_restart() {
     assert_eq!(restarts(attempt.clone()), 0);
     assert_eq!(restarts(attempt.repeat(2)), 1);
 }
+
+#[test]
+fn lines_that_ranks_print_out_of_order_are_no_restart_but_a_real_one_still_is() {
+    // The second rank falls back by one more line after every fifth step, and catches up at the end.
+    let mut lines: Vec<(u64, u64, u64)> =
+        (1..=30).flat_map(|step| [(step, 0, step), (step + 1 + step / 5, 1, step)]).collect();
+    lines.sort_unstable();
+    type Prefix = fn(u64, u64, u64) -> String;
+    let prefixes: [(&str, Prefix); 3] = [
+        ("bare", |_, _, _| String::new()),
+        ("stamped on arrival", |start, _, arrival| format!("[{}]", clock(start + 3 * arrival))),
+        ("long after", |start, rank, arrival| format!("[rank{rank}]:[{}]", clock(start + 60 * arrival))),
+    ];
+    for (what, prefix) in prefixes {
+        let attempt = |start| -> String {
+            let line =
+                |&(arrival, rank, step)| prefix(start + rank, rank, arrival) + &megatron_step(step, 3.0, 64);
+            lines.iter().map(line).collect()
+        };
+        for (log, expected) in [(attempt(0), [0, 30]), (attempt(0) + &attempt(9000), [1, 60])] {
+            let run = run_of(training(log, "--chips 8 --seq 8192"));
+            assert_eq!([&run["goodput"]["restarts"], &run["logged_steps"]], expected, "{what}");
+        }
+    }
+}

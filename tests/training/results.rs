@@ -153,3 +153,17 @@ fn compare_takes_the_hourly_prices_of_the_records() {
     let compared = folder.run("compare a.json b.json --json").exits(0).json();
     assert_near(&compared["summary"][1]["relative_per_dollar"], 0.5, 1e-9);
 }
+
+#[test]
+fn compare_takes_the_purchase_price_of_each_record() {
+    let folder = Folder::new();
+    for (name, seconds, price) in [("a", 10.0, "20k"), ("b", 5.0, "50k"), ("c", 5.0, "2/h")] {
+        folder.write(name, megatron(8, seconds));
+        folder
+            .run(&format!("training {name} {LLAMA} --name {name} --price {price} --out {name}.json"))
+            .exits(0);
+    }
+    let compared = folder.run("compare a.json b.json --json").exits(0).json();
+    assert_near(&compared["summary"][1]["relative_per_dollar"], 0.8, 1e-9);
+    assert!(folder.run("compare a.json c.json").refusal().contains("never mixed"));
+}

@@ -45,7 +45,7 @@ pub fn entries(record: &Record, name: Option<&str>) -> Entries {
         entries.quotes.push(Quote {
             place: format!("a record of {chip}"),
             chip,
-            price: hourly_price(record),
+            price: price(record),
             // A run on one chip says nothing of the rest of its node.
             chips_per_node: Some((on_one_host as u32).div_ceil(per_chip)).filter(|chips| *chips > 1),
             watts: Vec::from_iter(rating(devices[0])),
@@ -75,17 +75,20 @@ fn doubts(record: &Record) -> Vec<String> {
     distinct(codes.filter(|code| CODES.contains(&code.as_str())))
 }
 
-fn hourly_price(record: &Record) -> Option<Price> {
-    let of_serving =
-        || record.inference.as_ref()?.price.as_ref().map(|price| (price.hourly, &price.currency));
+/// The one that a load test or a training job was given.
+fn price(record: &Record) -> Option<Price> {
+    let of_serving = || {
+        let price = record.inference.as_ref()?.price.as_ref()?;
+        Some((price.hourly, &price.currency, Term::Hourly))
+    };
     let of_training = || {
         let price = record.training.as_ref()?.price.as_ref()?;
-        price.is_hourly.then_some((price.amount, &price.currency))
+        Some((price.amount, &price.currency, if price.is_hourly { Term::Hourly } else { Term::Purchase }))
     };
-    let (hourly, currency) = of_serving().or_else(of_training).filter(|(hourly, _)| *hourly > 0.0)?;
-    // What a purchase comes to has digits without end, and a comparison prints its prices.
-    let (amount, currency) = (format!("{hourly:.5e}").parse().ok()?, currency.clone());
-    Some(Price { amount, currency, term: Term::Hourly, per: Scope::Chip, chips_per_node: None })
+    let (amount, currency, term) = of_serving().or_else(of_training).filter(|(amount, ..)| *amount > 0.0)?;
+    // A share of a node's price has digits without end, and a comparison prints its prices.
+    let (amount, currency) = (format!("{amount:.5e}").parse().ok()?, currency.clone());
+    Some(Price { amount, currency, term, per: Scope::Chip, chips_per_node: None })
 }
 
 pub fn name_of(record: &Record) -> Option<&str> {

@@ -1,9 +1,8 @@
 //! Moments and lengths of time as logs write them.
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
+use crate::table::time::Written;
 use crate::units::Seconds;
 
 /// Longer than any job or trace.
@@ -16,8 +15,14 @@ pub fn moment(text: &str) -> Option<Seconds> {
         return UNIX_SECONDS.contains(&seconds).then_some(Seconds(seconds));
     }
     let text = text.replace('/', "-");
-    let unzoned = || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let time = text.parse::<Timestamp>().ok().or_else(unzoned)?;
+    since_1970(text.parse().map(Written::Instant).or_else(|_| text.parse().map(Written::Local)).ok()?)
+}
+
+pub fn since_1970(written: Written) -> Option<Seconds> {
+    let time = match written {
+        Written::Instant(instant) => instant,
+        Written::Local(local) => Offset::UTC.to_timestamp(local).ok()?,
+    };
     Some(Seconds(time.as_second() as f64))
 }
 

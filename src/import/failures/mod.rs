@@ -5,6 +5,7 @@ mod sacct;
 mod sacct_rows;
 mod trace;
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use crate::input;
@@ -17,8 +18,8 @@ const SIZE_LIMIT: Bytes = Bytes::mib(512);
 pub fn read(path: &Path) -> anyhow::Result<(Log, Vec<String>)> {
     let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
     let mut text = input::read_text(path, "log of jobs or faults", SIZE_LIMIT)?;
-    if text.contains('\r') {
-        text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if let Cow::Owned(plain) = input::with_newlines(&text) {
+        text = plain;
     }
     let (file, mut notes) = (path.display().to_string(), Vec::new());
     let log = match sacct_rows::Header::find(&text) {

@@ -1,6 +1,7 @@
 //! The attempts of jobs in Slurm's accounting, each once and without its steps.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Context, anyhow, bail, ensure};
 
@@ -29,8 +30,8 @@ struct Columns {
 }
 
 struct Row {
-    /// The cluster and the job's id.
-    job: String,
+    /// The fingerprint of the cluster and the job's id.
+    job: u64,
     submit: Option<Seconds>,
     /// Whether it has started, and the file does not say for how long.
     is_open: bool,
@@ -48,7 +49,7 @@ pub fn read(file: &str, header: &Header, notes: &mut Vec<String>) -> anyhow::Res
         let times = [row.submit, row.attempt.start].map(|time| time.map(|time| time.0.to_bits()));
         // Without a time to tell attempts apart, only a row that is the same throughout is a repeat.
         let outcome = (times == [None; 2]).then_some((row.attempt.state, row.attempt.elapsed.0.to_bits()));
-        let place = *places.entry((row.job.clone(), times, outcome)).or_insert(rows.len());
+        let place = *places.entry(fingerprint((row.job, times, outcome))).or_insert(rows.len());
         match rows.get_mut(place) {
             // Windows that overlap show one attempt at two ages.
             Some(known) if known.attempt.elapsed <= row.attempt.elapsed => *known = row,
@@ -62,13 +63,11 @@ pub fn read(file: &str, header: &Header, notes: &mut Vec<String>) -> anyhow::Res
         Ok(())
     })?;
     ensure!(!rows.is_empty(), "{file} has no jobs. Without -S, sacct starts at midnight; run `{COMMAND}`.");
-    if let Some(first) = strays.first() {
-        notes.push(format!(
-            "{file}: lines that are no whole row were left out: {}, from line {first}.",
-            strays.len()
-        ));
+    if let Some((first, count)) = strays {
+        notes.push(format!("{file}: lines that are no whole row were left out: {count}, from line {first}."));
     }
-    if HashSet::<&str>::from_iter(rows.iter().map(|row| row.job.as_str())).len() == rows.len() {
+    drop(places);
+    if HashSet::<u64>::from_iter(rows.iter().map(|row| row.job)).len() == rows.len() {
         notes.push(
             "No job has a second attempt. Without -D, sacct hides the attempts that were requeued, and the \
              MTBF looks too good."
@@ -76,6 +75,13 @@ pub fn read(file: &str, header: &Header, notes: &mut Vec<String>) -> anyhow::Res
         );
     }
     Ok(closed(rows))
+}
+
+/// A tenth of the size of what it stands for. Among five million, two agree once in a million files.
+fn fingerprint(identity: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    identity.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// A job that is still running has run until the last moment in the file.
@@ -144,7 +150,7 @@ impl Columns {
                 .next()
                 .map_or(Ok(0), count)?,
         };
-        let job = format!("{} {id}", cell(self.cluster).unwrap_or_default());
+        let job = fingerprint((cell(self.cluster), id));
         Ok(Some(Row { job, submit, is_open: elapsed.is_none(), attempt }))
     }
 }

@@ -5,11 +5,10 @@ use std::ops::Range;
 use anyhow::{bail, ensure};
 
 use crate::import::words::pattern;
-use crate::table::lines;
+use crate::table::lines::{self, LONGEST_ROW};
 
 const MOST_TITLE_ROWS: usize = 100;
 const LONGEST_HEADER: usize = 16 << 10;
-const LONGEST_ROW: usize = 4 << 20;
 /// Columns whose text may hold the delimiter, which `sacct` does not quote. The likeliest comes first.
 const FREE_TEXT: [&str; 4] = ["submitline", "constraints", "jobname", "comment"];
 
@@ -48,7 +47,8 @@ impl<'a> Form<'a> {
         match self {
             Self::Delimited(delimiter) => line.split(delimiter).map(str::to_owned).collect(),
             Self::Spreadsheet(separator) => {
-                lines::split(line, *separator).next().map(|line| line.cells).unwrap_or_default()
+                let cells = |line: &lines::Line| line.cells.iter().map(str::to_owned).collect();
+                lines::split(line, *separator).next_line().map(cells).unwrap_or_default()
             }
             Self::Fixed(columns) => {
                 let cut = |column: &Range<usize>| line.chars().take(column.end).skip(column.start).collect();
@@ -83,16 +83,16 @@ impl<'a> Header<'a> {
         names.iter().find_map(|name| self.names.iter().position(|own| own == name))
     }
 
-    /// Hands over each row with its line. Gives the lines that were left out since they are no whole row.
+    /// Hands over each row with its line. Gives the first and the number of the lines that are no whole row.
     pub fn each_row(
         &self,
         file: &str,
         mut take: impl FnMut(usize, &[&str]) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Vec<usize>> {
+    ) -> anyhow::Result<Option<(usize, usize)>> {
         if let Some((line, _)) = self.lines().find(|(_, line)| line.len() > LONGEST_ROW) {
             bail!("{file}, line {line}: the row is over 4 MiB, the limit. Ask sacct for fewer columns.");
         }
-        let mut strays = Vec::new();
+        let mut strays = None;
         let mut offer = |line: usize, cells: &[&str]| {
             let cells: Vec<&str> = cells.iter().map(|cell| cell.trim()).collect();
             let filled = cells.iter().filter(|cell| !cell.trim_matches('-').is_empty()).count();
@@ -101,7 +101,7 @@ impl<'a> Header<'a> {
                 return Ok(());
             }
             if filled == 1 || cells.len() < self.names.len() {
-                strays.push(line);
+                strays.get_or_insert((line, 0)).1 += 1;
                 return Ok(());
             }
             ensure!(
@@ -111,17 +111,22 @@ impl<'a> Header<'a> {
             );
             take(line, &cells)
         };
-        let mut offer_owned =
-            |line: usize, cells: Vec<String>| offer(line, &Vec::from_iter(cells.iter().map(String::as_str)));
         match &self.form {
             Form::Fixed(_) => {
-                self.lines().try_for_each(|(number, line)| offer_owned(number, self.form.cells(line)))?;
+                for (number, line) in self.lines() {
+                    offer(number, &Vec::from_iter(self.form.cells(line).iter().map(String::as_str)))?;
+                }
             }
-            Form::Spreadsheet(separator) => lines::split(self.body, *separator).try_for_each(|row| {
-                let line = self.line + row.number;
-                ensure!(!row.is_unclosed, "{file}, line {line}: a quotation mark is never closed. Close it.");
-                offer_owned(line, row.cells)
-            })?,
+            Form::Spreadsheet(separator) => {
+                let mut rows = lines::split(self.body, *separator);
+                while let Some(row) = rows.next_line() {
+                    let line = self.line + row.number;
+                    if let Some(flaw) = row.flaw {
+                        bail!("{file}, line {line}: {flaw}");
+                    }
+                    offer(line, &Vec::from_iter(row.cells.iter()))?;
+                }
+            }
             Form::Delimited(delimiter) => self.join_rows(file, delimiter, &mut offer)?,
         }
         Ok(strays)

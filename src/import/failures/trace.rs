@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{clock, sacct};
 use crate::import::words::brief;
 use crate::record::failures::{Fault, Trace};
+use crate::table::time::{self as written, DateOrder, Problem};
 use crate::table::{self, Column, DecimalMark, Layout, number, quoted};
 use crate::units::{Bytes, Seconds};
 
@@ -144,7 +145,7 @@ fn from_json(file: &str, text: &str) -> anyhow::Result<Vec<Event>> {
     let spelt = |value: &Value| value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
     let convert = |event: JsonEvent| {
         anyhow::Ok(Event {
-            time: time(&spelt(&event.event_time), Some(DecimalMark::Point))?,
+            time: time(&spelt(&event.event_time), Some(DecimalMark::Point), None)?,
             is_end: is_end(&event.event_type)?,
             subject: (spelt(&event.node_id), event.fault_type.unwrap_or_default()),
         })
@@ -161,18 +162,20 @@ fn from_table(file: &str, text: &str, notes: &mut Vec<String>) -> anyhow::Result
         anyhow!("{error} That is for a fault trace; for Slurm, give the output of `{}`.", sacct::COMMAND)
     })?;
     let unit = table::split_heading(table.heading("time").unwrap_or_default()).1.to_lowercase();
+    let times = table.rows().flat_map(|row| [row.text("time"), row.text("end")]).flatten();
+    let order = times.filter(|text| is_spelled_out(text)).find_map(written::order_shown);
     let mut events = Vec::new();
     for row in table.rows() {
         let own = |column| row.text(column).map(str::to_owned);
         let kind = Kind { level: own("level"), class: own("cause"), desc: own("description") };
         let subject = (own("node").unwrap_or_default(), kind);
         let mut add = || {
-            let start = time(row.text("time").unwrap_or_default(), None)?;
+            let start = time(row.text("time").unwrap_or_default(), None, order)?;
             let is_in_days = start.is_date || ["", "d", "day", "days"].contains(&unit.as_str());
             ensure!(is_in_days, "times are in {}. Give days or dates.", quoted(&unit));
             let is_end = row.text("event").map_or(Ok(false), is_end)?;
             events.push(Event { time: start, is_end, subject: subject.clone() });
-            if let Some(end) = row.text("end").map(|text| time(text, None)).transpose()? {
+            if let Some(end) = row.text("end").map(|text| time(text, None, order)).transpose()? {
                 ensure!(end.since >= start.since, "the fault ends before it starts. Correct the row.");
                 events.push(Event { time: end, is_end: true, subject: subject.clone() });
             }
@@ -184,8 +187,20 @@ fn from_table(file: &str, text: &str, notes: &mut Vec<String>) -> anyhow::Result
     Ok(events)
 }
 
-fn time(text: &str, decimal: Option<DecimalMark>) -> anyhow::Result<Time> {
-    if let Some(since) = clock::moment(text) {
+/// Whether it has more parts than a count of days, which must not pass for a spreadsheet's date.
+fn is_spelled_out(text: &str) -> bool {
+    text.split(['/', '.', '-', ' ']).count() > 2
+}
+
+fn time(text: &str, decimal: Option<DecimalMark>, order: Option<DateOrder>) -> anyhow::Result<Time> {
+    let as_saved = || match is_spelled_out(text).then(|| written::parse(text, order)) {
+        Some(Err(Problem::Ambiguous)) => bail!(
+            "{} could have the day or the month first. Write the year first, as in 2025-03-01 14:30.",
+            quoted(text)
+        ),
+        parsed => Ok(parsed.and_then(Result::ok).and_then(clock::since_1970)),
+    };
+    if let Some(since) = clock::moment(text).map_or_else(as_saved, |since| Ok(Some(since)))? {
         return Ok(Time { since, is_date: true });
     }
     // No trace is thousands of days long, so a lone mark is the decimal one.

@@ -19,6 +19,9 @@ pub const MARK: &str = concat!(
     r#"|(?i-u:[\w ()/",;\t]*(?:tflops_per|_gb_s|gbyte|_ms)[\w ()/",;\t]*[,;\t][" ]*(?:test_name|benchmark))"#,
 );
 
+/// Its reports have under a hundred.
+const MOST_COLUMNS: usize = 1000;
+
 #[derive(Default)]
 pub struct Log {
     /// The separator and the column names of a table.
@@ -109,6 +112,7 @@ fn cells(text: &str, separator: char) -> Vec<String> {
     let (mut cells, mut cell, mut is_quoted) = (Vec::new(), String::new(), false);
     for c in text.chars() {
         match c {
+            _ if cells.len() == MOST_COLUMNS => break,
             '"' => is_quoted = !is_quoted,
             _ if c == separator && !is_quoted => cells.push(std::mem::take(&mut cell)),
             // A spreadsheet that separates with semicolons writes decimal commas.

@@ -1,9 +1,12 @@
 //! nccl-tests and rccl-tests: a banner, a list of ranks, a table and a footer.
 
 mod infer;
+mod json;
 mod table;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+pub use json::read_json;
 
 use super::context::{Context, MOST_RANKS};
 use super::devices::Chip;
@@ -211,12 +214,14 @@ impl Run {
     }
 
     fn devices(&self, context: &mut Context) -> anyhow::Result<Vec<usize>> {
-        let (mut devices, mut taken) = (Vec::new(), HashSet::new());
+        let (mut devices, mut taken, mut tried) = (Vec::new(), HashSet::new(), HashMap::new());
         for mut chip in self.ranks.values().cloned().chain(self.ranks.is_empty().then(Chip::default)) {
             // Where a scheduler shows each rank only its own GPU, all of them are device 0.
-            while !taken.insert((chip.host.clone(), chip.index)) {
-                chip.index = chip.index.wrapping_add(1);
+            let index = tried.entry((chip.host.clone(), chip.index)).or_insert(chip.index);
+            while !taken.insert((chip.host.clone(), *index)) {
+                *index = index.wrapping_add(1);
             }
+            chip.index = *index;
             devices.push(context.device(chip)?);
         }
         Ok(devices)

@@ -14,6 +14,7 @@ use crate::table::{Row, Table, split_heading};
 use crate::units::significant;
 
 const MOST_REGIONS: usize = 1000;
+const MOST_VALUES: usize = 10_000_000;
 
 /// What the user says of the tables, for where they do not say it themselves.
 pub struct Hints {
@@ -26,6 +27,7 @@ pub struct Hints {
 #[derive(Default)]
 pub struct Grid {
     regions: BTreeMap<String, Region>,
+    cells: usize,
     pub assumptions: Assumptions,
     pub notes: Vec<String>,
 }
@@ -116,6 +118,13 @@ impl Grid {
     /// `name` is the region of a table that names none.
     pub fn add(&mut self, table: &Table, name: &str, hints: &Hints) -> anyhow::Result<()> {
         let (columns, clock) = (value_columns(table)?, Clock::of(table, hints.order));
+        self.cells += table.rows().count() * columns.len();
+        ensure!(
+            self.cells <= MOST_VALUES,
+            "{}: there are over {MOST_VALUES} intensities, the limit. Keep only the times and regions that the \
+             job could run in.",
+            table.place()
+        );
         let has_value = |row: &Row| columns.iter().any(|column| row.text(column).is_some());
         ensure!(
             table.rows().any(|row| has_value(&row)),
@@ -203,12 +212,13 @@ impl Grid {
     }
 
     fn region(&mut self, name: &str) -> anyhow::Result<&mut Region> {
+        let key = name.to_lowercase();
         ensure!(
-            self.regions.len() <= MOST_REGIONS,
+            self.regions.len() < MOST_REGIONS || self.regions.contains_key(&key),
             "there are over {MOST_REGIONS} regions, the limit. Check the `region` column."
         );
         let new = || Region { name: name.into(), ..Region::default() };
-        Ok(self.regions.entry(name.to_lowercase()).or_insert_with(new))
+        Ok(self.regions.entry(key).or_insert_with(new))
     }
 
     /// The regions that are `allowed`, in any letter case, or all if none is named.

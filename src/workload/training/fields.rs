@@ -1,5 +1,7 @@
 //! Figures and times, picked out of a line by their labels.
 
+use std::borrow::Cow;
+
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
@@ -48,9 +50,10 @@ pub fn stamp(line: &str) -> Option<f64> {
             let (date, time) = glog.split_once(' ')?;
             // glog may name no year. In a leap year, the end of February would look like a day's pause.
             let (year, day) = if date.len() == 4 { ("2001", date) } else { date.split_at(4) };
-            format!("{year}-{}-{} {time}", &day[..2], &day[2..])
+            format!("{year}-{}-{} {time}", &day[..2], &day[2..]).into()
         }
-        None => text.replace('/', "-"),
+        None if text.contains('/') => text.replace('/', "-").into(),
+        None => Cow::Borrowed(text),
     };
     let time = match text[19..].contains(['+', '-']) {
         true => text.parse().ok()?,

@@ -1,16 +1,15 @@
 //! Puts a job's steps in order: drops those that several ranks print, and finds the restarts.
 
+use super::ranks::Ranks;
 use super::step::Step;
 use super::tally::{Entry, Tally};
-
-/// Another rank's output may reach the log this much later.
-const LONGEST_LAG: f64 = 30.0;
 
 #[derive(Default)]
 pub struct History {
     last: Option<Entry>,
     /// The steps between two lines, as last seen.
     interval: Option<u64>,
+    ranks: Ranks,
     pub duplicates: u64,
     pub tally: Tally,
 }
@@ -19,12 +18,17 @@ impl History {
     pub fn add(&mut self, step: Step) {
         let entry = match self.last {
             None => Entry { step, covers: 1, ..Entry::default() },
-            Some(last) if is_duplicate(&step, &last.step) => {
+            Some(last) if self.ranks.is_duplicate(&step, &last.step) => {
+                self.ranks.note(&step);
                 self.duplicates += 1;
                 return;
             }
             Some(last) => self.after(&last, step),
         };
+        if entry.repeats.is_some() {
+            self.ranks = Ranks::default();
+        }
+        self.ranks.note(&step);
         self.last = Some(entry);
         self.tally.add(entry);
     }
@@ -43,16 +47,5 @@ impl History {
         self.interval = Some(covers);
         step.seconds = step.seconds.or(elapsed.map(|time| time / covers as f64).filter(|time| *time > 0.0));
         Entry { step, covers, elapsed, repeats: None, place: last.place + 1 }
-    }
-}
-
-fn is_duplicate(step: &Step, last: &Step) -> bool {
-    let is_own_step_back = step.number < last.number && step.printer == last.printer;
-    match step.stamp.zip(last.stamp) {
-        _ if step.number > last.number => false,
-        Some((now, then)) if now <= then => true,
-        _ if step.follows_start || is_own_step_back => false,
-        Some((now, then)) => step.number == last.number || now - then < LONGEST_LAG,
-        None => true,
     }
 }

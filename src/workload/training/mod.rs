@@ -10,6 +10,7 @@ mod log;
 mod maxtext;
 mod megatron;
 mod nemo;
+mod ranks;
 mod results;
 mod step;
 mod tally;

@@ -117,7 +117,7 @@ fn a_faulty_log_is_refused_with_its_place_and_a_remedy() {
         (JOBS.into(), "--count NODEFAL", "Did you mean `node_fail`?"),
         (FAULTS.into(), "--nodes 1", "faults on 2 nodes"),
         (FAULTS.into(), "--over 5d", "its last fault comes after"),
-        (FAULTS.replace("2025-03-04T00:00:00Z", "04/03/2025"), "", "line 3: `04/03/2025` is not a time"),
+        (FAULTS.replace("2025-03-04T00:00:00Z", "04/03/2025"), "", "line 3: `04/03/2025` could have the day"),
         (event.replace("2.5", "-2"), "", "event 1: `-2` is not a time"),
         (event.replace("start", "over"), "", "neither fault_start nor fault_end"),
         (event.replace("}]", ""), "", "not a whole fault trace"),
@@ -172,4 +172,22 @@ fn the_infinitehbd_trace_gives_its_authors_counts() {
     assert_eq!((levels, count(&answer, "name", "GPU")), ([298.0, 24.0, 262.0], 158.0));
     // Failures that come together cost one restart.
     assert!(number(&answer, "/replayed_goodput") > number(&answer, "/goodput"));
+}
+
+#[test]
+fn a_table_of_faults_may_have_its_dates_as_a_spreadsheet_saves_them() {
+    let table = |[one, other]: [&str; 2]| format!("node,time\na,{one}\nb,{other}\n");
+    let expected =
+        read(table(["2025-03-02 10:00", "2025-03-14 12:30"]), "--chips 16")["mtbf_seconds"].clone();
+    for dates in [
+        ["02/03/2025 10:00", "14/03/2025 12:30"],
+        ["3/2/2025 10:00 AM", "3/14/2025 12:30 PM"],
+        ["02.03.2025 10:00", "14.03.2025 12:30"],
+        ["2 Mar 2025 10:00", "14 Mar 2025 12:30"],
+    ] {
+        assert_eq!(read(table(dates), "--chips 16")["mtbf_seconds"], expected, "{dates:?}");
+    }
+    let refused =
+        holding(table(["02/03/2025", "04/03/2025"])).run("plan reliability log --chips 16").refusal();
+    assert!(refused.contains("line 2") && refused.contains("day or the month first"), "{refused}");
 }
