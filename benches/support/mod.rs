@@ -1,7 +1,10 @@
 //! What the benchmarks of long logs share.
+// Each uses its own part of this.
+#![allow(dead_code)]
 
+pub mod logs;
 #[path = "../../tests/support/peak_memory.rs"]
-mod peak_memory;
+pub mod peak_memory;
 
 use std::fs::File;
 use std::io::{BufWriter, Write};

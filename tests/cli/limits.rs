@@ -18,7 +18,7 @@ fn on_cpus(most: usize, test: impl FnOnce() + Send) {
     });
 }
 
-fn start_under<'a>(folder: &'a Folder, address_space: Bytes, line: &str) -> Background<'a> {
+pub fn start_under<'a>(folder: &'a Folder, address_space: Bytes, line: &str) -> Background<'a> {
     let script = format!("ulimit -v {} && exec \"$0\" {line}", address_space.0 / 1024);
     Background::spawn(folder, folder.command("sh").args(["-c", &script, BINARY]))
 }

@@ -3,6 +3,7 @@
 mod bad_input;
 mod devices;
 mod faults;
+mod large_files;
 mod limits;
 mod roofline;
 mod run;

@@ -158,3 +158,13 @@ fn a_config_is_found_and_named_by_its_folder() {
         }
     }
 }
+
+#[test]
+fn a_config_may_hold_the_numbers_that_only_python_writes() {
+    let (folder, config) = (Folder::new(), tiny(json!({"time_step_limit": [0.0, "?"]})));
+    folder.write("config.json", config.to_string().replace("\"?\"", "Infinity"));
+    assert_eq!(
+        model::load(folder.path("config.json").to_str().unwrap()).unwrap().hidden,
+        read(&config).hidden
+    );
+}
