@@ -2,6 +2,7 @@
 //!
 //! A word picks the rows that have it in their name. `ROOFMARK_BENCH_BINARY` names another build to measure.
 
+#[allow(dead_code)]
 #[path = "../../tests/support/fleet.rs"]
 mod fleet;
 #[path = "../../tests/support/full_node.rs"]

@@ -30,7 +30,7 @@ impl Text {
         self.has_ended = (self.bytes.by_ref().take(BLOCK).read_to_end(&mut self.block)? as u64) < BLOCK;
         let is_first = self.decoder.is_none();
         if let Some(problem) = input::packed(&self.block).filter(|_| is_first) {
-            bail!("it {problem}, or pipe the text in and give - as the file");
+            bail!("it {problem}, or pipe it from zcat or the like and give - as the file");
         }
         // A decoder changes to the encoding that a byte order mark names.
         let decoder = self

@@ -187,8 +187,8 @@ mod tests {
 
     #[test]
     fn every_encoding_ending_and_colour_gives_the_same_lines() {
-        let text = "a\u{a0}µs\r\n\x1b[38;2;1;2;3mb\x1b[0m\x1b(B\rc\n\x1b]0;title\x07d";
-        let expected = [(1, "a µs", true), (2, "b", true), (2, "c", true), (3, "d", false)];
+        let text = "a µs\r\n\x1b[38;2;1;2;3mb\x1b[0m\x1b(B\rc\n\x1b]0;title\x07d\u{a0}e";
+        let expected = [(1, "a µs", true), (2, "b", true), (2, "c", true), (3, "d e", false)];
         for text in [text.to_owned(), format!("\u{feff}{text}")] {
             let little = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
             let big = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
