@@ -57,11 +57,28 @@ fn failed_and_stalled_requests_count_against_the_sla() {
 
 #[test]
 fn a_kept_connection_that_the_server_closes_is_no_failure() {
-    let url = serve(|request| if request.number % 2 == 1 { Reply::Close } else { steady(request) });
+    let url = serve(|request| if request.is_on_a_kept_connection { Reply::Close } else { steady(request) });
     let record = brief(&url, "--concurrency 1").exits(0).json();
     assert_eq!(finding(&record, "requests-failed"), "");
-    assert_eq!(levels(&record)[0]["resent"], levels(&record)[0]["requests"]);
-    assert_says(&finding(&record, "requests-resent"), "were sent again");
+    assert_eq!(levels(&record)[0]["resent"], 1);
+    assert_says(&finding(&record, "requests-resent"), "were sent again. Each later one");
+}
+
+#[test]
+fn requests_that_the_server_drops_count_against_the_sla() {
+    // The first two open the session, and the third is the user's first.
+    let twice: fn(&Request) -> bool = |request| [3, 5].contains(&request.number);
+    let after_a_wait: fn(&Request) -> bool = |request| {
+        std::thread::sleep(std::time::Duration::from_millis(if request.number == 3 { 1100 } else { 0 }));
+        request.number == 3
+    };
+    let flags = BRIEF.replace("0.2", "1") + " --concurrency 1 --json";
+    for drops in [twice, after_a_wait] {
+        let url = serve(move |request| if drops(request) { Reply::Close } else { steady(request) });
+        let record = crate::run(&mut inference(&Folder::new(), &format!("{url} {flags}"))).exits(1).json();
+        assert_eq!(levels(&record)[0]["failures"][0]["count"], 1);
+        assert!(headline(&record).is_none());
+    }
 }
 
 #[test]

@@ -34,6 +34,8 @@ fn a_miss_is_blamed_on_the_client_only_where_the_client_explains_it() {
         (vec![level(1, 0.6, 0.2, 0.1)], Verdict::Incomplete, "client-limit"),
         (vec![level(1, 5.0, 0.2, 0.1)], Verdict::Fail, "sla-broken"),
         (vec![Level { requests: 99, ..sound() }], Verdict::Warn, "few-requests"),
+        (vec![Level { resent: 1, ..sound() }], Verdict::Pass, "requests-resent"),
+        (vec![Level { resent: 2, ..sound() }], Verdict::Warn, "requests-resent"),
         (vec![Level { output_tokens: Some(40.0), ..sound() }], Verdict::Warn, "other-lengths"),
         (vec![Level { ttft: all(0.4), tpot: all(1e-4), ..sound() }], Verdict::Warn, "not-streamed"),
         (vec![Level { ttft: all(0.1), tpot: all(4e-4), ..sound() }], Verdict::Pass, ""),

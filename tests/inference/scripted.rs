@@ -21,6 +21,8 @@ pub struct Request<'a> {
     pub body: Value,
     /// How many came before it, the list of models aside.
     pub number: usize,
+    /// Whether its connection has carried an earlier one.
+    pub is_on_a_kept_connection: bool,
     shared: &'a Shared,
 }
 
@@ -104,7 +106,9 @@ pub fn listen(
 impl Shared {
     fn converse(&self, stream: impl Read + Write, socket: &TcpStream) -> io::Result<()> {
         let mut stream = BufReader::new(stream);
+        let mut is_kept = false;
         loop {
+            let is_on_a_kept_connection = std::mem::replace(&mut is_kept, true);
             let lines = stream.by_ref().lines().map_while(Result::ok);
             let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
             let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(()) };
@@ -121,6 +125,7 @@ impl Shared {
                 authorization: header("authorization: "),
                 body: serde_json::from_slice(&body).unwrap_or_default(),
                 number: self.requests.fetch_add(1, Ordering::Relaxed),
+                is_on_a_kept_connection,
                 shared: self,
             };
             self.answering.lock().unwrap().insert(request.number, socket.try_clone()?);

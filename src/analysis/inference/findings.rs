@@ -173,16 +173,21 @@ fn not_streamed(_: &Inference, level: &Level) -> Option<Finding> {
     (tpot < SHORTEST_TPOT || is_burst).then(|| finding("not-streamed", Severity::Warn, message.into()))
 }
 
-/// A client cannot tell a request that was dropped from a kept connection that had just been closed.
-fn resent(_: &Inference, level: &Level) -> Option<Finding> {
+/// These may have been dropped, which matters if the SLA has no room for that many failures.
+fn resent(inference: &Inference, level: &Level) -> Option<Finding> {
+    let room = (level.requests as f64 * (100.0 - inference.sla.percentile) / 100.0).max(1.0);
+    let (severity, meaning) = match (level.resent + level.failed()) as f64 > room {
+        true => (Severity::Warn, " If the server's log shows that it dropped them, the SLA did not hold."),
+        false => (Severity::Info, ""),
+    };
     let message = format!(
-        "At {}, {} of {} requests met a closed connection and were sent again. That is harmless if the server \
-         closes connections between answers; if its log shows dropped requests, the SLA did not count them.",
+        "At {}, {} of {} requests met a kept connection that was closed, and were sent again.{meaning} Each \
+         later one opened a new connection, which is part of its TTFT.",
         users(level.concurrency),
         level.resent,
         level.requests
     );
-    (level.resent > 0).then(|| finding("requests-resent", Severity::Info, message))
+    (level.resent > 0).then(|| finding("requests-resent", severity, message))
 }
 
 fn above_bound(_: &Inference, level: &Level) -> Option<Finding> {

@@ -10,6 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::time::{timeout, timeout_at};
 
 use super::answer::{Answer, Reader};
+use super::connections::Connections;
 use super::failure::message_in;
 use super::{Api, Failure, Server};
 use crate::record::inference::FailureKind;
@@ -65,12 +66,12 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
 
 pub struct Client<'a> {
     server: &'a Server,
-    connections: &'a reqwest::Client,
+    connections: &'a Connections,
     was_resent: Cell<bool>,
 }
 
 impl<'a> Client<'a> {
-    pub fn new(server: &'a Server, connections: &'a reqwest::Client) -> Self {
+    pub fn new(server: &'a Server, connections: &'a Connections) -> Self {
         Self { server, connections, was_resent: Cell::new(false) }
     }
 
@@ -81,7 +82,7 @@ impl<'a> Client<'a> {
 
     pub async fn first_model(&self) -> Result<String, Failure> {
         let url = self.server.address.url("models");
-        let body = self.body_of(self.send(self.connections.get(url)).await?).await;
+        let body = self.body_of(self.send(self.connections.maker().get(url)).await?).await;
         let list: Value = serde_json::from_str(&body).unwrap_or_default();
         list["data"][0]["id"].as_str().map(String::from).ok_or_else(|| {
             let message = "the server lists no model. Check the URL, or name one with --served-model";
@@ -91,7 +92,8 @@ impl<'a> Client<'a> {
 
     /// With the moment that the request was sent.
     pub async fn ask(&self, form: &Form, prompt: String) -> Result<(Instant, Answer), Failure> {
-        let request = self.connections.post(self.server.address.url(form.api.path())).body(form.body(prompt));
+        let request =
+            self.connections.maker().post(self.server.address.url(form.api.path())).body(form.body(prompt));
         let request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "text/event-stream");
         let sent = Instant::now();
         let mut response = self.send(request).await?;
@@ -119,9 +121,11 @@ impl<'a> Client<'a> {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
-        let response = timeout(self.server.timeout.duration(), delivered(request, &self.was_resent)).await;
-        let response =
-            response.map_err(|_| self.stalled())?.map_err(|error| Failure::of_transport(&error))?;
+        let delivery = async { self.connections.deliver(request.build()?).await };
+        let delivered = timeout(self.server.timeout.duration(), delivery).await;
+        let (response, was_resent) =
+            delivered.map_err(|_| self.stalled())?.map_err(|error| Failure::of_transport(&error))?;
+        self.was_resent.set(was_resent);
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -155,17 +159,4 @@ impl<'a> Client<'a> {
     fn stalled(&self) -> Failure {
         Failure::stalled(self.server.timeout)
     }
-}
-
-/// A server may close a kept connection just as it is used again, as llama.cpp does after a stream.
-async fn delivered(request: RequestBuilder, was_resent: &Cell<bool>) -> reqwest::Result<Response> {
-    const REPEATS: usize = 2;
-    was_resent.set(false);
-    for copy in (0..REPEATS).filter_map(|_| request.try_clone()) {
-        match copy.send().await {
-            Err(error) if !error.is_connect() => was_resent.set(true),
-            settled => return settled,
-        }
-    }
-    request.send().await
 }

@@ -4,11 +4,13 @@
 //! would always come at once. Then the window opens. After it closes they go on asking until its last
 //! request is answered, so that every measured request meets the whole load.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::client::{Client, block_on};
+use super::connections::Connections;
 use super::percentiles::Histogram;
 use super::tally::Tally;
 use super::{Failure, Meter, Session};
@@ -76,7 +78,9 @@ pub fn run(
 ) -> Result<Option<Outcome>, Failure> {
     let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     let threads = load.users.div_ceil(USERS_PER_THREAD).min(cores).min(MOST_THREADS);
-    let pools: Result<Vec<_>, _> = (0..threads).map(|_| session.server.connections()).collect();
+    let has_met_a_close = Arc::new(AtomicBool::new(false));
+    let pools: Result<Vec<_>, _> =
+        (0..threads).map(|_| Connections::new(&session.server, has_met_a_close.clone())).collect();
     let pools = pools.map_err(|error| Failure::of_client(&error))?;
     let started = Instant::now();
     let opens = started + load.ramp.duration();
@@ -139,7 +143,7 @@ impl Crowd {
     async fn serve(
         self: &Arc<Self>,
         users: impl Iterator<Item = u32>,
-        pool: reqwest::Client,
+        pool: Connections,
     ) -> Result<f64, Failure> {
         for number in users {
             tokio::task::spawn_local(self.clone().play(number, pool.clone()));
@@ -163,7 +167,7 @@ impl Crowd {
         }
     }
 
-    async fn play(self: Arc<Self>, number: u32, pool: reqwest::Client) {
+    async fn play(self: Arc<Self>, number: u32, pool: Connections) {
         let (session, ramp) = (&self.session, self.load.ramp.duration());
         let client = Client::new(&session.server, &pool);
         tokio::time::sleep_until((self.started + ramp * number / self.load.users).into()).await;
@@ -188,9 +192,9 @@ impl Crowd {
                     Ok((sent, answer)) => {
                         let closed = state.closed.map_or(f64::INFINITY, |closed| since(*sent, closed));
                         state.tally.add_tokens(answer, since(*sent, self.opens)..closed);
+                        state.tally.resent += u64::from(client.was_resent());
                         if is_measured {
                             state.tally.add_times(answer);
-                            state.tally.resent += u64::from(client.was_resent());
                         }
                     }
                     Err(failure) => state.tally.add_failure(failure),

@@ -4,6 +4,7 @@ mod address;
 pub mod answer;
 mod bound;
 mod client;
+mod connections;
 pub mod events;
 mod failure;
 mod load;

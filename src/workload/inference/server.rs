@@ -67,13 +67,13 @@ impl Server {
         let authorities = ca.map(authorities).transpose().context("--ca-cert")?.unwrap_or_default();
         let server = Self { address, key, authorities, timeout };
         server
-            .connections()
+            .client()
+            .build()
             .context("cannot set up HTTPS; give the authority's certificate with --ca-cert")?;
         Ok(server)
     }
 
-    /// A pool of its own, for one thread.
-    pub(super) fn connections(&self) -> reqwest::Result<reqwest::Client> {
+    pub(super) fn client(&self) -> reqwest::ClientBuilder {
         let bearer = self.key.0.iter().filter_map(|key| HeaderValue::try_from(format!("Bearer {key}")).ok());
         let headers = HeaderMap::from_iter(bearer.map(|mut value| {
             value.set_sensitive(true);
@@ -86,9 +86,9 @@ impl Server {
             .redirect(redirect::Policy::none());
         let builder = if self.address.is_this_machine() { builder.no_proxy() } else { builder };
         match self.address.is_encrypted() {
-            true => builder.tls_certs_merge(self.authorities.clone()).build(),
+            true => builder.tls_certs_merge(self.authorities.clone()),
             // Plain HTTP has to work in a container without any certificates.
-            false => builder.tls_certs_only(self.authorities.clone()).build(),
+            false => builder.tls_certs_only(self.authorities.clone()),
         }
     }
 }

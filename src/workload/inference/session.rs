@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::answer::Answer;
 use super::client::{Client, Form, Limit, block_on};
+use super::connections::Connections;
 use super::prompts::{FEWEST_WORDS, Prompts};
 use super::{Api, Failure, Server};
 use crate::record::inference::FailureKind;
@@ -76,7 +77,8 @@ fn alone<T>(
     interrupt: &Interrupt,
     work: impl AsyncFnOnce(&Client) -> Result<T, Failure>,
 ) -> Result<Option<T>, Failure> {
-    let connections = server.connections().map_err(|error| Failure::of_client(&error))?;
+    let connections =
+        Connections::new(server, Default::default()).map_err(|error| Failure::of_client(&error))?;
     let client = Client::new(server, &connections);
     let interrupted = async {
         while interrupt.signal().is_none() {
