@@ -6,6 +6,7 @@ use super::denominator::{Denominator, denominator};
 use super::speed::{Assessment, assess};
 use super::{cluster, health, noise, siblings};
 use crate::grouping::{distinct, grouped};
+use crate::record::cluster::WRONG_SOURCE;
 use crate::record::{
     Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Record, Severity, Status, Verdict,
     attributed,
@@ -97,9 +98,18 @@ fn unfinished(record: &Record) -> Vec<Finding> {
         let subject =
             if ids.len() > MOST_NAMED { format!("{} benchmarks", ids.len()) } else { ids.join(", ") };
         let message = format!("{subject} {what} on {}: {reason}.", record.full_names(&devices));
-        Finding::new(code, severity, &devices, message)
+        let is_a_job_s = code == "wrong-result" && measurements[0].params.processes.is_some();
+        Finding::new(code, severity, &if is_a_job_s { narrowed(record, devices) } else { devices }, message)
     });
     findings.collect()
+}
+
+/// Those of a group that its wrong data was traced to, or else all of it.
+fn narrowed(record: &Record, group: Vec<String>) -> Vec<String> {
+    let traced = record.findings.iter().filter(|finding| finding.code == WRONG_SOURCE);
+    let sources =
+        distinct(traced.flat_map(|finding| &finding.devices).filter(|id| group.contains(id)).cloned());
+    if sources.is_empty() { group } else { sources }
 }
 
 /// One finding for each set of devices that is off in the same way, told by its worst result.

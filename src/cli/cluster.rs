@@ -1,5 +1,6 @@
 //! `roofmark run --mpi` and `--rendezvous`: one rank of a job.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,6 +15,9 @@ use crate::report::svg;
 use crate::runner::Order;
 use crate::units::ByteRate;
 use crate::{analysis, host};
+
+/// A launcher ends all ranks when one exits with an error.
+const TIME_FOR_RANK_0: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[group(id = "cluster")]
@@ -78,9 +82,12 @@ impl Args {
     pub fn run(&self, run: Run, output: Output) -> anyhow::Result<Exit> {
         // Open MPI gives its ranks a terminal, even where its own output goes to a file.
         console::set_colors_enabled(false);
-        let (launch, host) = (Launch::detect(self.mpi)?, self.host());
-        let loaded = run.order.and_then(|order| Ok((order, run.choice.load()?, self.meeting()?)));
-        let (order, choice, meeting) = loaded.map_err(|error| unfit(&launch, &host, error))?;
+        let understood =
+            Launch::detect(self.mpi).and_then(|launch| Ok((launch, run.order?, self.meeting()?)));
+        let (launch, order, meeting) = understood.inspect_err(|_| leave_to_rank_0(BAD_INPUT))?;
+        let host = self.host();
+        // A file may be missing on one node alone.
+        let choice = run.choice.load().map_err(|error| unfit(&launch, &host, error))?;
         let recording =
             (launch.rank == 0).then(|| Recording::start(run.recording, &host, "job-", analysis::judge));
         let (recording, objection) = match recording.transpose() {
@@ -117,13 +124,25 @@ impl Args {
     }
 }
 
+/// All ranks have one command line, so what is wrong with it is said once: in a job, this returns only on
+/// rank 0. It reads the arguments itself, since they may not have parsed.
+pub fn leave_to_rank_0(status: u8) {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let has = |flag: &str| arguments.iter().any(|argument| argument.to_string_lossy().starts_with(flag));
+    let launch = Launch::detect(has("--mpi")).or_else(|_| Launch::detect(false));
+    if (has("--mpi") || has("--rendezvous")) && launch.is_ok_and(|launch| launch.rank > 0) {
+        std::thread::sleep(TIME_FOR_RANK_0);
+        std::process::exit(status.into());
+    }
+}
+
 /// The other ranks most likely have the same to say, so they give rank 0 time to say it and have the
 /// launcher end them. One that is still there speaks for its node.
 fn unfit(launch: &Launch, host: &Host, error: anyhow::Error) -> anyhow::Error {
     if launch.rank == 0 {
         return error;
     }
-    std::thread::sleep(Duration::from_secs(2));
+    std::thread::sleep(TIME_FOR_RANK_0);
     if !launch.is_first_on_node {
         std::process::exit(BAD_INPUT.into());
     }

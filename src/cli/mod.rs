@@ -134,7 +134,10 @@ pub fn definition() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        cluster::leave_to_rank_0(if error.use_stderr() { BAD_INPUT } else { 0 });
+        error.exit()
+    });
     // Threads that parse records would queue for the one arena.
     if !matches!(cli.command, Command::Fleet(_)) {
         crate::host::keep_to_one_arena();

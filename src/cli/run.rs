@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use super::output::Output;
 use super::recording::{self, Recording};
-use super::{Exit, choice, cluster, values};
+use super::{BAD_INPUT, Exit, choice, cluster, values};
 use crate::backend::Shape;
 use crate::bench::{self, Benchmark};
 use crate::record::Record;
@@ -117,7 +117,7 @@ impl Args {
 
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     if args.storage().is_asked_for() {
-        return args.storage().run(output);
+        return args.storage().run(output).inspect_err(|_| cluster::leave_to_rank_0(BAD_INPUT));
     }
     let screen = |record: &Record| {
         let sweeps = match record.hosts.len() {

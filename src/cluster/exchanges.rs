@@ -1,5 +1,8 @@
 //! Forms groups, and measures an exchange in all of them at the same time.
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
 use super::layout::Layout;
 use super::member::Request;
 use super::team::{SETUP_PATIENCE, Team};
@@ -20,6 +23,15 @@ pub struct Outcome {
     pub slowest: Samples,
     /// The ranks whose output was wrong. `slowest.wrong` has the first one's account.
     pub wrong: Vec<usize>,
+}
+
+/// An exchange that gave wrong data.
+#[derive(Serialize, Deserialize)]
+pub struct Mishap {
+    pub case: RankCase,
+    pub group: Vec<usize>,
+    /// The ranks whose output was wrong.
+    pub receivers: Vec<usize>,
 }
 
 /// Disjoint groups of ranks, each in the order of its positions.
@@ -56,8 +68,15 @@ impl Groups {
         Ok(Self { members, own: place.map(|(group, _)| group), uses_gpus: layout.uses_gpus })
     }
 
+    pub fn mishaps(&self, case: RankCase, outcomes: &[Outcome]) -> Vec<Mishap> {
+        let wrong = self.members.iter().zip(outcomes).filter(|(_, outcome)| !outcome.wrong.is_empty());
+        wrong
+            .map(|(group, outcome)| Mishap { case, group: group.clone(), receivers: outcome.wrong.clone() })
+            .collect()
+    }
+
     /// Samples for about `budget`. On rank 0, `conclude` gets each group's outcome and the devices' faults.
-    pub fn measure<U: serde::Serialize + serde::de::DeserializeOwned>(
+    pub fn measure<U: Serialize + DeserializeOwned>(
         &self,
         team: &mut Team,
         case: RankCase,

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::roll_call::{capitalised, host_list, named};
 use crate::backend::{Address, Found, cuda};
-use crate::record::{DeviceKind, Finding, Severity};
+use crate::grouping::distinct;
+use crate::record::{Device, DeviceKind, Finding, Severity};
 use crate::units::Bytes;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub struct Layout {
     /// The ranks that take part in the collectives, node by node.
     pub nodes: Vec<Vec<Player>>,
     pub uses_gpus: bool,
+    /// Whether some pairs of GPUs inside a node may be slower than others by design.
+    pub has_uneven_links: bool,
     /// The message that fills the links, and the largest that every rank has room for.
     pub large: Bytes,
     pub capacity: Bytes,
@@ -36,7 +39,7 @@ impl Layout {
         let is_cuda = |found: &&Found| found.device.backend.as_deref() == Some(cuda::NAME);
         let uses_gpus = nodes.iter().any(|node| node.devices.iter().any(|found| is_cuda(&found)));
         let mut layout =
-            Self { uses_gpus, large: Bytes(u64::MAX), capacity: Bytes(u64::MAX), nodes: Vec::new() };
+            Self { uses_gpus, large: Bytes(u64::MAX), capacity: Bytes(u64::MAX), ..Self::default() };
         let mut left_out: Vec<(&str, Vec<usize>)> = Vec::new();
         for Node { ranks, devices } in nodes {
             let gpus: Vec<&Found> = devices.iter().filter(is_cuda).collect();
@@ -49,6 +52,8 @@ impl Layout {
                 Some(_) => (Vec::new(), NO_MPI),
                 None => (Vec::new(), NO_DEVICE),
             };
+            let seated: Vec<&Device> = seats.iter().take(ranks.len()).map(|found| &found.device).collect();
+            layout.has_uneven_links |= uses_gpus && !are_linked_alike(&seated);
             let sharing = if uses_gpus { 1 } else { ranks.len() as u64 };
             let mut players = Vec::new();
             for (&rank, Found { device, profile }) in ranks.iter().zip(seats) {
@@ -94,6 +99,17 @@ impl Layout {
         self.nodes.iter().flatten()
     }
 
+    /// How many ranks take part on each node.
+    pub fn sizes(&self) -> Vec<usize> {
+        self.nodes.iter().map(Vec::len).collect()
+    }
+
+    /// From places among the players to ranks of the job.
+    pub fn ranks_of(&self, pairs: &[[usize; 2]]) -> Vec<Vec<usize>> {
+        let ranks: Vec<usize> = self.players().map(|player| player.rank).collect();
+        pairs.iter().map(|pair| pair.map(|place| ranks[place]).into()).collect()
+    }
+
     /// Groups of 2, 4 and so on, up to the fullest node; then of 2, 4 and so on whole nodes, up to all.
     pub fn groups(&self) -> Vec<Vec<&[Player]>> {
         let Some(fullest) = self.nodes.iter().rev().max_by_key(|node| node.len()) else { return Vec::new() };
@@ -110,6 +126,20 @@ const NO_GPU: &str = "the node shows fewer GPUs than it has ranks. Start one ran
 const NO_MPI: &str = "--rendezvous starts NCCL, which needs NVIDIA's GPUs. For CPU ranks, use --mpi";
 const NO_DEVICE: &str =
     "they run on NVIDIA's GPUs or on CPUs. To measure the network from the CPUs, pass --backend cpu";
+
+/// As through a switch or a full mesh, and unlike bridged pairs, a partial mesh or a PCIe tree.
+fn are_linked_alike(gpus: &[&Device]) -> bool {
+    let has_own_links = |gpu: &&Device| {
+        let sheet = gpu.sheet.as_ref().filter(|_| gpu.name == gpus[0].name);
+        sheet.is_some_and(|sheet| sheet.chip_link.is_some() && !sheet.chip_link_needs_bridge)
+    };
+    let direct_links = gpus.iter().flat_map(|gpu| {
+        let far_ends = gpu.state.iter().flat_map(|state| state.chip_links.iter().flatten());
+        let others = gpus.iter().filter(|other| other.id != gpu.id);
+        others.map(move |other| far_ends.clone().filter(|end| Some(*end) == other.pci.as_ref()).count())
+    });
+    gpus.iter().all(has_own_links) && distinct(direct_links).len() <= 1
+}
 
 fn doublings(most: usize) -> impl Iterator<Item = usize> {
     (1..)
@@ -138,5 +168,29 @@ mod tests {
         assert_eq!(groups(&[1; 3]), [(2, 2), (3, 3)]);
         assert_eq!(groups(&[1, 3]), [(2, 1), (3, 1), (4, 2)]);
         assert_eq!(groups(&[1]), []);
+    }
+
+    /// Four GPUs, of which `far_ends` says where each one's links lead.
+    fn are_alike(model: &str, far_ends: fn(usize) -> Vec<usize>) -> bool {
+        let gpus = [0, 1, 2, 3].map(|place| {
+            let chip_links = Some(far_ends(place).iter().map(usize::to_string).collect());
+            Device {
+                id: place.to_string(),
+                pci: Some(place.to_string()),
+                sheet: crate::spec::load(model).ok(),
+                state: Some(crate::record::DeviceState { chip_links, ..Default::default() }),
+                ..Device::default()
+            }
+        });
+        are_linked_alike(&gpus.each_ref())
+    }
+
+    #[test]
+    fn only_a_switch_or_a_full_mesh_links_all_gpus_alike() {
+        assert!(are_alike("h100-sxm", |_| vec![9; 18]));
+        assert!(are_alike("h100-sxm", |place| (1..4).map(|step| (place + step) % 4).collect()));
+        assert!(!are_alike("h100-sxm", |place| vec![place ^ 1, place ^ 2]));
+        assert!(!are_alike("h100-pcie", |place| vec![place ^ 1]));
+        assert!(!are_alike("l40s", |_| Vec::new()));
     }
 }

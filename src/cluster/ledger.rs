@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
+use super::board::Board;
 use super::roll_call::host_list;
 use crate::grouping::grouped;
 use crate::record::cluster::Cluster;
@@ -24,6 +25,7 @@ pub struct Ledger<'a> {
     /// Whether some node has more ranks than CPUs.
     pub is_crowded: bool,
     pub cluster: Cluster,
+    pub board: Option<Board>,
     machines: Vec<Host>,
     /// What each node has measured by itself, under its first rank.
     local: BTreeMap<usize, Record>,
@@ -40,6 +42,7 @@ impl<'a> Ledger<'a> {
             hosts: Vec::new(),
             is_crowded: false,
             cluster,
+            board: None,
             machines: vec![host],
             local: BTreeMap::new(),
             measurements: Vec::new(),
@@ -49,8 +52,11 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    /// Not after an alarm: MPICH's launcher notices a dead rank at the next output, and then kills all
+    /// the others before rank 0 has named it.
     pub fn tell(&self, news: &str) {
-        self.observer.inspect(|observer| observer.tell(news));
+        let observer = self.observer.filter(|_| !self.board.as_ref().is_some_and(Board::is_alarmed));
+        observer.inspect(|observer| observer.tell(news));
     }
 
     pub fn set_machines(&mut self, machines: Vec<Host>) {
@@ -167,5 +173,32 @@ fn add_new(known: &mut Vec<Finding>, findings: impl IntoIterator<Item = Finding>
         if !known.contains(&finding) {
             known.push(finding);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    impl Observer for RefCell<String> {
+        fn tell(&self, news: &str) {
+            self.borrow_mut().push_str(news);
+        }
+
+        fn save(&self, _: Record) {}
+    }
+
+    #[test]
+    fn nothing_is_printed_between_an_alarm_and_the_record() {
+        let (printed, folder) = (RefCell::new(String::new()), tempfile::tempdir().unwrap());
+        let board = Board::create(folder.path()).unwrap();
+        let mut ledger = Ledger::new(Some(&printed), Host::default(), Cluster::default());
+        ledger.board = Some(board.clone());
+        ledger.tell("before");
+        board.raise_alarm();
+        ledger.tell("after");
+        assert_eq!(*printed.borrow(), "before");
     }
 }

@@ -16,9 +16,8 @@ use super::watch::poll;
 use crate::backend::{Error, Fabric, Result, Seat, Setup, cuda};
 use crate::bench::RankCase;
 use crate::record::Finding;
-use crate::runner::worker::{self, NOT_FOR_USERS, Replies};
+use crate::runner::worker::{self, LONGEST_LAST_ACT, NOT_FOR_USERS, Replies};
 use crate::telemetry::Reporter;
-use crate::units::Seconds;
 
 #[derive(Serialize, Deserialize)]
 pub enum Role {
@@ -86,7 +85,7 @@ pub fn serve(role: &str) -> anyhow::Result<()> {
 fn report_death((board, rank): &(Board, usize)) {
     board.answer(*rank, &Answer::new(State::Died("was killed".into())));
     board.raise_alarm();
-    poll(Seconds(10.0), || (board.closing_status().is_some() || !board.is_visible()).then_some(()));
+    poll(LONGEST_LAST_ACT, || (board.closing_status().is_some() || !board.is_visible()).then_some(()));
 }
 
 struct Member {

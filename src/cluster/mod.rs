@@ -18,6 +18,7 @@ mod scaling;
 pub mod search;
 mod team;
 mod timing;
+mod tracing;
 mod watch;
 
 pub use launcher::Launch;
@@ -122,6 +123,7 @@ fn conduct(
 ) -> Result<(), Stop> {
     team.meet(commission.meeting)?;
     ledger.cluster.mpi.clone_from(&team.library);
+    ledger.board.clone_from(&team.watch.board);
     let nodes = nodes::greet(team, ledger, commission)?;
     let (survey, layout) = nodes::survey(team, ledger, commission, &nodes)?;
     nodes::benchmark(team, ledger, commission, survey, unsent)?;
@@ -140,8 +142,9 @@ fn conduct(
         team.decide((), drop)?;
     }
     // Pairs come first: a rank that hangs there holds up only its partner, and so is easier to name.
-    pairs::measure(team, ledger, commission.order, &layout)?;
-    Ok(scaling::measure(team, ledger, commission.order, &layout)?)
+    let mut mishaps = pairs::measure(team, ledger, commission.order, &layout)?;
+    mishaps.extend(scaling::measure(team, ledger, commission.order, &layout)?);
+    Ok(tracing::trace(team, ledger, commission.order, &layout, &mishaps)?)
 }
 
 fn time_to_answer(team: &Team) -> Seconds {

@@ -1,11 +1,11 @@
 //! Runs the rounds of the search for culprits, of which the first is the bisection.
 
-use super::exchanges::{Groups, Outcome};
+use super::exchanges::{Groups, Mishap, Outcome};
 use super::layout::{Layout, Player};
 use super::ledger::Ledger;
 use super::roll_call::{capitalised, host_list, named};
 use super::scaling::{budget, rates};
-use super::search::{Blame, Pair, Search, THRESHOLD};
+use super::search::{Blame, Pair, Search};
 use super::team::Team;
 use super::watch::Trouble;
 use crate::backend::Traffic;
@@ -19,49 +19,62 @@ use crate::units::{ByteRate, Bytes};
 
 /// Ranks that lose more than this share of their CPU time may be slow for that reason alone.
 const MOST_CONTENTION: f64 = 0.1;
+/// Cores that share a cache can be three times as fast with each other as with those of another socket.
+const THRESHOLD_BETWEEN_CORES: f64 = 0.25;
+const UNEVEN_LINKS: &str = "No slow GPU was searched for by pairs, since bridges, a mesh or PCIe make some sound pairs \
+                            of this node slower than others. `roofmark run transfer` measures each path.";
 
-pub fn measure(team: &mut Team, ledger: &mut Ledger, order: &Order, layout: &Layout) -> Result<(), Trouble> {
+/// Gives the exchanges that went wrong.
+pub fn measure(
+    team: &mut Team,
+    ledger: &mut Ledger,
+    order: &Order,
+    layout: &Layout,
+) -> Result<Vec<Mishap>, Trouble> {
     let players: Vec<&Player> = layout.players().collect();
     let case = RankCase::sized(Traffic::Swap, 2, order.bytes.unwrap_or(layout.large.min(Bytes::mib(256))));
-    let mut search = Search::new(&layout.nodes.iter().map(Vec::len).collect::<Vec<_>>());
-    let (mut disturbed, mut round) = (false, 0);
+    let (mut search, is_one_node) = (Search::new(&layout.sizes()), layout.nodes.len() == 1);
+    if is_one_node && !layout.uses_gpus {
+        search.threshold = THRESHOLD_BETWEEN_CORES;
+    }
+    let (mut disturbed, mut round, mut mishaps) = (false, 0, Vec::new());
     let mut next = search.next_round();
     while let Some(pairs) = next {
         round += 1;
         team.doing = format!("round {round} of the exchanges in pairs");
-        let members = pairs.iter().map(|pair| pair.map(|place| players[place].rank).into()).collect();
+        let groups = Groups::form(team, layout, layout.ranks_of(&pairs))?;
         // Twice the usual time, so that pairs which start a moment apart still overlap.
-        next = Groups::form(team, layout, members)?.measure(
-            team,
-            case,
-            budget(order) * 2.0,
-            |outcomes, faults| {
-                let rate = |outcome: &Outcome| stats::median(&rates(&case, &outcome.slowest.batched));
-                let is_right = |outcome: &&Outcome| outcome.wrong.is_empty();
-                let rates: Vec<ByteRate> = outcomes
-                    .iter()
-                    .map(|outcome| ByteRate(Some(outcome).filter(is_right).and_then(rate).unwrap_or(0.0)))
-                    .collect();
-                let waits = outcomes.iter().filter_map(|outcome| outcome.slowest.contention);
-                disturbed |=
-                    !layout.uses_gpus && (ledger.is_crowded || stats::maximum(waits) > Some(MOST_CONTENTION));
-                search.add_round(&pairs, &rates);
-                ledger.add_faults(faults);
-                ledger.add_findings(wrong_data(&outcomes, &ledger.hosts));
-                if round == 1 && outcomes.iter().all(|outcome| is_right(&outcome)) {
-                    ledger.cluster.bisection = Some(bisection(ledger, layout, &pairs, &rates, case.size()));
-                }
-                ledger.tell(&format!("exchanges in pairs, round {round}: typically {}", search.typical()));
-                let next = search.next_round();
-                if next.is_none() {
-                    conclude(ledger, &search, &players, case.size(), disturbed);
-                }
-                ledger.save();
-                next
-            },
-        )?;
+        let (following, wrong) = groups.measure(team, case, budget(order) * 2.0, |outcomes, faults| {
+            let rate = |outcome: &Outcome| stats::median(&rates(&case, &outcome.slowest.batched));
+            let is_right = |outcome: &&Outcome| outcome.wrong.is_empty();
+            let rates: Vec<ByteRate> = outcomes
+                .iter()
+                .map(|outcome| ByteRate(Some(outcome).filter(is_right).and_then(rate).unwrap_or(0.0)))
+                .collect();
+            let waits = outcomes.iter().filter_map(|outcome| outcome.slowest.contention);
+            disturbed |=
+                !layout.uses_gpus && (ledger.is_crowded || stats::maximum(waits) > Some(MOST_CONTENTION));
+            search.add_round(&pairs, &rates);
+            ledger.add_faults(faults);
+            ledger.add_findings(wrong_data(&outcomes, &ledger.hosts));
+            if round == 1 && outcomes.iter().all(|outcome| is_right(&outcome)) {
+                ledger.cluster.bisection = Some(bisection(ledger, layout, &pairs, &rates, case.size()));
+            }
+            ledger.tell(&format!("exchanges in pairs, round {round}: typically {}", search.typical()));
+            let mut next = search.next_round();
+            if is_one_node && layout.has_uneven_links && players.len() > 2 {
+                ledger.add_findings([Finding::new("uneven-links", Severity::Info, &[], UNEVEN_LINKS)]);
+                next = None;
+            } else if next.is_none() {
+                conclude(ledger, &search, &players, case.size(), disturbed);
+            }
+            ledger.save();
+            (next, groups.mishaps(case, &outcomes))
+        })?;
+        next = following;
+        mishaps.extend(wrong);
     }
-    Ok(())
+    Ok(mishaps)
 }
 
 fn wrong_data(outcomes: &[Outcome], hosts: &[String]) -> Option<Finding> {
@@ -128,6 +141,13 @@ fn conclude(ledger: &mut Ledger, search: &Search, players: &[&Player], bytes: By
                     "Every pair with {who} was slow, but more ranks share the network there than on most nodes"
                 ),
             ),
+            CulpritKind::Unresolved if places.iter().all(|place| search.is_on_a_slow_rail(*place)) => (
+                "slow-pairs",
+                Severity::Warn,
+                format!(
+                    "Every pair with {who} was slow, as in that place on every node, so the cause may be elsewhere"
+                ),
+            ),
             CulpritKind::Unresolved => (
                 "slow-pairs",
                 Severity::Warn,
@@ -140,7 +160,8 @@ fn conclude(ledger: &mut Ledger, search: &Search, players: &[&Player], bytes: By
         };
         let message =
             format!("{what}: at best {:.0}% of the typical {}.{doubt}", 100.0 * relative, search.typical());
-        ledger.add_findings([Finding::new(code, severity, &devices, message)]);
+        // One that never gave the right data is not slow, and is named when that is traced.
+        ledger.add_findings((relative > 0.0).then(|| Finding::new(code, severity, &devices, message)));
         culprits.push(Culprit {
             kind,
             ranks: ranks.into_iter().map(|rank| rank as u32).collect(),
@@ -150,5 +171,5 @@ fn conclude(ledger: &mut Ledger, search: &Search, players: &[&Player], bytes: By
     }
     let (rounds, typical) = (search.rounds as u32, search.typical());
     ledger.cluster.search =
-        Some(cluster::Search { rounds, bytes, typical, threshold: THRESHOLD, disturbed, culprits });
+        Some(cluster::Search { rounds, bytes, typical, threshold: search.threshold, disturbed, culprits });
 }

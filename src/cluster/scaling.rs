@@ -1,6 +1,6 @@
 //! Measures each collective on ever larger groups.
 
-use super::exchanges::{Groups, Outcome};
+use super::exchanges::{Groups, Mishap, Outcome};
 use super::layout::{Layout, Player};
 use super::ledger::Ledger;
 use super::roll_call::named;
@@ -39,8 +39,14 @@ fn cases(order: &Order, layout: &Layout, kind: Collective, ranks: u32) -> Vec<Ra
     cases
 }
 
-pub fn measure(team: &mut Team, ledger: &mut Ledger, order: &Order, layout: &Layout) -> Result<(), Trouble> {
-    let all = layout.groups();
+/// Gives the exchanges that went wrong.
+pub fn measure(
+    team: &mut Team,
+    ledger: &mut Ledger,
+    order: &Order,
+    layout: &Layout,
+) -> Result<Vec<Mishap>, Trouble> {
+    let (all, mut mishaps) = (layout.groups(), Vec::new());
     for (number, nodes) in all.iter().enumerate() {
         let players = nodes.concat();
         let place = format!("{} on {}", counted(players.len(), "rank"), counted(nodes.len(), "node"));
@@ -52,7 +58,7 @@ pub fn measure(team: &mut Team, ledger: &mut Ledger, order: &Order, layout: &Lay
             for case in &cases {
                 team.doing = format!("{id} of {} between {place}", case.size());
                 let is_largest = cases.last() == Some(case);
-                group.measure(team, *case, budget(order), |outcomes, faults| {
+                let wrong = group.measure(team, *case, budget(order), |outcomes, faults| {
                     let blank =
                         blank(&id, case, &players, nodes.len(), is_largest && number + 1 == all.len());
                     let measurement = measured(blank, case, &outcomes[0], &ledger.hosts, layout.uses_gpus);
@@ -65,11 +71,13 @@ pub fn measure(team: &mut Team, ledger: &mut Ledger, order: &Order, layout: &Lay
                     }
                     ledger.add_faults(faults);
                     ledger.add(measurement);
+                    group.mishaps(*case, &outcomes)
                 })?;
+                mishaps.extend(wrong);
             }
         }
     }
-    Ok(())
+    Ok(mishaps)
 }
 
 fn blank(id: &str, case: &RankCase, players: &[Player], nodes: usize, headline: bool) -> Measurement {

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::{ByteRate, Bytes, Seconds};
 
+/// The code of a finding that names the devices which wrong data between processes came from.
+pub const WRONG_SOURCE: &str = "wrong-source";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Cluster {

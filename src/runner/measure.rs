@@ -76,7 +76,8 @@ pub fn measure(
     Ok(timings?)
 }
 
-fn time_and_check(
+/// Leaves the buffers to the caller to release.
+pub(super) fn time_and_check(
     session: &mut dyn Session,
     case: &Case,
     sampling: Sampling,

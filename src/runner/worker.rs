@@ -8,12 +8,14 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use anyhow::Context;
 
 use super::burn::burn;
-use super::measure::{Failure, Phase, measure};
+use super::measure::{Failure, Phase, time_and_check};
 use super::protocol::{Reply, Request};
 use crate::backend::{self, Backend, Session, Setup};
 use crate::bench::conformance::conform;
 use crate::os;
+use crate::units::Seconds;
 
+pub const LONGEST_LAST_ACT: Seconds = Seconds(10.0);
 pub const NOT_FOR_USERS: &str = "this command is for roofmark's own use";
 
 /// `setup` is a [`Setup`] in JSON.
@@ -45,7 +47,9 @@ pub fn serve(setup: &str) -> anyhow::Result<()> {
                     replies.send(&Reply::Progress(phase));
                 };
                 Reply::Measured(Box::new(
-                    devices.open().and_then(|session| measure(session, &case, sampling, &progress)),
+                    devices
+                        .open()
+                        .and_then(|session| Ok(time_and_check(session, &case, sampling, &progress)?)),
                 ))
             }
             Request::Conform(case) => Reply::Conformed(devices.open().and_then(|session| {
@@ -59,6 +63,10 @@ pub fn serve(setup: &str) -> anyhow::Result<()> {
         };
         devices.backend.report_faults();
         replies.send(&answer);
+        // Only now, since freeing can hang on a faulty device, and must not take the result with it.
+        if let (Reply::Measured(_), Some(session)) = (answer, &mut devices.session) {
+            session.release();
+        }
     }
     Ok(())
 }
@@ -89,7 +97,10 @@ impl Replies {
 
     pub fn send(&self, reply: &impl serde::Serialize) {
         let mut pipe = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if !serde_json::to_string(reply).is_ok_and(|json| pipe.write_all((json + "\n").as_bytes()).is_ok()) {
+        let Ok(json) = serde_json::to_string(reply) else { std::process::exit(1) };
+        if pipe.write_all((json + "\n").as_bytes()).is_err() {
+            // The parent is gone. The reader of requests ends this process, once its last act is done.
+            std::thread::sleep(LONGEST_LAST_ACT.duration());
             std::process::exit(1);
         }
     }

@@ -10,16 +10,22 @@ use crate::support::{BINARY, Folder, Ran, items, provided};
 use crate::{assert_says, assert_whole_curves, finding, number};
 
 const ALL_REDUCE: &str = "collective/all-reduce --bytes 64KiB";
+const TWO_H100S: &[&str] = &["h100-sxm"; 2];
 
-/// Nodes `n0`, `n1` and so on, each with two GPUs and two ranks.
+/// Nodes `n0`, `n1` and so on, each with a rank for each of its GPUs.
 struct Job {
     folder: Folder,
+    gpus: &'static [&'static str],
     ranks: Vec<Child>,
 }
 
 impl Job {
+    fn on(gpus: &'static [&'static str]) -> Self {
+        Self { folder: Folder::for_measuring(), gpus, ranks: Vec::new() }
+    }
+
     fn start(nodes: usize, arguments: &str, faults: &str) -> Option<Self> {
-        let mut job = Self { folder: Folder::for_measuring(), ranks: Vec::new() };
+        let mut job = Self::on(TWO_H100S);
         job.launch(0..2 * nodes, 2 * nodes, arguments, faults)?;
         Some(job)
     }
@@ -45,12 +51,17 @@ impl Job {
             command
                 .env("LD_LIBRARY_PATH", &libraries)
                 .env("ROOFMARK_DOUBLE_STATE", self.folder.path("state"));
-            command.envs([("ROOFMARK_DOUBLE_GPUS", "2xh100-sxm"), ("ROOFMARK_DOUBLE_FAULTS", faults)]);
+            command.envs([
+                ("ROOFMARK_DOUBLE_GPUS", self.gpus.join(",").as_str()),
+                ("ROOFMARK_DOUBLE_FAULTS", faults),
+            ]);
             command.envs(
-                [("RANK", rank), ("WORLD_SIZE", size), ("LOCAL_RANK", rank % 2)]
+                [("RANK", rank), ("WORLD_SIZE", size), ("LOCAL_RANK", rank % self.gpus.len())]
                     .map(|(name, value)| (name, value.to_string())),
             );
-            self.ranks.push(command.env("SLURMD_NODENAME", format!("n{}", rank / 2)).spawn().unwrap());
+            self.ranks.push(
+                command.env("SLURMD_NODENAME", format!("n{}", rank / self.gpus.len())).spawn().unwrap(),
+            );
         }
         Some(())
     }
@@ -150,6 +161,45 @@ fn a_wrong_bit_on_one_rank_fails_the_job_and_has_no_rate() {
 }
 
 #[test]
+fn wrong_data_is_traced_to_its_gpu_and_only_that_node_is_excluded() {
+    // The second fault strikes the exchanges in pairs as well.
+    for operation in ["all-reduce", "collective"] {
+        let Some(mut job) = Job::start(3, ALL_REDUCE, &format!("flip:{operation}:rank=3")) else { return };
+        let (ran, record) = job.finish();
+        assert_says(&record, "wrong-source", "Rank 3 on n1 gave wrong data with every partner");
+        let ran = ran.exits(1);
+        assert!(
+            ran.stdout.contains("FAIL  Do not rely on n1: it computed a wrong result."),
+            "{}",
+            ran.stdout
+        );
+        assert_eq!(job.folder.run("fleet job.json --exclude-list").stdout.trim(), "n1");
+    }
+}
+
+#[test]
+fn a_gpu_outside_the_linked_pair_of_its_node_is_not_blamed() {
+    let mut job = Job::on(&["h100-sxm", "h100-sxm", "h100-pcie"]);
+    let Some(()) = job.launch(0..3, 3, "collective/all-gather --bytes 16MiB", "") else { return };
+    let (ran, record) = job.finish();
+    ran.exits(0);
+    assert_eq!(finding(&record, "uneven-links")["severity"], "info");
+    assert!(record["cluster"]["search"].is_null() && record["cluster"]["bisection"]["pairs"] == 1);
+}
+
+#[test]
+fn a_mistake_on_the_command_line_is_told_once() {
+    let mistakes = [("collective --quik", "--quik"), ("colective", "colective"), ("storage", "storage")];
+    let mut job = Job::on(&["h100-sxm"]);
+    for (arguments, words) in mistakes {
+        let Some(()) = job.launch(0..2, 2, arguments, "") else { return };
+        assert_eq!(job.statuses(), [Some(2); 2]);
+        assert!(job.folder.read("err-0").contains(words), "{}", job.folder.read("err-0"));
+        assert_eq!(job.folder.read("err-1"), "");
+    }
+}
+
+#[test]
 fn a_rank_that_crashes_is_named_and_finished_results_are_saved() {
     let Some(mut job) = Job::start(2, ALL_REDUCE, "crash:all-reduce:rank=3:after=10") else { return };
     let (_, record) = job.finish();
@@ -181,14 +231,15 @@ fn a_gpu_that_hangs_is_narrowed_down_to_its_pair() {
         return;
     };
     let (ran, record) = job.finish();
-    ran.exits(3);
+    assert!(ran.exits(3).stdout.contains("This run cannot vouch for these 2 nodes"));
+    assert_says(&record, "rank-hung", "of the exchanges in pairs: rank");
     assert!(items(&finding(&record, "rank-hung")["devices"]).contains(&json!("n1/cuda:1")));
     assert!(items(&finding(&record, "rank-hung")["devices"]).len() <= 2);
 }
 
 #[test]
 fn the_files_of_an_earlier_job_neither_stand_in_for_a_rank_nor_hold_up_the_next() {
-    let mut job = Job { folder: Folder::for_measuring(), ranks: Vec::new() };
+    let mut job = Job::on(TWO_H100S);
     let Some(()) = job.launch([0, 2].into_iter(), 3, ALL_REDUCE, "") else { return };
     wait_for("rank 0's notice", || job.folder.path("meet/roofmark-of-3/notice").exists().then_some(()));
     (0..2).for_each(|rank| job.signal(rank, Signal::KILL));

@@ -86,11 +86,26 @@ fn a_killed_rank_is_named_and_finished_results_are_saved() {
 }
 
 #[test]
+fn a_rank_whose_launched_process_is_killed_under_mpich_is_named() {
+    let folder = Folder::for_measuring();
+    let rank = format!("echo $$ >pid-$PMI_RANK; exec roofmark run collective/all-reduce --mpi {SMALL_JOB}");
+    let script = format!(
+        "touch err; mpirun -n 3 sh -c '{rank}' 2>err &
+         until grep -q 'every node' err; do sleep 0.05; done; sleep 0.5; kill -9 $(<pid-2); wait"
+    );
+    let Some(job) = Mpich.job(&folder, &script) else { return };
+    // The fault keeps the job in its first exchange.
+    job.with_mpi_faults("slow=300@1:message").run();
+    assert_says(&folder.json("job.json"), "rank-died", "rank 2 on localhost was killed");
+}
+
+#[test]
 fn a_hung_rank_is_named_within_the_deadline() {
     // Without optimisation, looking the CPU over takes most of the usual time-out.
     let flags = if cfg!(debug_assertions) { "" } else { "--timeout 5" };
     let Some((ran, record)) = with_fault(Mpich, "hang@2:all-reduce", flags) else { return };
     assert_says(&record, "rank-hung", "rank 2 on localhost hung");
+    assert_says(&record, "rank-hung", "during collective/all-reduce");
     ran.exits(3);
 }
 
@@ -98,5 +113,6 @@ fn a_hung_rank_is_named_within_the_deadline() {
 fn a_wrong_bit_fails_the_job() {
     let Some((ran, record)) = with_fault(Mpich, "flip@2:all-reduce:bytes=1000", "") else { return };
     assert_says(&record, "wrong-result", "rank 2 on localhost had a wrong result");
+    assert_says(&record, "wrong-source", "Rank 2 on localhost gave wrong data with every partner");
     ran.exits(1);
 }

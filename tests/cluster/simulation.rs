@@ -78,6 +78,50 @@ fn a_node_whose_card_more_ranks_share_is_blamed_only_for_what_that_leaves_unexpl
     }
 }
 
+/// Nodes and their ranks, with a pair that crosses rails at half the speed of one that does not.
+fn on_rails(nodes: usize, ranks: usize, slow: Option<usize>) -> Vec<(CulpritKind, Vec<usize>)> {
+    let speed = |pair: Pair| {
+        halved(pair[0] % ranks != pair[1] % ranks)
+            * if slow.is_some_and(|slow| pair.contains(&slow)) { 0.2 } else { 1.0 }
+    };
+    search(&vec![ranks; nodes], speed).1
+}
+
+#[test]
+fn pairs_that_cross_rails_get_nobody_blamed() {
+    for (nodes, ranks) in (2..=17).flat_map(|nodes| [2, 3, 4, 8].map(|ranks| (nodes, ranks))) {
+        assert_eq!(on_rails(nodes, ranks, None), [], "{nodes} nodes of {ranks}");
+    }
+}
+
+#[test]
+fn on_rails_a_slow_rank_is_the_only_one_blamed() {
+    for (nodes, ranks) in (2..=9).flat_map(|nodes| [2, 3, 4, 8].map(|ranks| (nodes, ranks))) {
+        for slow in 0..nodes * ranks {
+            let culprits = on_rails(nodes, ranks, Some(slow));
+            let case = format!("rank {slow} in {nodes} nodes of {ranks}: {culprits:?}");
+            if nodes == 2 {
+                // It has one partner on its rail, and either could be the cause.
+                assert!(culprits.iter().any(|(_, ranks)| ranks.contains(&slow)), "{case}");
+                assert!(
+                    culprits.iter().all(|(kind, ranks)| *kind == Unresolved || *ranks == [slow]),
+                    "{case}"
+                );
+            } else {
+                assert_eq!(culprits, [(Rank, vec![slow])], "{case}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_place_that_is_slow_on_every_node_is_no_fault_of_its_gpus() {
+    for nodes in 2..=5 {
+        let (_, culprits) = search(&vec![4; nodes], |pair| halved(pair.iter().any(|rank| rank % 4 == 3)));
+        assert_eq!(culprits, Vec::from_iter((0..nodes).map(|node| (Unresolved, vec![4 * node + 3]))));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), cases: 200, failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -1,8 +1,11 @@
 //! The verdict, in a sentence.
 
+use std::collections::HashSet;
+
 use console::style;
 
-use crate::grouping::distinct;
+use crate::grouping::{distinct, first_of};
+use crate::record::cluster::WRONG_SOURCE;
 use crate::record::{Measurement, MeasurementVerdict, Record, Severity, Status, Verdict};
 use crate::report::text;
 use crate::units::counted;
@@ -25,14 +28,40 @@ pub fn closing_sentence(record: &Record) -> String {
     if let Some(inference) = &record.inference {
         return crate::report::inference::closing_sentence(record, inference);
     }
+    let is_one_machine = record.hosts.len() < 2;
+    let nodes = format!("these {} nodes", record.hosts.len());
+    let why = |severity, is_one| reasons(record, severity, if is_one { "it" } else { "a part" });
     match record.verdict {
         Verdict::Pass => passed(record),
-        Verdict::Warn => format!("No result was wrong, but {}.", reasons(record, Severity::Warn)),
+        Verdict::Warn => format!("No result was wrong, but {}.", why(Severity::Warn, is_one_machine)),
         Verdict::Incomplete => {
-            format!("This run cannot vouch for the machine: {}.", reasons(record, Severity::Incomplete))
+            let whom = if is_one_machine { "the machine" } else { &nodes };
+            format!("This run cannot vouch for {whom}: {}.", why(Severity::Incomplete, is_one_machine))
         }
-        Verdict::Fail => format!("Do not rely on this machine: {}.", reasons(record, Severity::Fail)),
+        Verdict::Fail if is_one_machine => {
+            format!("Do not rely on this machine: {}.", why(Severity::Fail, true))
+        }
+        Verdict::Fail => match &failing_hosts(record)[..] {
+            [] => format!("Do not rely on {nodes}: {}.", why(Severity::Fail, false)),
+            hosts => {
+                format!("Do not rely on {}: {}.", first_of(hosts, 8), why(Severity::Fail, hosts.len() == 1))
+            }
+        },
     }
+}
+
+/// Empty if some failure is put down to no host.
+fn failing_hosts(record: &Record) -> Vec<&str> {
+    let failures = || record.findings.iter().filter(|finding| finding.severity == Severity::Fail);
+    // Wrong data in a pair is blamed on nobody until it has been traced.
+    let is_traced = failures().any(|finding| finding.code == WRONG_SOURCE);
+    if failures().any(|finding| finding.devices.is_empty() && !(is_traced && finding.code == "wrong-result"))
+    {
+        return Vec::new();
+    }
+    let blamed: HashSet<&String> = failures().flat_map(|finding| &finding.devices).collect();
+    let devices = record.devices.iter().filter(|device| blamed.contains(&device.id));
+    distinct(devices.filter_map(|device| device.host.as_deref()))
 }
 
 fn passed(record: &Record) -> String {
@@ -61,7 +90,8 @@ fn passed(record: &Record) -> String {
     format!("{correct}, and what could be judged is healthy, at {reach} of spec.")
 }
 
-fn reasons(record: &Record, severity: Severity) -> String {
+/// `subject` is the machine, or a part of several.
+fn reasons(record: &Record, severity: Severity, subject: &str) -> String {
     let unfinished = |measurement: &&Measurement| {
         matches!(measurement.status, Status::Skipped | Status::Error | Status::Timeout)
     };
@@ -74,16 +104,16 @@ fn reasons(record: &Record, severity: Severity) -> String {
                     counted(record.measurements.len(), "measurement")
                 )
             }
-            "wrong-result" => "it computed a wrong result".into(),
+            "wrong-result" | WRONG_SOURCE => format!("{subject} computed a wrong result"),
             "below-spec" if record.training.is_some() => "the MFU is low".into(),
-            "below-spec" => "it is slower than its spec should allow".into(),
-            "above-spec" => "it is faster than its spec allows".into(),
+            "below-spec" => format!("{subject} is slower than its spec should allow"),
+            "above-spec" => format!("{subject} is faster than its spec allows"),
             "straggler" | "straggler-cost" => "a device lags behind its siblings".into(),
             "noisy" => "the machine was too noisy to judge".into(),
             "no-spec" | "unjudged" | "spec-mismatch" => "a device could not be held against a spec".into(),
             "unsupported" | "nothing-measured" => "what was asked for cannot run here".into(),
             "backend-unusable" | "device-unusable" => "a device could not be opened".into(),
-            "expectation" => "it is not what was expected".into(),
+            "expectation" => format!("{subject} is not what was expected"),
             "throttling" => "a device is throttled".into(),
             "power-limit" => "a power limit has been lowered".into(),
             "no-power-sensor" => "a device's power cannot be read".into(),

@@ -3,19 +3,25 @@
 //! A rank that has once been in a sound pair is sound. One that stays slow with sound partners is to
 //! blame, and two sound ranks that stay slow with each other have a slow link. Every round pairs all
 //! the ranks that it can, since a rank that had its node's network to itself would look too good.
+//!
+//! Ranks in the same place on their nodes share a rail. Many networks are slower from one rail to
+//! another, and where sound ranks show that, such pairs are held against nobody.
+
+mod pairing;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::record::cluster::CulpritKind;
 use crate::units::ByteRate;
 
-/// A pair is slow under this share of the typical rate.
+/// A pair is slow under this share of the typical rate, where all paths are alike.
 pub const THRESHOLD: f64 = 0.7;
 pub const MOST_ROUNDS: usize = 8;
-const FEWEST_ROUNDS: usize = 3;
 /// So many slow exchanges, and no sound one, rule out chance.
 const SLOW_READINGS: usize = 3;
 const SOUND_PARTNERS: usize = 2;
+/// Crossing rails is slow by design if it is for more than this share of the sound pairs that do.
+const SLOW_CROSSINGS: f64 = 0.25;
 
 /// Ranks are numbered from 0 here, node by node.
 pub type Pair = [usize; 2];
@@ -37,6 +43,8 @@ pub struct Search {
     history: Vec<BTreeMap<usize, Vec<f64>>>,
     best: Vec<Option<f64>>,
     typical: f64,
+    is_crossing_slow: bool,
+    pub threshold: f64,
     pub rounds: usize,
 }
 
@@ -56,6 +64,8 @@ impl Search {
             history: vec![BTreeMap::new(); count],
             best: vec![None; count],
             typical: 0.0,
+            is_crossing_slow: false,
+            threshold: THRESHOLD,
             rounds: 0,
         }
     }
@@ -77,36 +87,14 @@ impl Search {
         // One slow node of four slows half of the pairs, and one of three slows two thirds.
         let place = if self.nodes() == 3 { best.len() * 3 / 4 } else { best.len() / 2 };
         self.typical = best.get(place).copied().unwrap_or(0.0);
+        let crossings = self.sound_links().filter(|(pair, _)| self.crosses_rails(*pair));
+        let are_slow: Vec<bool> = crossings.map(|(_, rates)| self.are_slow(rates)).collect();
+        self.is_crossing_slow = are_slow.iter().filter(|is_slow| **is_slow).count() as f64
+            > SLOW_CROSSINGS * are_slow.len() as f64;
         self.rounds += 1;
     }
 
-    /// Disjoint pairs; `None` once there is no more to learn. The first round is a bisection.
-    pub fn next_round(&self) -> Option<Vec<Pair>> {
-        let mut free = vec![true; self.places.len()];
-        let mut pairs = Vec::new();
-        let mut take = |pair: Pair, free: &mut [bool]| {
-            if pair.iter().all(|rank| free[*rank]) {
-                pair.iter().for_each(|rank| free[*rank] = false);
-                pairs.push(pair);
-            }
-        };
-        for suspect in self
-            .ranks()
-            .filter(|rank| self.rounds > 0 && !self.is_sound(*rank) && !self.is_proven_slow(*rank))
-        {
-            if let Some(partner) = self.partner_for(suspect, &free) {
-                take([suspect, partner], &mut free);
-            }
-        }
-        self.slow_links()
-            .filter(|(_, rates)| rates.len() < SLOW_READINGS)
-            .for_each(|(pair, _)| take(pair, &mut free));
-        let is_settled = pairs.is_empty() && self.rounds >= FEWEST_ROUNDS;
-        pairs.extend(self.across_the_middle(&free));
-        (!is_settled && self.rounds < MOST_ROUNDS).then_some(pairs)
-    }
-
-    fn ranks(&self) -> impl Iterator<Item = usize> + use<> {
+    fn ranks(&self) -> std::ops::Range<usize> {
         0..self.places.len()
     }
 
@@ -114,13 +102,21 @@ impl Search {
         self.places.last().map_or(0, |(node, _)| node + 1)
     }
 
-    /// Traffic inside a node and between nodes cannot be held to one standard.
-    fn may_pair(&self, [left, right]: Pair) -> bool {
-        left != right && (self.nodes() == 1 || self.places[left].0 != self.places[right].0)
+    fn is_slow(&self, rate: f64) -> bool {
+        rate < self.threshold * self.typical
     }
 
-    fn is_slow(&self, rate: f64) -> bool {
-        rate < THRESHOLD * self.typical
+    fn are_slow(&self, rates: &[f64]) -> bool {
+        rates.iter().all(|rate| self.is_slow(*rate))
+    }
+
+    fn crosses_rails(&self, [left, right]: Pair) -> bool {
+        self.nodes() > 1 && self.places[left].1 != self.places[right].1
+    }
+
+    /// Whether slowness in this pair says anything against its ranks or their link.
+    fn counts(&self, pair: Pair) -> bool {
+        !(self.is_crossing_slow && self.crosses_rails(pair))
     }
 
     fn is_sound(&self, rank: usize) -> bool {
@@ -128,7 +124,8 @@ impl Search {
     }
 
     fn is_proven_slow(&self, rank: usize) -> bool {
-        let witnesses = || self.history[rank].iter().filter(|(partner, _)| self.is_sound(**partner));
+        let is_witness = |partner: usize| self.is_sound(partner) && self.counts([rank, partner]);
+        let witnesses = || self.history[rank].iter().filter(|(partner, _)| is_witness(**partner));
         let nodes: BTreeSet<usize> = witnesses().map(|(partner, _)| self.places[*partner].0).collect();
         // Slowness with one node alone could be that of the link to it.
         !self.is_sound(rank)
@@ -143,45 +140,22 @@ impl Search {
         self.best[rank].is_some_and(|rate| !self.is_slow(rate * share))
     }
 
-    /// Sound, then new to the suspect in node and in rank, then in the same place on its node.
-    fn partner_for(&self, suspect: usize, free: &[bool]) -> Option<usize> {
-        let met = &self.history[suspect];
-        let merit = |rank: usize| {
-            let (node, lane) = self.places[rank];
-            let is_new_node = met.keys().all(|other| self.places[*other].0 != node);
-            [self.is_sound(rank), is_new_node, !met.contains_key(&rank), lane == self.places[suspect].1]
-        };
-        let candidates =
-            self.ranks().filter(|rank| free[suspect] && free[*rank] && self.may_pair([suspect, *rank]));
-        let mut best: Option<usize> = None;
-        for rank in candidates {
-            best = best.filter(|best| merit(*best) >= merit(rank)).or(Some(rank));
-            if merit(rank) == [true; 4] {
-                break;
-            }
-        }
-        best
+    /// Whether no rank in its place is sound on any node, as where that GPU is far from the network card.
+    pub fn is_on_a_slow_rail(&self, rank: usize) -> bool {
+        let mut rail = self.ranks().filter(|other| !self.crosses_rails([rank, *other]));
+        let is_shared = rail.clone().any(|other| self.places[other].0 != self.places[rank].0);
+        is_shared && rail.all(|other| !self.is_sound(other))
     }
 
-    /// Each free rank of the first half with one of the second, which moves on with each round.
-    fn across_the_middle(&self, free: &[bool]) -> Vec<Pair> {
-        let mut free: Vec<usize> = self.ranks().filter(|rank| free[*rank]).collect();
-        let half = free.len() / 2;
-        if free.len() % 2 == 1 {
-            free.remove((half + self.rounds) % free.len());
-        }
-        let stride = if self.nodes() >= 4 { self.places.len() / self.nodes() } else { 1 };
-        let pair = |place: usize| [free[place], free[half + (place + self.rounds * stride) % half]];
-        (0..half).map(pair).filter(|pair| self.may_pair(*pair)).collect()
-    }
-
-    fn slow_links(&self) -> impl Iterator<Item = (Pair, &[f64])> {
+    fn sound_links(&self) -> impl Iterator<Item = (Pair, &[f64])> {
         let links = self.history.iter().enumerate().flat_map(|(rank, met)| {
             met.range(rank..).map(move |(partner, rates)| ([rank, *partner], rates.as_slice()))
         });
-        links.filter(|(pair, rates)| {
-            pair.iter().all(|rank| self.is_sound(*rank)) && rates.iter().all(|rate| self.is_slow(*rate))
-        })
+        links.filter(|(pair, _)| pair.iter().all(|rank| self.is_sound(*rank)))
+    }
+
+    fn slow_links(&self) -> impl Iterator<Item = (Pair, &[f64])> {
+        self.sound_links().filter(|(pair, rates)| self.counts(*pair) && self.are_slow(rates))
     }
 
     pub fn culprits(&self) -> Vec<Blame> {
@@ -197,7 +171,8 @@ impl Search {
             self.ranks().filter(|rank| !self.is_proven_slow(*rank)).map(|rank| self.places[rank].0).collect();
         for rank in self.ranks().filter(|rank| !self.is_sound(*rank)) {
             let (node, Some(best)) = (self.places[rank].0, self.best[rank]) else { continue };
-            match (self.is_proven_slow(rank) && !self.is_crowded_out(rank), spared.contains(&node)) {
+            let is_excused = || self.is_crowded_out(rank) || self.is_on_a_slow_rail(rank);
+            match (self.is_proven_slow(rank) && !is_excused(), spared.contains(&node)) {
                 (true, false) => blame((0, node, 0), CulpritKind::Node, &[rank], best),
                 (true, true) => blame((1, rank, 0), CulpritKind::Rank, &[rank], best),
                 (false, _) => blame((3, node, 0), CulpritKind::Unresolved, &[rank], best),
