@@ -113,8 +113,9 @@ impl Check for Sum {
         if found == expected {
             return Ok(());
         }
-        Err(Error::WrongResult(format!(
-            "the words that were read add up to {found:#010x}, not {expected:#010x}"
-        )))
+        Err(Error::WrongResult(match found {
+            0 => "the sum of the words was never written".into(),
+            _ => format!("the words that were read add up to {found:#010x}, not {expected:#010x}"),
+        }))
     }
 }

@@ -1,7 +1,7 @@
 //! Checks a GEMM's output against fp64 arithmetic on the host, from the inputs' formulas.
 
 use super::Check;
-use crate::backend::pattern::{Random, mix};
+use crate::backend::pattern::{POISON, Random, mix};
 use crate::backend::{Accumulated, Buffer, Error, Result, Session, Shape};
 use crate::units::{Bytes, Precision};
 
@@ -93,7 +93,13 @@ impl ProductCheck {
                 for product in &self.products {
                     session.read(*product, self.output.size() * (row + column * m), &mut bytes)?;
                     let found = self.output.decode(&bytes);
-                    agree(found, sum, allowed, || format!("the entry in row {row} and column {column}"))?;
+                    let entry = || format!("the entry in row {row} and column {column}");
+                    agree(found, sum, allowed, entry).map_err(|wrong| {
+                        match bytes.iter().all(|byte| *byte == POISON) {
+                            true => Error::WrongResult(format!("{} was never written", entry())),
+                            false => wrong,
+                        }
+                    })?;
                 }
             }
         }

@@ -10,6 +10,7 @@ pub mod inference;
 mod job;
 pub mod junit;
 pub mod markdown;
+mod next_steps;
 pub mod prometheus;
 pub mod reliability;
 pub mod roofline;

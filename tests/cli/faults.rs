@@ -70,6 +70,16 @@ fn ctrl_c_and_sigterm_save_what_is_done() {
 }
 
 #[test]
+fn ctrl_c_does_not_wait_for_a_worker_that_is_stuck() {
+    let folder = Folder::for_measuring();
+    let run = Background::start(&folder, &format!("{SHORT_RUN} --timeout 1h"));
+    run.wait_for_first_result();
+    send(Signal::STOP, run.worker());
+    send(Signal::INT, run.supervisor());
+    assert!(run.finish().exits(3).stdout.contains("interrupted by Ctrl-C"));
+}
+
+#[test]
 fn a_killed_run_leaves_an_incomplete_record_and_no_worker_even_a_stopped_one() {
     for stop_the_worker in [false, true] {
         let folder = Folder::for_measuring();

@@ -1,11 +1,11 @@
 //! Sound nodes pass, with the rates of `tests/doubles/core/models.cpp`.
 
-use roofmark::record::{Status, Throttle, Verdict};
+use roofmark::record::{Direction, Status, Throttle, Verdict};
 use roofmark::units::{Celsius, Hertz, Watts};
 
 use crate::node::node;
 use crate::outcome::assert_near;
-use crate::support::items;
+use crate::support::{items, row};
 
 #[test]
 fn every_kernel_conforms() {
@@ -79,6 +79,31 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
     for words in ["GB/s, from/to cuda:0 cuda:1", "per watt", "(NVLS)", "PASS Every result is correct"] {
         outcome.shows(words);
     }
+}
+
+#[test]
+fn the_screen_has_the_sheet_each_ratio_the_way_of_counting_and_both_directions() {
+    let outcome =
+        node!("a100").run("memory/copy transfer/bidirectional --bytes 256MiB --seconds 0.02").passes();
+    outcome.shows("Spec: a100-sxm4-80gb.");
+    outcome.shows("2.039 TB/s 0.83 pass read + written");
+    for (direction, name) in [(Direction::H2d, "h2d"), (Direction::D2h, "d2h")] {
+        outcome.shows(&format!("transfer/bidirectional {name} 256 MiB"));
+        let copy = outcome.all("transfer").find(|copy| copy.params.direction == Some(direction)).unwrap();
+        assert_eq!(copy.note.as_deref(), Some("two-way traffic is not held to one-way figures"));
+    }
+}
+
+#[test]
+fn a_soak_shorter_than_its_interval_checks_its_work_and_gives_power_as_a_share_of_the_limit() {
+    let soak = "soak --backend cuda --shape 128 --memory 400kB --duration 1s --interval 10s --out soak";
+    let node = node!("h100-sxm").faults("power-limit=500");
+    let screen = node.command(soak).exits(0).stdout;
+    let record = node.command("report soak --json").exits(0).json();
+    let result = &record["measurements"][0];
+    assert!(result["id"] == "gemm/bf16" && result["checked"] == true, "{result}");
+    let share = 100.0 * result["telemetry"]["power"].as_f64().unwrap() / 500.0;
+    assert!(row(&screen, "cuda:0").contains(&format!(" W {share:.0}% ")), "{screen}");
 }
 
 #[test]

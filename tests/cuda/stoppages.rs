@@ -4,6 +4,7 @@ use roofmark::record::Status::{Error, Ok, Skipped, Timeout};
 use roofmark::record::Verdict::{Fail, Incomplete};
 
 use crate::node::node;
+use crate::support::items;
 
 const MEMORY: &str = "memory/read memory/triad --bytes 256MiB --seconds 0.02";
 const ALL_REDUCE: &str = "memory/triad collective/all-reduce --bytes 256MiB --seconds 0.02";
@@ -76,4 +77,43 @@ fn a_gpu_that_was_gone_before_the_run_fails_the_node() {
     assert_eq!((outcome.places(), outcome.statuses("")), (vec![0, 2], vec![Ok; 4]));
     assert!(outcome.blamed().is_empty());
     node!("h100-sxm").faults("lost").run(MEMORY).ends(Fail, &["backend-unusable", "device-lost"]);
+}
+
+#[test]
+fn a_wrong_result_a_lost_gpu_and_a_dead_worker_each_have_their_own_next_step() {
+    let steps =
+        [("flip", "next: Wrong results"), ("fall-off", "next: A lost device"), ("crash", "next: A worker")];
+    for (fault, step) in steps {
+        let outcome = node!("h100-sxm").faults(&format!("{fault}:read")).run(MEMORY);
+        outcome.shows(step);
+        assert_eq!(outcome.ran.stdout.matches("next: ").count(), 1, "{}", outcome.ran.stdout);
+    }
+}
+
+#[test]
+fn skips_are_counted_in_the_verdict_and_each_has_its_reason() {
+    let outcome =
+        node!("b200").faults("cublas-version=120401").run("gemm/bf16 gemm/fp8 memory/read --seconds 0.02");
+    let outcome = outcome.ends(Incomplete, &["skipped"]);
+    outcome.shows("gemm/bf16, gemm/fp8 did not run on cuda:0");
+    outcome.shows("is older than 12.8");
+    outcome.shows("INCOMPLETE This run cannot vouch for the machine: 2 of 3 measurements did not finish.");
+}
+
+#[test]
+fn gpus_that_are_all_stuck_fail_a_soak_and_have_no_statistics() {
+    let soak = "soak --backend cuda --shape 128 --memory 400kB --interval 60s --timeout 4s --out soak --json";
+    let record = node!("2xh100-sxm").faults("hang:gemm:after=700000").command(soak).exits(1).json();
+    assert_eq!(items(&record["measurements"]).len(), 2);
+    for result in items(&record["measurements"]) {
+        let telemetry = &result["telemetry"];
+        let figures = [&result["value"], &result["best"], &telemetry["temperature"], &telemetry["power"]];
+        assert!(result["status"] == "timeout" && figures.iter().all(|figure| figure.is_null()), "{result}");
+    }
+}
+
+#[test]
+fn a_gpu_that_hangs_as_its_memory_is_freed_has_given_its_result_by_then() {
+    let node = node!("h100-sxm").faults("flip:triad,hang:free");
+    node.run("memory/triad --seconds 0.02 --timeout 1h").ends(Fail, &["wrong-result"]);
 }

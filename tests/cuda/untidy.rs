@@ -1,9 +1,11 @@
 //! Nodes that are shared, masked, mixed or unknown.
 
 use roofmark::record::Verdict::{Incomplete, Warn};
+use roofmark::units::{Bytes, Celsius};
 
 use crate::node::node;
 use crate::outcome::assert_near;
+use crate::support::row;
 
 const TRIAD: &str = "memory/triad --seconds 0.02";
 const MASK: &str = "CUDA_VISIBLE_DEVICES";
@@ -25,6 +27,9 @@ fn another_process_is_reported_first_and_its_gpu_cannot_fail_on_speed() {
 fn sizes_shrink_to_the_memory_that_is_free() {
     let outcome = node!("h100-sxm").faults("free-memory=3000").run(TRIAD).ends(Warn, &["device-busy"]);
     assert_near(outcome.headline("memory/triad", &[0]).value, 2975e9);
+    let tested = outcome.headline("memory/triad", &[0]).params.bytes.unwrap();
+    assert!(tested * 3 < Bytes::mib(3000), "{tested}");
+    outcome.shows(&format!("memory/triad {tested}"));
     let refusal = node!("h100-sxm").command("run memory/triad --backend cuda --bytes 30GiB").refusal();
     assert!(refusal.contains("give a smaller --bytes"), "{refusal}");
 }
@@ -44,6 +49,17 @@ fn a_mask_renumbers_the_gpus_and_sensors_follow() {
         assert_eq!(outcome.finding("xid", "Xid 13").devices, ["cuda:0"]);
         outcome.finding("hidden-devices", "0000:37:00.0");
     }
+}
+
+#[test]
+fn under_a_mask_the_temperature_the_uuid_and_the_bus_are_those_of_one_gpu() {
+    let node = node!("4xh100-sxm").with(MASK, "2,0").faults("thermal@2");
+    let outcome = node.run("gemm/bf16 --seconds 0.02");
+    let temperature = |gpu| outcome.headline("gemm/bf16", &[gpu]).telemetry.as_ref().unwrap().temperature;
+    assert_eq!([temperature(0), temperature(1)], [Some(Celsius(92.0)), Some(Celsius(71.0))]);
+    outcome.shows("cuda:0 (GPU-a2441aba-1cf1-1ebf-d87d-41b457f69520, 0000:45:00.0)");
+    let listing = node.command("devices --backend cuda").exits(0).stdout;
+    assert!(row(&listing, "cuda:0").contains("0000:45:00.0 GPU-a2441aba"), "{listing}");
 }
 
 #[test]

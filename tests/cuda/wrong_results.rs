@@ -41,9 +41,11 @@ fn one_flipped_bit_is_caught_in_every_benchmark_of_a_gpu() {
 
 #[test]
 fn dropped_work_is_caught_in_every_benchmark_of_a_gpu() {
-    assert_only_the_second_gpu_is_wrong(
-        node!("2xh100-sxm").faults("drop@1").run(&format!("{ON_ONE_GPU} {SMALL}")),
-    );
+    let outcome = node!("2xh100-sxm").faults("drop@1").run(&format!("{ON_ONE_GPU} {SMALL}"));
+    for result in outcome.all("").filter(|result| result.status == Status::WrongResult) {
+        assert!(result.reason.as_ref().unwrap().ends_with("was never written"), "{result:?}");
+    }
+    assert_only_the_second_gpu_is_wrong(outcome);
 }
 
 #[test]
@@ -65,6 +67,21 @@ fn wrong_data_between_gpus_names_the_pair_or_the_rank() {
         outcome.finding("wrong-result", "words of rank 2 are wrong");
         assert_eq!(outcome.statuses("collective"), [Status::WrongResult; 4]);
     }
+}
+
+#[test]
+fn a_wrong_peer_copy_is_given_with_its_place_and_the_other_copies_keep_their_rates() {
+    let outcome = node!("2xh100-sxm").faults("flip=4000@1:peer").run("transfer/p2p --bytes 64KiB --quick");
+    let outcome = outcome.ends_with_a_wrong_result();
+    outcome
+        .finding("wrong-result", "on cuda:0, cuda:1: 1 of 16384 words of the copy are wrong; word 1000 is");
+    assert!(outcome.headline("transfer/p2p", &[1, 0]).rate().is_some());
+}
+
+#[test]
+fn a_node_whose_gpus_are_all_wrong_fails() {
+    let outcome = node!("2xh100-sxm").faults("flip").run(TRIAD).ends(Fail, &["wrong-result"]);
+    assert_eq!(outcome.blamed(), ["cuda:0", "cuda:1"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The layouts and failures that no real capture shows. The logs are look-alikes.
 
-use crate::support::assert_close;
-use crate::{has_finding, headlines, import, value};
+use crate::support::{assert_close, items};
+use crate::{ALL_REDUCE, has_finding, headlines, import, nccl, value};
 
 #[test]
 fn babelstream_minds_its_unit_and_its_validation() {
@@ -41,6 +41,52 @@ fn gpu_burn_passes_only_on_work_done_without_errors() {
     import(log("5000", "-7 (WARNING!)", "OK"), "").exits(1);
     import(log("5000", "0", "FAULTY"), "").exits(1);
     assert!(has_finding(&import(log("5000", "-1 (DIED!)", "FAULTY"), "").exits(1).json(), "device-died"));
+}
+
+#[test]
+fn gpu_burn_s_ok_without_any_progress_is_too_short_to_pass() {
+    let record = import("Burning for 10 seconds.\nTested 1 GPUs:\n\tGPU 0: OK\n", "").exits(3).json();
+    let reason = record["measurements"][0]["reason"].as_str().unwrap();
+    assert!(reason.contains("no work done") && reason.contains("burn for longer"), "{reason}");
+}
+
+/// A log of nvbandwidth on one A100, with a figure for each of these tests.
+fn on_an_a100(tests: &[(&str, &str)]) -> String {
+    let matrix = |(test, rate): &(&str, &str)| {
+        format!("Running {test}.\nmemcpy CE CPU(row) GPU(column) bandwidth (GB/s)\n 0\n0 {rate}\nSUM x 1\n")
+    };
+    let matrices: String = tests.iter().map(matrix).collect();
+    format!("nvbandwidth Version: v0.7\nDevice 0: NVIDIA A100-SXM4-80GB (0:1b:00)\n{matrices}")
+}
+
+#[test]
+fn nvbandwidth_s_local_copy_is_doubled_before_it_meets_the_peak() {
+    let record = import(on_an_a100(&[("device_local_copy", "900.00")]), "").exits(0).json();
+    let copy = headlines(&record, "memory/copy")[0];
+    assert!(copy["value"] == 1800e9 && copy["verdict"] == "pass", "{copy}");
+    assert_close(copy["ratio"].as_f64().unwrap(), 1800.0 / 2039.0);
+}
+
+#[test]
+fn one_direction_may_halve_under_two_way_traffic() {
+    let log = on_an_a100(&[
+        ("host_to_device_memcpy_ce", "25.00"),
+        ("host_to_device_bidirectional_memcpy_ce", "12.00"),
+        ("device_to_host_bidirectional_memcpy_ce", "24.00"),
+    ]);
+    let record = import(log, "--strict").exits(0).json();
+    for (direction, rate) in [("h2d", 12e9), ("d2h", 24e9)] {
+        let copy =
+            items(&record["measurements"]).iter().find(|copy| copy["params"]["direction"] == direction);
+        assert!(copy.is_some_and(|copy| copy["value"] == rate && copy["verdict"] == "unjudged"), "{record}");
+    }
+}
+
+#[test]
+fn a_rate_far_above_the_link_is_called_a_broken_measurement() {
+    let record = import(on_an_a100(&[("device_to_host_memcpy_ce", "252678.00")]), "--strict").exits(1).json();
+    let note = headlines(&record, "transfer/d2h")[0]["note"].as_str().unwrap();
+    assert!(has_finding(&record, "above-spec") && note.contains("the timing is wrong"), "{note}");
 }
 
 #[test]
@@ -92,4 +138,13 @@ fn google_s_table_is_read_as_a_spreadsheet_saves_it_or_the_row_is_flagged() {
     assert_close(value(&import(table, "").exits(0).json(), "gemm/bf16"), 1.5e12);
     let marked = import(format!("{table}2,5;1.024;64;64;bfloat16;gemm\n"), "").exits(3).json();
     assert!(has_finding(&marked, "unreadable-row"));
+}
+
+#[test]
+fn a_bus_bandwidth_above_the_link_keeps_its_ratio_and_is_put_down_to_the_switch() {
+    let rows = ALL_REDUCE.replace("8947.8  240.00  420.00", "7829.4  274.29  480.00");
+    let record = import(nccl(&rows, 1), "--strict").exits(0).json();
+    let headline = headlines(&record, "collective/all-reduce")[0];
+    assert_close(headline["ratio"].as_f64().unwrap(), 480.0 / 450.0);
+    assert!(headline["note"].as_str().unwrap().contains("(NVLS)"), "{headline}");
 }

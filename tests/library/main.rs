@@ -3,6 +3,7 @@
 mod checks;
 #[allow(unsafe_code)]
 mod emulated_avx512;
+mod field_reports;
 mod formats;
 mod judge;
 mod kernels;

@@ -110,3 +110,15 @@ fn every_batch_is_whole_rotations_and_follows_a_heartbeat() {
     });
     sampled(Sampler::tune(vec![checking], 7, SAMPLING, &|| BEATS.set(BEATS.get() + 1)).unwrap());
 }
+
+#[test]
+fn however_long_the_sampling_at_most_two_seconds_of_work_are_queued() {
+    let hour = Sampling { at_least: Seconds(3600.0), at_most: Seconds(3600.0), ..SAMPLING };
+    for (sampling, longest) in [(SAMPLING, 0.05), (hour, 2.0)] {
+        let checking = move |_, launches| {
+            assert!(launches as f64 * LAUNCH <= longest, "{launches}");
+            LAUNCH
+        };
+        assert!(sampled(tuned(sampling, checking).unwrap()).value.is_some());
+    }
+}

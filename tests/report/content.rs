@@ -54,6 +54,16 @@ fn a_full_run_gets_every_section_that_applies_in_under_two_megabytes() {
 }
 
 #[test]
+fn each_result_has_the_source_of_its_spec_and_a_fault_its_next_step() {
+    let mut record = full_node::record("node-1", |_| {});
+    record.findings.push(Finding::new("device-lost", Severity::Fail, &[], "It is gone."));
+    let (page, sheet) = (page(&record), record.devices[0].sheet.as_ref().unwrap());
+    let source = sheet.origins["peak.bf16"].source.as_ref().unwrap();
+    assert_has(between(section(&page, "method"), "peak.bf16, cited", "</td>"), &[source]);
+    assert_has(section(&page, "findings"), &["What to do next", "A lost device"]);
+}
+
+#[test]
 fn one_slow_device_does_not_hide_behind_the_median() {
     let page = page(&faulty_node("node-1"));
     assert_has(between(&page, "id=\"verdict\"", "</div>"), &["<strong>fail<", "Do not rely on this machine"]);

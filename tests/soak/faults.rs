@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::background::{Background, send, wait_for};
 use crate::support::{BINARY, Folder, provided};
-use crate::{entries, finding, number, report};
+use crate::{entries, finding, findings, number, report};
 
 /// More launches than tuning takes, so that the fault comes under load.
 const UNDER_LOAD: &str = "gemm:after=700000";
@@ -46,15 +46,25 @@ fn assert_found(record: &Value, code: &str, severity: &str, words: &str) {
 
 #[test]
 fn a_flipped_bit_and_dropped_work_are_wrong_results_with_no_rate() {
-    for fault in ["flip", "drop"] {
+    for (fault, words) in [("flip", "were wrong."), ("drop", "of those never written.")] {
         let Some(record) =
             soak(&format!("{fault}@1:{UNDER_LOAD}"), "", "sample", |sample| sample["wrong"] != 0)
         else {
             return;
         };
-        assert_found(&record, "wrong-result", "fail", "were wrong");
+        assert_found(&record, "wrong-result", "fail", words);
         assert!(record["measurements"][1]["value"].is_null() && record["verdict"] == "fail");
     }
+}
+
+#[test]
+fn without_stop_on_error_a_faulty_device_goes_on_and_still_fails() {
+    let first = std::cell::OnceCell::new();
+    let is_late = |sample: &Value| {
+        sample["wrong"] != 0 && number(&sample["time"]) > first.get_or_init(|| number(&sample["time"])) + 0.2
+    };
+    let Some(record) = soak(&format!("flip@1:{UNDER_LOAD}"), "", "sample", is_late) else { return };
+    assert!(record["verdict"] == "fail" && findings(&record, "load-stopped").is_empty());
 }
 
 #[test]

@@ -82,6 +82,42 @@ fn single_readings_of_a_slowdown_do_not_add_up_to_throttling() {
 }
 
 #[test]
+fn throttling_is_told_by_how_long_and_how_often_and_the_soak_goes_on() {
+    let record = two_days(|sample| {
+        if [3600.0, 3630.0, 7200.0].contains(&sample.time.0) {
+            sample.throttles = Some([(Throttle::HardwareThermal, 1.0)].into());
+        }
+        true
+    });
+    finding(&record, "throttling", "fail", "2 times, for 90 s in all and 60 s at most");
+    assert!(record["soak"]["served"] == 2.0 * DAY && findings(&record, "cut-short").is_empty());
+}
+
+#[test]
+fn wrong_results_are_counted_beyond_32_bits() {
+    let record = two_days(|sample| {
+        (sample.checked, sample.wrong) = (1 << 31, 1 << 31);
+        true
+    });
+    finding(&record, "wrong-result", "fail", &format!("{0} of {0} products", 5760u64 << 31));
+    assert_eq!(record["verdict"], "fail");
+}
+
+#[test]
+fn devices_that_agree_on_doing_no_work_do_not_pass() {
+    let (folder, header) = (Folder::new(), journal::header(4, Seconds(60.0), Seconds(30.0)));
+    journal::write(&folder.path("soak"), &header, |_, sample| {
+        (sample.rate, sample.flops.0, sample.checked) = (Some(FlopRate(0.0)), 0.0, 0);
+        true
+    });
+    let record = report(&folder);
+    assert_eq!(record["verdict"], "incomplete");
+    let is_void =
+        |result: &Value| result["value"].is_null() && result["reason"] == "no work has been checked";
+    assert_eq!(items(&record["measurements"]).iter().filter(|result| is_void(result)).count(), 4);
+}
+
+#[test]
 fn a_straggler_has_its_cost() {
     finding(
         &with_rate(|_| 0.92),

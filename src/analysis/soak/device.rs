@@ -49,6 +49,7 @@ pub struct Totals {
     pub flops: Flops,
     pub checked: u64,
     pub wrong: u64,
+    pub unwritten: u64,
     pub first_wrong: Option<Seconds>,
     /// Over the soak's first minutes.
     pub early_rate: Mean,
@@ -163,6 +164,7 @@ impl Totals {
         self.flops.0 += sample.flops.0;
         self.checked = self.checked.saturating_add(sample.checked);
         self.wrong = self.wrong.saturating_add(sample.wrong);
+        self.unwritten = self.unwritten.saturating_add(sample.unwritten);
         if sample.wrong > 0 {
             self.first_wrong.get_or_insert(sample.time);
         }

@@ -1,7 +1,7 @@
 //! What a soak's history shows, each finding with its device and its time.
 
 use super::Stint;
-use super::device::{DeviceTally, Episodes};
+use super::device::{DeviceTally, Episodes, Totals};
 use super::trend::{self, Trend};
 use crate::analysis::speed::FAILING_SHARE;
 use crate::record::journal::Settings;
@@ -69,8 +69,10 @@ fn stop(tally: &DeviceTally) -> Option<Finding> {
 }
 
 fn wrong_results(tally: &DeviceTally) -> Option<Finding> {
-    let message =
-        format!("{} of {} products that were checked were wrong.", tally.totals.wrong, tally.totals.checked);
+    let Totals { wrong, checked, unwritten, .. } = tally.totals;
+    let dropped =
+        if unwritten > 0 { format!(", and {unwritten} of those never written") } else { String::new() };
+    let message = format!("{wrong} of {checked} products that were checked were wrong{dropped}.");
     Some(at(tally.totals.first_wrong?, "wrong-result", Severity::Fail, message))
 }
 

@@ -211,3 +211,15 @@ impl Memory {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pageable_host_memory_starts_on_a_page() {
+        for size in [4, 1000, 1 << 20].map(Bytes) {
+            assert_eq!(HostMemory::pageable(size).unwrap().start.addr() % 4096, 0);
+        }
+    }
+}

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use memmap2::MmapMut;
+
 use super::array::{Array, stretches};
 use super::gpu::STAGING;
 use super::pattern;
@@ -15,15 +17,14 @@ use crate::units::Bytes;
 pub enum Memory {
     Device(Rc<Array>),
     Pinned(Rc<Array>),
-    Pageable(Rc<RefCell<Vec<u8>>>),
+    /// Mapped, so that it starts on a page: drivers copy far more slowly from memory that is not aligned.
+    Pageable(Rc<RefCell<MmapMut>>),
 }
 
 impl Memory {
     pub fn pageable(size: Bytes) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let reserved = bytes.try_reserve_exact(size.0 as usize);
-        reserved.map_err(|_| Error::Failed(format!("cannot allocate {size}: the host ran out of memory")))?;
-        bytes.resize(size.0 as usize, 0);
+        let bytes = MmapMut::map_anon(size.0 as usize)
+            .map_err(|_| Error::Failed(format!("cannot allocate {size}: the host ran out of memory")))?;
         Ok(Self::Pageable(Rc::new(RefCell::new(bytes))))
     }
 
@@ -73,5 +74,18 @@ impl Memory {
             Ok(expected.skip(range.start - words.start).count_matches(&found))
         };
         stretches(words.clone(), STAGING.0 / 4).map(count).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pageable_memory_starts_on_a_page() {
+        for size in [4, 1000, 1 << 20].map(Bytes) {
+            let Ok(Memory::Pageable(bytes)) = Memory::pageable(size) else { panic!("no {size}") };
+            assert_eq!((bytes.borrow().as_ptr().addr() % 4096, bytes.borrow().len() as u64), (0, size.0));
+        }
     }
 }

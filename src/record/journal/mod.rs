@@ -137,6 +137,9 @@ pub struct Sample {
     /// Products that were checked, and those of them that were wrong.
     pub checked: u64,
     pub wrong: u64,
+    /// Those of the wrong products that the device had not written at all.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unwritten: u64,
     pub power: Option<Watts>,
     pub energy: Option<Joules>,
     pub temperature: Option<Celsius>,
@@ -149,4 +152,8 @@ pub struct Sample {
     pub corrected_errors: Option<u64>,
     pub uncorrected_errors: Option<u64>,
     pub contention: Option<f64>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

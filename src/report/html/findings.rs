@@ -9,7 +9,9 @@ use super::Section;
 use super::blocks::{self, Badge, Block, Paper};
 use super::dossier::Dossier;
 use super::verdict;
+use crate::grouping::distinct;
 use crate::record::{Finding, Severity};
+use crate::report::next_steps;
 use crate::report::terminal::soak::clock_time;
 use crate::units::counted;
 
@@ -42,6 +44,8 @@ pub fn section(dossier: &Dossier) -> Section {
     if blocks.is_empty() && !dossier.entries.is_empty() {
         blocks.push(blocks::text("None."));
     }
+    let steps = distinct(dossier.records().flat_map(next_steps::of).map(String::from));
+    blocks.extend((!steps.is_empty()).then(|| blocks::callout("What to do next", &steps)));
     Section { id: "findings", title: "Findings", lead: "", blocks }
 }
 

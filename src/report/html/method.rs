@@ -17,7 +17,8 @@ pub fn section(dossier: &Dossier) -> Section {
         id: "method",
         title: "How it was measured",
         lead: "What is needed to trust these figures and to repeat them. Specs are dense, without sparsity; links are \
-               counted in one direction; a GB is 10⁹ bytes.",
+               counted in one direction; a GB is 10⁹ bytes. Memory bandwidth counts the bytes read plus \
+               those written.",
         blocks: dossier.each(blocks),
     }
 }

@@ -22,7 +22,7 @@ pub use energy::energy;
 pub use fleet::fleet;
 pub use sweeps::{peer_matrix, sweeps};
 
-use super::{roofline, text};
+use super::{next_steps, roofline, text};
 use crate::grouping::{distinct, grouped};
 use crate::record::{Device, DeviceKind, Finding, Record, Severity};
 use crate::units::counted;
@@ -46,7 +46,8 @@ pub fn screen(record: &Record) -> String {
     screen += &record.soak.as_ref().map(|soak| soak::summary(record, soak)).unwrap_or_default();
     let has_ridges = record.soak.is_none() && record.training.is_none();
     let ridges = if has_ridges { roofline::ridges(record) } else { String::new() };
-    for section in [ridges, findings(&record.findings)] {
+    let steps = next_steps::of(record).into_iter().map(|step| text::paragraph("next: ", step)).collect();
+    for section in [ridges, findings(&record.findings), steps] {
         if !section.is_empty() {
             screen += &(section + "\n");
         }
@@ -107,9 +108,12 @@ pub fn devices(devices: &[Device], notes: &[Finding]) -> String {
         let pci = device.pci.clone().unwrap_or_else(|| "-".into());
         let ids =
             if device.reached_by.is_empty() { device.id.clone() } else { device.reached_by.join(" = ") };
-        vec![ids, device.name.clone(), summary(device), pci, spec_source(device)]
+        // As much as tells GPUs apart, and as `CUDA_VISIBLE_DEVICES` takes.
+        let uuid = device.uuid.as_ref().map_or("-".into(), |uuid| uuid.chars().take(12).collect());
+        vec![ids, device.name.clone(), summary(device), pci, uuid, spec_source(device)]
     };
-    text::table(&["device", "name", "size", "bus", "spec"], devices.iter().map(row)) + &findings(notes)
+    text::table(&["device", "name", "size", "bus", "uuid", "spec"], devices.iter().map(row))
+        + &findings(notes)
 }
 
 fn findings(findings: &[Finding]) -> String {

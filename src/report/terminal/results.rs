@@ -164,6 +164,10 @@ pub fn cells(record: &Record, device: &Device, row: &[&Measurement]) -> Vec<Stri
         let best = median(|measurement| measurement.best).map(|best| rate(Some(best)));
         remarks.extend(best.map(|best| format!("burst {}", best.strip_suffix(unit).unwrap_or(&best))));
     }
+    // Some tools count a copy's bytes once, and so show half of this.
+    remarks.extend(
+        matches!(typical.id.as_str(), "memory/copy" | "memory/triad").then(|| "read + written".into()),
+    );
     remarks.extend(typical.note.clone().filter(|_| typical.ratio.is_none()));
     remarks.extend(typical.is_held_to_vector_peak().then(|| "against the vector peak".into()));
     remarks.extend(latency(record, typical));

@@ -20,17 +20,21 @@ pub fn clock_time(time: Seconds) -> String {
     format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
 
-pub const DEVICE_HEADINGS: [&str; 8] =
-    ["device", ">rate", ">ratio", ">power", ">hottest", ">clock", ">checked", ">wrong"];
+pub const DEVICE_HEADINGS: [&str; 9] =
+    ["device", ">rate", ">ratio", ">power", ">of limit", ">hottest", ">clock", ">checked", ">wrong"];
 
 pub fn device_rows(record: &Record, soak: &Soak) -> Vec<Vec<String>> {
     let row = |(device, result): (&SoakedDevice, &Measurement)| {
         let telemetry = result.telemetry.clone().unwrap_or_default();
+        let limit = record.device(&device.device).and_then(|device| device.state.as_ref()?.power_limit);
+        let share =
+            telemetry.power.zip(limit).map(|(power, limit)| power / limit).filter(|share| share.is_finite());
         vec![
             device.device.clone(),
             result.rate().map_or("-".into(), |rate| scaled(rate, &result.unit)),
             result.ratio.map_or("-".into(), |ratio| format!("{ratio:.2}")),
             or_missing(telemetry.power),
+            share.map_or("-".into(), |share| format!("{:.0}%", 100.0 * share)),
             or_missing(telemetry.temperature),
             or_missing(telemetry.clock),
             device.checked.to_string(),
@@ -65,6 +69,9 @@ fn load(record: &Record, soak: &Soak) -> String {
         .find_map(|(device, result)| Some((device.memory?, device.busy?, result)));
     let Some((memory, busy, result)) = loaded else { return served + "." };
     let size = super::results::size(result);
+    let memories = || soak.devices.iter().filter_map(|device| device.memory);
+    let [least, most] = [memories().min(), memories().max()].map(|end| end.unwrap_or(memory).to_string());
+    let memory = if least == most { least } else { format!("{least} to {most}") };
     format!(
         "{served} of {} at {size}, rotating through {memory} a device, computing {:.1}% of the time.",
         result.id,

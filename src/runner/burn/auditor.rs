@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::backend::pattern::POISON;
 use crate::backend::{Result, Session};
 use crate::bench::Staged;
 use crate::record::journal::Sample;
@@ -36,7 +37,13 @@ impl<'a> Auditor<'a> {
     pub fn check_next(&mut self, session: &mut dyn Session, sample: &mut Sample) -> Result<()> {
         let (started, output) = (Instant::now(), &self.staged.outputs[self.next]);
         sample.checked += 1;
-        sample.wrong += u64::from(session.checksum(output.buffer, output.size.0 / 4)? != self.checksum);
+        let words = output.size.0 / 4;
+        let checksum = session.checksum(output.buffer, words)?;
+        if checksum != self.checksum {
+            sample.wrong += 1;
+            sample.unwritten +=
+                u64::from(checksum == u32::from_le_bytes([POISON; 4]).wrapping_mul(words as u32));
+        }
         session.fill(output.buffer, &output.before)?;
         self.unchecked -= 1;
         self.next = (self.next + 1) % self.staged.outputs.len();

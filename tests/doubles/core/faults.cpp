@@ -56,7 +56,7 @@ constexpr std::string_view OPERATIONS[] = {
     "gemm", "gemm-fp64", "gemm-fp32", "gemm-tf32", "gemm-fp16", "gemm-bf16", "gemm-fp8", "gemm-fp4",
     "gemm-int8", "memory", "read", "write", "copy", "triad", "d2d", "intensity", "transfer", "h2d", "d2h",
     "peer", "collective", "all-reduce", "all-gather", "reduce-scatter", "all-to-all",
-    "h2d-pageable", "d2h-pageable", "small-copy", "fill", "count", "memset", "init", "nccl-init",
+    "h2d-pageable", "d2h-pageable", "small-copy", "fill", "count", "memset", "free", "init", "nccl-init",
     "nccl-other",
 };
 // clang-format on
