@@ -40,6 +40,10 @@ pub struct Measurement {
     #[serde(default, deserialize_with = "null_as_empty")]
     #[schemars(with = "Option<Vec<f64>>")]
     pub samples: Vec<f64>,
+    /// Where the point was measured at several moments of the run, the median at each, in order. `value` is the
+    /// middle one, and `samples` are its.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub visits: Vec<f64>,
     /// The time of one operation, which for a small message is its latency.
     pub seconds: Option<Seconds>,
     /// Only for the smallest message of a collective between processes.

@@ -16,6 +16,7 @@ mod sampling;
 mod shapes;
 mod sizes;
 mod supervisor;
+mod visits;
 pub mod worker;
 
 pub use burn::{Burn, BurnNews, keep_burning};

@@ -5,6 +5,7 @@ use super::sampling::Sampling;
 use super::sizes::{Point, Role};
 use crate::backend::{Found, Profile};
 use crate::bench::Case;
+use crate::record::DeviceKind;
 use crate::units::Seconds;
 
 const REST_BEFORE_BURST: Seconds = Seconds(0.25);
@@ -15,10 +16,13 @@ pub fn sampling(order: &Order, found: &Found, point: &Point, is_first: bool) -> 
     use Effort::{Full, Quick, Standard};
     let needs_heat = found.profile.heats_with.is_some();
     let is_gemm = matches!(point.case, Case::Gemm(_));
+    let is_visit = point.role == Role::Revisit || is_revisited(order, found, point);
     // Seconds of warm-up, and of sampling at least and at most.
     let (warm_up, at_least, at_most) = match (point.role, point.case, order.effort) {
         (Role::InStep(_), _, Quick) => (0.0, 0.3, 0.3),
         (Role::InStep(_), ..) => (0.0, 0.6, 0.6),
+        (_, Case::Gemm(_), _) if is_visit => (0.1, 0.7, 0.8),
+        _ if is_visit => (0.05, 0.5, 0.5),
         (Role::Scout, ..) => (0.15, 0.15, 0.15),
         (Role::Sweep, _, Quick) | (_, Case::Peer(_), Quick) => (0.0, 0.02, 0.02),
         (_, Case::Peer(_), _) => (0.0, 0.05, 0.05),
@@ -42,6 +46,18 @@ pub fn sampling(order: &Order, found: &Found, point: &Point, is_first: bool) -> 
         at_least: order.seconds.unwrap_or(Seconds(at_least)),
         at_most: order.seconds.unwrap_or(Seconds(at_most)),
     }
+}
+
+/// Whether the point is measured in [several visits](super::visits). A GPU has no neighbours, and has to
+/// stay hot. A user who names a size or a time wants that one measurement.
+pub fn is_revisited(order: &Order, found: &Found, point: &Point) -> bool {
+    let Order { effort, shape, model, bytes, seconds, .. } = order;
+    let is_default = shape.is_none() && model.is_none() && bytes.is_none() && seconds.is_none();
+    found.device.kind == DeviceKind::Cpu
+        && *effort != Effort::Quick
+        && is_default
+        && point.role == Role::Headline
+        && matches!(point.case, Case::Gemm(_) | Case::Memory(_))
 }
 
 pub fn patience(timeout: Seconds, case: &Case, profile: &Profile) -> Seconds {

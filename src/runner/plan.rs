@@ -6,6 +6,7 @@ use super::model_shapes::ModelShapes;
 use super::pace;
 use super::sampling::Sampling;
 use super::sizes::{Point, Role, Sizes, memory_on};
+use super::visits::REVISITS;
 use crate::backend::{Address, Found, Shape};
 use crate::bench::{Benchmark, Case, Chosen, TransferKind};
 use crate::grouping::{distinct, grouped};
@@ -187,6 +188,9 @@ impl Planner<'_> {
             points.retain(|point| point.role == Role::Headline);
             points.iter_mut().for_each(|point| point.role = Role::InStep(self.group.len() as u32));
         }
+        let revisited = points.iter().filter(|point| pace::is_revisited(order, found, point));
+        let cases = revisited.map(|point| point.case).collect::<Vec<_>>().repeat(REVISITS);
+        points.extend(cases.into_iter().map(|case| Point { case, role: Role::Revisit }));
         let job = |(position, point): (usize, Point)| {
             devices.iter().try_for_each(|found| self.ensure_fits(&point, found))?;
             Ok(Job {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::measure::{Failure, Outcome, to_measurement};
 use super::plan::{Job, Order, Plan};
 use super::sizes::Role;
+use super::visits;
 use crate::bench::Case;
 use crate::record::{Finding, Measurement, Record, Severity, Status, attributed};
 use crate::units::Seconds;
@@ -54,8 +55,16 @@ impl<'a> Results<'a> {
     pub fn snapshot(&self) -> Record {
         let mut record = self.record.clone();
         record.findings.extend(attributed(&record.devices, self.faults.clone()));
-        for index in self.headlines() {
+        let is_cut_short = self.combine_visits(&mut record.measurements);
+        for index in self.headlines(&record.measurements) {
             record.measurements[index].headline = true;
+        }
+        let mut jobs = self.jobs.iter();
+        record.measurements.retain(|_| jobs.next().is_some_and(|job| job.role != Role::Revisit));
+        if is_cut_short && record.measurements.iter().all(|measurement| measurement.status != Status::Skipped)
+        {
+            let message = "The run ended before each result had all its visits. Run it again.";
+            record.findings.push(Finding::new("cut-short", Severity::Incomplete, &[], message));
         }
         // One entry says all that there is to say about a sweep that cannot run.
         record
@@ -73,11 +82,27 @@ impl<'a> Results<'a> {
         record
     }
 
+    /// Puts each point's result in the place of its first visit, and tells whether any visit has yet to run.
+    fn combine_visits(&self, measurements: &mut [Measurement]) -> bool {
+        let entries = || self.jobs.iter().zip(&self.record.measurements);
+        let revisits: Vec<_> = entries().filter(|(job, _)| job.role == Role::Revisit).collect();
+        let has_run = |visit: &Measurement| visit.status != Status::Skipped;
+        for ((job, first), result) in entries().zip(measurements) {
+            let is_same_point = |other: &Job| other.case == job.case && other.devices == job.devices;
+            let later = revisits.iter().filter(|(other, visit)| is_same_point(other) && has_run(visit));
+            let later: Vec<_> = later.map(|(_, visit)| *visit).collect();
+            if job.role == Role::Headline && !later.is_empty() {
+                *result = visits::combine(first, &later);
+            }
+        }
+        revisits.iter().any(|(_, visit)| !has_run(visit))
+    }
+
     /// For each benchmark and set of devices: the fastest GEMM shape, or else the first of those
     /// with the most ranks.
-    fn headlines(&self) -> Vec<usize> {
+    fn headlines(&self, measurements: &[Measurement]) -> Vec<usize> {
         let mut leaders = HashMap::new();
-        for (index, (job, measurement)) in self.jobs.iter().zip(&self.record.measurements).enumerate() {
+        for (index, (job, measurement)) in self.jobs.iter().zip(measurements).enumerate() {
             let merit = match job.case {
                 _ if !job.role.may_headline() => continue,
                 Case::Gemm(_) => measurement.rate().unwrap_or(0.0),

@@ -26,6 +26,8 @@ pub struct Point {
 pub enum Role {
     /// Its result may be the one that is quoted.
     Headline,
+    /// A headline again, later in the run.
+    Revisit,
     Sweep,
     /// A brief look at a GEMM shape.
     Scout,

@@ -2,8 +2,8 @@
 
 use roofmark::backend::{Found, Profile, Shape};
 use roofmark::bench::{Case, choose};
-use roofmark::record::{Device, DeviceKind};
-use roofmark::runner::{Effort, Order, Plan};
+use roofmark::record::{Device, DeviceKind, Record};
+use roofmark::runner::{Effort, Order, Plan, Results, Role, Timings};
 use roofmark::units::{ByteRate, Bytes, FlopRate, Seconds};
 
 const EFFORTS: [Effort; 3] = [Effort::Quick, Effort::Standard, Effort::Full];
@@ -74,8 +74,9 @@ fn arrays_are_four_caches_large_and_the_sweep_starts_inside_the_first() {
         EFFORTS.into_iter().flat_map(|effort| [32, 1152].map(|size| (effort, Bytes::mib(size))))
     {
         let plan = plan(&order("memory/triad", effort), cpu(2, cache, Bytes::gib(64)));
+        let first_visits = plan.jobs().filter(|job| job.role != Role::Revisit);
         let sizes: Vec<_> =
-            plan.jobs().map(|job| (job.case.params().bytes.unwrap(), job.role.may_headline())).collect();
+            first_visits.map(|job| (job.case.params().bytes.unwrap(), job.role.may_headline())).collect();
         assert!(sizes.last().is_some_and(|(size, headline)| *size >= cache * 4 && *headline), "{sizes:?}");
         assert_eq!(sizes[0] == (Bytes::kib(8), false), effort == Effort::Full);
     }
@@ -106,4 +107,38 @@ fn a_named_shape_may_exceed_the_budget_but_not_the_memory() {
     let cases = Vec::from_iter(planned(2048).unwrap().jobs().map(|job| job.case));
     assert!(matches!(cases[..], [Case::Gemm(gemm)] if gemm.shape == Shape::cube(2048)));
     assert!(planned(2049).unwrap_err().to_string().contains("give a smaller --shape"));
+}
+
+#[test]
+fn a_cpu_headline_is_visited_three_times_and_recorded_once() {
+    let order = order("memory/read memory/copy", Effort::Standard);
+    let plan = plan(&order, cpu(2, Bytes::mib(32), Bytes::gib(6)));
+    let kernels = Vec::from_iter(plan.jobs().map(|job| job.case.benchmark().id()));
+    assert_eq!(kernels, ["memory/read", "memory/copy"].repeat(3));
+
+    let mut results = Results::new(Record::new(Vec::new(), Vec::new()), &order, &plan);
+    let mut codes = Vec::new();
+    for (number, (job, rate)) in plan.jobs().zip([1.0, 8.0, 4.0, 16.0, 2.0, 4.0]).enumerate() {
+        let sustained = vec![Seconds(job.case.counted() / rate)];
+        let (method, telemetry) = Default::default();
+        results.finish(number, &job.case, Ok(Timings { burst: Vec::new(), sustained, method, telemetry }));
+        codes.push(results.snapshot().findings.pop().map(|finding| finding.code).unwrap_or_default());
+    }
+    assert_eq!(codes, ["", "cut-short", "cut-short", "cut-short", "cut-short", ""]);
+    let recorded =
+        results.snapshot().measurements.into_iter().map(|one| (one.headline, one.value, one.visits));
+    let expected = [(true, Some(2.0), vec![1.0, 4.0, 2.0]), (true, Some(8.0), vec![8.0, 16.0, 4.0])];
+    assert_eq!(Vec::from_iter(recorded), expected);
+}
+
+#[test]
+fn a_quick_run_and_a_named_size_or_time_get_one_visit() {
+    let usual = order("memory/read", Effort::Standard);
+    for order in [
+        Order { effort: Effort::Quick, ..usual.clone() },
+        Order { bytes: Some(Bytes::mib(1)), ..usual.clone() },
+        Order { seconds: Some(Seconds(1.0)), ..usual },
+    ] {
+        assert_eq!(plan(&order, cpu(2, Bytes::mib(32), Bytes::gib(6))).jobs().count(), 1, "{order:?}");
+    }
 }
