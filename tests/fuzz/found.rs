@@ -1,12 +1,18 @@
 //! The right answers to inputs that campaigns have found faults with.
 
+use roofmark::analysis::soak::Tally;
 use roofmark::plan::training::{self, Request, Source};
+use roofmark::record::Record;
 use roofmark::record::journal::Reader;
-use roofmark::report::{terminal, training::figures};
+use roofmark::report::{svg, terminal, training::figures};
 use roofmark::units::{ByteRate, FlopRate, Seconds};
 
 use crate::consumers::{SMALL_MODEL, SOUND_RECORDS};
 use crate::seeds;
+
+fn named(name: &str) -> Record {
+    SOUND_RECORDS.iter().find(|record| record.name.as_deref() == Some(name)).unwrap().clone()
+}
 
 #[test]
 fn a_reading_that_no_sensor_gives_is_damage() {
@@ -37,9 +43,6 @@ fn a_plan_does_without_what_no_sheet_can_state() {
 
 #[test]
 fn a_quotient_of_nothing_is_left_out() {
-    let named = |name: &str| {
-        SOUND_RECORDS.iter().find(|record| record.name.as_deref() == Some(name)).unwrap().clone()
-    };
     let mut job = named("cluster");
     job.cluster.as_mut().unwrap().bisection.as_mut().unwrap().spec = Some(ByteRate(0.0));
     assert!(terminal::screen(&job).contains("40 GB/s each way over 1 pair; the slowest"));
@@ -50,4 +53,31 @@ fn a_quotient_of_nothing_is_left_out() {
     assert!(figures(&logged, &run).iter().all(|[name, ..]| name != "Per dollar"));
     run.goodput.as_mut().unwrap().wall = Seconds(0.0);
     assert_eq!(roofmark::report::training::time_rows(&run)[0], ["steps that were kept", "13.33 min", "-"]);
+}
+
+#[test]
+fn a_journal_is_not_judged_against_a_peak_of_zero() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let journal = String::from_utf8(seeds::own("journals.txt").remove(0)).unwrap();
+    std::fs::write(&file, journal.replacen("\"bf16\": 900e12", "\"bf16\": 0.0", 1)).unwrap();
+    let (header, reader) = Reader::open(file.path()).unwrap();
+    let mut tally = Tally::new(header);
+    reader.read(|entry| tally.add(entry)).unwrap();
+    let result = &tally.record(false).measurements[0];
+    assert_eq!((result.value, result.spec, result.ratio), (Some(6.5e14), None, None));
+}
+
+#[test]
+fn a_plot_leaves_out_what_it_cannot_place() {
+    let mut record = named("energy");
+    let energy = record.energy.as_mut().unwrap();
+    energy.costs[0].joules.0 = 0.0;
+    energy.sweep.as_mut().unwrap().recommendations[0].keeps_speed.rate = FlopRate(0.0);
+    let curves = svg::plot_of(&record);
+    assert!(
+        curves.contains("Speed -100.0% and energy - against 700 W") && !curves.contains("NaN"),
+        "{curves}"
+    );
+    record.energy.as_mut().unwrap().sweep = None;
+    assert!(svg::plot_of(&record).contains(r#"width="0.0" height="16.0""#));
 }

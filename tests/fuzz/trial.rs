@@ -44,9 +44,10 @@ fn listen_for_panics() {
     }));
 }
 
+/// Not as part of a word, nor in the backticks with which a message quotes syntax.
 fn find_word(text: &str, word: &str) -> Option<usize> {
     text.match_indices(word).map(|(at, _)| at).find(|at| {
-        !text[..*at].ends_with(char::is_alphabetic)
+        !text[..*at].ends_with(|c: char| c.is_alphabetic() || c == '`')
             && !text[at + word.len()..].starts_with(char::is_alphabetic)
     })
 }

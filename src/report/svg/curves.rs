@@ -35,10 +35,15 @@ pub struct Panel {
     pub curves: Vec<Vec<(f64, Option<f64>)>>,
 }
 
+/// An axis out to a larger figure could overflow.
+fn is_drawable(value: f64) -> bool {
+    value.abs() < 1e100
+}
+
 impl Panel {
     fn points(&self) -> impl Iterator<Item = (f64, f64)> {
         let points = self.curves.iter().flatten().filter_map(|(x, y)| Some((*x, (*y)?)));
-        points.filter(|(x, y)| x.is_finite() && y.is_finite())
+        points.filter(|(x, y)| is_drawable(*x) && is_drawable(*y))
     }
 }
 
@@ -56,6 +61,11 @@ impl Figure {
         stacked(self, &[])
     }
 
+    /// The number and the place of each event that has one.
+    fn marks(&self) -> impl Iterator<Item = (u32, f64)> {
+        (1..).zip(self.events.iter().map(|(x, _)| *x)).filter(|(_, x)| is_drawable(*x))
+    }
+
     /// Gives the height at which it ends.
     fn draw_at(&self, canvas: &mut Canvas, top: f64) -> f64 {
         let (room, line) = (WIDTH - 2.0 * MARGIN, |down: f64| Point::new(MARGIN, top + down));
@@ -63,7 +73,7 @@ impl Figure {
         canvas.text(line(55.0), &elided(&self.subtitle, 13.0, room), Font::new(13.0, MUTED));
         let mut top = legend::draw(canvas, &self.legend, line(80.0), room) + 30.0;
         let places = self.panels.iter().flat_map(Panel::points).map(|(x, _)| x);
-        let range = extent(places.chain(self.events.iter().map(|(x, _)| *x))).unwrap_or_default();
+        let range = extent(places.chain(self.marks().map(|(_, x)| x))).unwrap_or_default();
         let panels: Vec<_> = self.panels.iter().filter(|panel| panel.points().next().is_some()).collect();
         for (index, panel) in panels.iter().enumerate() {
             let frame = Rect {
@@ -99,8 +109,7 @@ impl Figure {
         axes::draw(canvas, frame, &axis(title, across), &axis(&panel.vertical, up));
 
         let mut free_from = f64::NEG_INFINITY;
-        let mut events: Vec<(u32, f64)> =
-            (1..).zip(self.events.iter().map(|(x, _)| across.pixel(*x))).collect();
+        let mut events: Vec<(u32, f64)> = self.marks().map(|(number, x)| (number, across.pixel(x))).collect();
         events.sort_by(|left, right| left.1.total_cmp(&right.1));
         for (number, x) in events {
             let mark = Segment::new(Point::new(x, frame.top), Point::new(x, frame.bottom));
@@ -113,7 +122,7 @@ impl Figure {
             let spacing = if curve.len() <= FEW_POINTS { 1 } else { curve.len() / SPARSE_MARKS };
             // Staggered, since the curves of sound devices lie on top of each other.
             let first_marked = spacing * index / panel.curves.len();
-            for stretch in curve.split(|(x, y)| !(x.is_finite() && y.is_some_and(f64::is_finite))) {
+            for stretch in curve.split(|(x, y)| !(is_drawable(*x) && y.is_some_and(is_drawable))) {
                 let values = stretch.iter().filter_map(|(x, y)| Some((*x, (*y)?)));
                 let points: Vec<Point> =
                     values.clone().map(|(x, y)| Point::new(across.pixel(x), up.pixel(y))).collect();

@@ -97,7 +97,8 @@ fn bars(record: &Record, costs: &[EnergyCost]) -> String {
         let most = stats::maximum(rows.iter().map(|(_, joules)| joules.0)).unwrap_or(1.0);
         for (cost, joules) in rows {
             top += ROW_HEIGHT;
-            let (font, right) = (Font::new(12.0, INK), BARS_LEFT + LONGEST_BAR * joules.0 / most);
+            let share = if joules.0 > 0.0 { joules.0 / most } else { 0.0 };
+            let (font, right) = (Font::new(12.0, INK), BARS_LEFT + LONGEST_BAR * share);
             canvas.text(Point::new(BARS_LEFT - 10.0, top), &cost.benchmark, font.anchored(Anchor::End));
             canvas.rect(Rect { left: BARS_LEFT, top: top - 8.0, right, bottom: top + 8.0 }, colour, "none");
             canvas.text(Point::new(right + 8.0, top), &per_unit(joules, &cost.per), font);

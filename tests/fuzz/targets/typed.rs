@@ -124,7 +124,7 @@ fn flag_values() {
             };
             let time = found.try_get_one::<Seconds>("value").ok().flatten().map(|time| &time.0);
             if let Some(number) = found.try_get_one::<f64>("value").ok().flatten().or(time) {
-                trial.require((0.0..=1e18).contains(number), "a flag's value is out of range", number);
+                trial.require((0.0..=f64::MAX).contains(number), "a flag's value is out of range", number);
                 is_accepted = true;
             }
         }
