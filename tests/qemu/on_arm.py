@@ -1,0 +1,46 @@
+"""The aarch64 binary under qemu-user, as scripts/cross runs it. Results count here; speeds mean nothing."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+ROOFMARK = Path(__file__).resolve().with_name("roofmark")
+DOT_PRODUCTS = {"gemm/bf16": "NEON BF16", "gemm/int8": "NEON DotProd"}
+SMALL = ["--shape", "48", "--bytes", "16KiB", "--seconds", "0.05"]
+
+
+class OnArm(unittest.TestCase):
+    def answer(self, cpu: str, *arguments: str) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            done = subprocess.run(
+                [str(ROOFMARK), *arguments, "--backend", "cpu", "--timeout", "10min", "--json"],
+                cwd=folder,
+                env={**os.environ, "QEMU_CPU": cpu},
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        return json.loads(done.stdout)
+
+    def test_every_kernel_conforms(self) -> None:
+        trials = self.answer("max,pauth=off", "conformance")["trials"]
+        conforming = {trial["id"] for trial in trials if trial["status"] == "ok" and trial["kernels"] > 0}
+        wanted = {"gemm/fp32", "gemm/fp64", *DOT_PRODUCTS, "memory/triad", "intensity/fp32"}
+        self.assertLessEqual(wanted, conforming)
+
+    def test_the_record_names_the_neon_kernels(self) -> None:
+        kernels = {"gemm/fp32": "NEON", "gemm/fp64": "NEON", **DOT_PRODUCTS, "memory/triad": "NEON"}
+        record = self.answer("max,pauth=off", "run", *kernels, *SMALL)
+        self.assertEqual(record["hosts"][0]["architecture"], "aarch64")
+        checked = [measurement for measurement in record["measurements"] if measurement["checked"]]
+        self.assertEqual({each["id"]: each["method"]["kernel"].split(",")[0] for each in checked}, kernels)
+
+    def test_a_cpu_without_dot_products_is_not_given_them(self) -> None:
+        measurements = self.answer("cortex-a72", "run", "gemm", *SMALL)["measurements"]
+        measured = {measurement["id"] for measurement in measurements if measurement["status"] == "ok"}
+        self.assertEqual(measured, {"gemm/fp32", "gemm/fp64"})
