@@ -14,6 +14,7 @@ use super::team::Team;
 use super::watch::{Stop, Trouble};
 use crate::backend::Found;
 use crate::host;
+use crate::os;
 use crate::record::cluster::Rank;
 use crate::record::{Host, Record};
 use crate::runner::{self, Event, Plan, Results};
@@ -42,7 +43,7 @@ pub fn greet(team: &mut Team, ledger: &mut Ledger, commission: &Commission) -> R
     let greeting = Greeting {
         host: commission.host.clone(),
         boot: host::boot_id(),
-        cpus: host::allowed_cpus().unwrap_or_default(),
+        cpus: os::allowed_cpus().unwrap_or_default(),
         version: env!("CARGO_PKG_VERSION").into(),
         objection: commission.objection.clone(),
     };
@@ -126,7 +127,7 @@ pub fn survey(
     let (own, surveyed) = (nodes.iter().find(|node| node.ranks[0] == team.launch.rank), OnceLock::new());
     let look = |node: &Member| {
         // A launcher binds a rank to a part of the node, and this one measures for all of them.
-        host::pin_to(&node.cpus);
+        os::pin_to(&node.cpus);
         let host = Host { name: node.name.clone(), ..commission.host.clone() };
         let (found, findings) = (commission.discover)(&host)?;
         let plan = Plan::new(commission.order, &found, host.memory)?;
@@ -209,7 +210,7 @@ pub fn benchmark(
     let results = || own.as_ref().map(|(_, results)| results.lock().unwrap_or_else(PoisonError::into_inner));
     let work = own.as_ref().map(|(survey, _)| {
         || {
-            host::pin_to(&survey.cpus);
+            os::pin_to(&survey.cpus);
             runner::supervise(&survey.plan, workers, |event| match (event, results()) {
                 (Event::Fault(fault), Some(mut results)) => {
                     results.add_fault(fault, started.elapsed().into())
