@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 
 use memmap2::MmapRaw;
+use nvml_wrapper::{Device, EventSet};
 
 pub fn allowed_cpus() -> Option<Vec<usize>> {
     None
@@ -32,6 +33,10 @@ pub fn allocate_blocks(_: &File, _: u64) -> io::Result<()> {
 
 pub fn drop_from_the_cache(_: &File) -> io::Result<()> {
     Err(needs_linux("dropping a file from the cache"))
+}
+
+pub fn subscribe_to_xids<'nvml>(_: &Device<'nvml>) -> Option<EventSet<'nvml>> {
+    None
 }
 
 pub(super) fn needs_linux(what: &str) -> io::Error {

@@ -14,7 +14,7 @@ SMALL = ["--shape", "48", "--bytes", "16KiB", "--seconds", "0.05"]
 
 
 class OnArm(unittest.TestCase):
-    def answer(self, cpu: str, *arguments: str) -> Any:
+    def answer(self, cpu: str, *arguments: str) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
                 [str(ROOFMARK), *arguments, "--backend", "cpu", "--timeout", "10min", "--json"],
@@ -25,7 +25,7 @@ class OnArm(unittest.TestCase):
                 check=False,
             )
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        return json.loads(done.stdout)
+        return dict(json.loads(done.stdout))
 
     def test_every_kernel_conforms(self) -> None:
         trials = self.answer("max,pauth=off", "conformance")["trials"]

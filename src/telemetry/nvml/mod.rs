@@ -5,7 +5,6 @@ mod sensor;
 
 use std::sync::OnceLock;
 
-use nvml_wrapper::bitmasks::event::EventTypes;
 use nvml_wrapper::enum_wrappers::device::{Clock, EccCounter, MemoryError};
 use nvml_wrapper::enums::device::{SampleValue, UsedGpuMemory};
 use nvml_wrapper::error::NvmlError;
@@ -14,6 +13,7 @@ use nvml_wrapper::{Device, EventSet, Nvml};
 
 pub use sensor::sensor;
 
+use crate::os;
 use crate::record::{DeviceState, Finding, PcieLink, Severity};
 use crate::telemetry::DEVICE_LOST;
 use crate::units::{Bytes, Hertz, Watts};
@@ -221,8 +221,7 @@ impl Gpu {
     }
 
     fn xid_events(&self) -> Option<EventSet<'static>> {
-        let set = library().ok()?.create_event_set().ok()?;
-        self.chip.register_events(EventTypes::CRITICAL_XID_ERROR, set).ok()
+        os::subscribe_to_xids(&self.chip)
     }
 
     fn errors(&self, kind: MemoryError) -> Option<u64> {
