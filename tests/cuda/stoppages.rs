@@ -115,5 +115,5 @@ fn gpus_that_are_all_stuck_fail_a_soak_and_have_no_statistics() {
 #[test]
 fn a_gpu_that_hangs_as_its_memory_is_freed_has_given_its_result_by_then() {
     let node = node!("h100-sxm").faults("flip:triad,hang:free");
-    node.run("memory/triad --seconds 0.02 --timeout 1h").ends(Fail, &["wrong-result"]);
+    node.run("memory/triad --seconds 0.02").ends(Fail, &["wrong-result"]);
 }

@@ -72,7 +72,7 @@ CUresult cuMemFree_v2(CUdeviceptr pointer) {
         const auto found = driver().allocations.find(pointer);
         require_value(found != driver().allocations.end(), "this is not the start of a live allocation");
         wait_for(found->second.owner);
-        if (strikes(Fault::HANG, found->second.owner.gpu.index, {"free"})) hang();
+        if (found->second.size >= MIB && strikes(Fault::HANG, found->second.owner.gpu.index, {"free"})) hang();
         found->second.owner.gpu.allocated -= footprint(found->second.size);
         driver().allocations.erase(found);
         forget_host_traffic();
