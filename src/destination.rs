@@ -11,6 +11,7 @@ use anyhow::{bail, ensure};
 pub use output_file::OutputFile;
 use output_file::{is_free, numbered_names};
 
+use crate::input::ends_in;
 use crate::record::{self, Record};
 use crate::units::Bytes;
 
@@ -82,7 +83,7 @@ pub fn for_plot(out: Option<&Path>, host: &str, inputs: &[&Path]) -> anyhow::Res
     let out = with_host(out, host);
     spare_inputs(&out, inputs, DEFAULT_PLOT)?;
     ensure!(
-        out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")),
+        ends_in(&out, &["svg"]),
         "the plot is an SVG, and {} does not end in .svg. Give --out a name such as {DEFAULT_PLOT}.",
         out.display()
     );

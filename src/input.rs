@@ -98,6 +98,11 @@ pub fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
+/// Whether the file's name has one of these endings after its last dot, in any letter case.
+pub fn ends_in(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,6 +14,10 @@ pub fn median(samples: &[f64]) -> Option<f64> {
     quantile(samples, 0.5)
 }
 
+pub fn mean(samples: &[f64]) -> Option<f64> {
+    (!samples.is_empty()).then(|| samples.iter().sum::<f64>() / samples.len() as f64)
+}
+
 pub fn maximum(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
     samples.into_iter().reduce(f64::max)
 }
@@ -47,7 +51,7 @@ mod tests {
     fn quantiles_interpolate_and_need_a_sample() {
         assert_eq!(median(&[4.0, 1.0, 3.0, 2.0]), Some(2.5));
         assert_eq!(quantile(&[1.0, 2.0, 3.0], 1.0), Some(3.0));
-        assert_eq!((median(&[]), noise(&[1.0]), maximum([])), (None, None, None));
+        assert_eq!((median(&[]), noise(&[1.0]), maximum([]), mean(&[])), (None, None, None, None));
     }
 
     #[test]

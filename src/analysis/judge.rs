@@ -8,8 +8,7 @@ use super::{cluster, health, noise, siblings};
 use crate::grouping::{distinct, grouped};
 use crate::record::cluster::WRONG_SOURCE;
 use crate::record::{
-    Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Record, Severity, Status, Verdict,
-    attributed,
+    Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Record, Severity, Status, attributed,
 };
 
 /// Judges a record of raw results, keeping the findings that it already has.
@@ -41,9 +40,7 @@ pub fn judge(mut record: Record) -> Record {
         ));
     }
     record.findings.extend(findings);
-    record.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    // Every reason for less than a pass has a finding, so the gravest one decides.
-    record.verdict = record.findings.first().map_or(Verdict::Pass, |finding| finding.severity.verdict());
+    record.conclude();
     record
 }
 

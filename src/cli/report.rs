@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use serde::Serialize;
 
 use super::Exit;
@@ -17,7 +17,7 @@ use crate::host;
 use crate::record::journal::{self, Reader};
 use crate::record::redact::redact;
 use crate::record::{self, Record};
-use crate::report::{csv, html, junit, markdown, prometheus, svg, terminal, text, title};
+use crate::report::{Format, terminal, text, title};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -40,48 +40,6 @@ pub struct Args {
     redact: bool,
     #[command(flatten)]
     comparison: ComparisonArgs,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Html,
-    Markdown,
-    Csv,
-    Junit,
-    Prometheus,
-    Plot,
-}
-
-impl Format {
-    fn of(out: &Path) -> anyhow::Result<Self> {
-        Ok(match out.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "html" | "htm" => Self::Html,
-            "md" => Self::Markdown,
-            "csv" => Self::Csv,
-            "xml" => Self::Junit,
-            "prom" => Self::Prometheus,
-            "svg" => Self::Plot,
-            "pdf" => bail!("roofmark writes no PDF. Give --out report.html, and print that from a browser."),
-            "json" => {
-                bail!("--out writes no JSON. Use --json, which prints it, and redirect that to a file.")
-            }
-            _ => bail!(
-                "the ending of {} names no format. End --out in .html, .md, .csv, .xml, .prom or .svg.",
-                out.display()
-            ),
-        })
-    }
-
-    fn write(self, records: &[Record], comparison: Option<&Comparison>) -> String {
-        match self {
-            Self::Html => html::page(records, comparison),
-            Self::Markdown => markdown::document(records, comparison),
-            Self::Csv => csv::table(records),
-            Self::Junit => junit::suites(records),
-            Self::Prometheus => prometheus::records(records),
-            Self::Plot => records.iter().map(svg::plot_of).collect(),
-        }
-    }
 }
 
 /// What `--json` prints of several sources.

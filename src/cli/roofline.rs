@@ -10,7 +10,8 @@ use super::model::{Load, warn};
 use super::output::Output;
 use super::{Exit, values};
 use crate::analysis::roofline::{self, Roofline, Subject};
-use crate::analysis::suitability::Chip;
+use crate::analysis::suitability::place_operators;
+use crate::input::ends_in;
 use crate::report::svg::{self, Precisions};
 use crate::report::{self, text};
 use crate::{destination, host, model, record, spec, suggest};
@@ -68,32 +69,12 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Under the first precision that was asked for. If none was, only the roof that they are under stays.
 fn add_operators(subjects: &mut [Subject], name: &str, args: &Args) -> anyhow::Result<()> {
     let model = model::load(name)?;
     warn(&model.warnings);
     let asked = args.precision.first().map(|precision| values::precision(precision)).transpose();
     let asked = asked.map_err(|choices| anyhow!("a model runs in the first --precision, so {choices}"))?;
-    let scenario = args.load.scenario(&model, asked);
-    let chips: Vec<_> = subjects.iter().map(|subject| Chip::of_subject(subject, asked)).collect();
-    if let Some(Err(error)) = chips.first().filter(|_| chips.iter().all(Result::is_err)) {
-        bail!("{error}");
-    }
-    for (subject, chip) in subjects.iter_mut().zip(chips) {
-        let note = match chip {
-            Ok(chip) => {
-                subject.operators = model::place(&model, scenario, chip.times(1), None);
-                subject.retain_precisions(|precision| asked.is_some() || precision == chip.precision);
-                format!(
-                    "Operators of {} at batch {} and {} tokens, each at the {} {} roof.",
-                    model.name, scenario.batch, scenario.seq, chip.peak_basis, chip.precision
-                )
-            }
-            Err(error) => format!("No operators are placed: {error}."),
-        };
-        subject.notes.insert(0, note);
-    }
-    Ok(())
+    place_operators(subjects, &model, args.load.scenario(&model, asked), asked)
 }
 
 /// Subjects that would share a name, such as two runs on one chip, are told apart by their sources.
@@ -125,10 +106,9 @@ fn read(source: &Path) -> anyhow::Result<Vec<Subject>> {
 
 /// A catalog id wins over a file or folder of the same name, which `./` selects.
 pub fn is_record(source: &Path) -> bool {
-    let ends_in = |extension: &str| source.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
     let is_catalog_id =
         spec::catalog().iter().any(|sheet| sheet.id.as_deref().map(Path::new) == Some(source));
-    ends_in("json") || (source.exists() && !ends_in("toml") && !is_catalog_id)
+    ends_in(source, &["json"]) || (source.exists() && !ends_in(source, &["toml"]) && !is_catalog_id)
 }
 
 /// Keeps the precisions that were asked for, if any were.

@@ -116,8 +116,9 @@ impl Args {
 }
 
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    if args.storage().is_asked_for() {
-        return args.storage().run(output).inspect_err(|_| cluster::leave_to_rank_0(BAD_INPUT));
+    let storage = args.storage();
+    if storage.is_asked_for() {
+        return storage.run(output).inspect_err(|_| cluster::leave_to_rank_0(BAD_INPUT));
     }
     let screen = |record: &Record| {
         let sweeps = match record.hosts.len() {

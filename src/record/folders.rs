@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, ensure};
 
 use super::{file, journal};
+use crate::input::ends_in;
 
 const DEEPEST: usize = 8;
 const MOST_ENTRIES: usize = 1_000_000;
@@ -76,7 +77,7 @@ impl Found {
 
 /// A link that leads nowhere may have been one; a pipe would never end.
 fn may_be_a_source(path: &Path) -> bool {
-    let is_json = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+    let is_json = ends_in(path, &["json"]);
     let is_journal = path.ends_with(journal::FILE_NAME);
     (is_json || is_journal) && (path.is_file() || !path.exists())
 }

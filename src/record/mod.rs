@@ -28,6 +28,7 @@ pub use measurement::{
 pub use soak::{Moment, PowerSummary, Soak, SoakedDevice};
 pub use telemetry::{DeviceState, PcieLink, Telemetry, Throttle};
 
+use crate::grouping::{distinct, grouped};
 use crate::units::Seconds;
 
 pub const FORMAT: &str = "roofmark.record";
@@ -97,6 +98,22 @@ impl Record {
 
     pub fn device(&self, id: &str) -> Option<&Device> {
         self.devices.iter().find(|device| device.id == id)
+    }
+
+    /// Devices of one model under one back end, which are shown together.
+    pub fn siblings(&self) -> Vec<Vec<&Device>> {
+        grouped(&self.devices, |device| (&device.name, &device.backend))
+    }
+
+    /// What made the measurements, each once.
+    pub fn tools(&self) -> Vec<&str> {
+        distinct(self.measurements.iter().filter_map(|result| result.tool.as_deref()))
+    }
+
+    /// Puts the gravest finding first. Every reason for less than a pass has one, so that is the verdict.
+    pub fn conclude(&mut self) {
+        self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        self.verdict = self.findings.first().map_or(Verdict::Pass, |finding| finding.severity.verdict());
     }
 
     pub fn full_names(&self, ids: &[String]) -> String {

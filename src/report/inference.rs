@@ -3,6 +3,7 @@
 use crate::analysis::inference::{misses, users};
 use crate::record::inference::{HourlyPrice, Inference, Level, Ownership, Percentiles};
 use crate::record::{Record, Verdict};
+use crate::report::text::cell;
 use crate::units::{Seconds, counted, in_currency, percent, significant};
 
 /// A heading that starts with `>` aligns its column to the right.
@@ -15,10 +16,6 @@ impl Table {
     pub fn headings(&self) -> Vec<&str> {
         self.headings.iter().map(String::as_str).collect()
     }
-}
-
-fn cell(figure: Option<impl ToString>) -> String {
-    figure.map_or("-".into(), |figure| figure.to_string())
 }
 
 /// As in `llama-3.1-8b on 8 × NVIDIA H100 SXM`.

@@ -4,7 +4,6 @@ use super::terminal::{self, closing_sentence};
 use super::text::{inert, word};
 use super::{comparison, inference, title, training};
 use crate::analysis::compare::Comparison;
-use crate::grouping::{distinct, grouped};
 use crate::record::inference::Inference;
 use crate::record::training::Training;
 use crate::record::{Device, Record};
@@ -51,13 +50,13 @@ fn section(record: &Record, title: &str) -> String {
     if let Some(own) = &record.inference {
         section += &load_test(record, own);
     } else {
-        for siblings in grouped(&record.devices, |device| (&device.name, &device.backend)) {
+        for siblings in record.siblings() {
             section +=
                 &format!("\n{}\n\n{}", escaped(&terminal::heading(&siblings)), results(record, &siblings));
         }
     }
     section.extend(record.training.as_ref().map(trained));
-    let tools = distinct(record.measurements.iter().filter_map(|result| result.tool.as_deref()));
+    let tools = record.tools();
     let origin = [
         (!tools.is_empty()).then(|| format!("Measured by {}.", tools.join(", "))),
         record.started.as_ref().map(|started| format!("Started {started}.")),

@@ -5,6 +5,7 @@ pub mod csv;
 pub mod dashboard;
 mod energy;
 pub mod fleet;
+mod format;
 pub mod html;
 pub mod inference;
 mod job;
@@ -21,3 +22,5 @@ pub mod text;
 pub mod title;
 pub mod training;
 mod training_plan;
+
+pub use format::Format;

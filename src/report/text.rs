@@ -61,3 +61,13 @@ pub fn paragraph(lead: &str, text: &str) -> String {
 pub fn word(value: &impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }
+
+/// The sections that have something to say, with an empty line after each.
+pub fn spaced(sections: impl IntoIterator<Item = String>) -> String {
+    sections.into_iter().filter(|section| !section.is_empty()).map(|section| section + "\n").collect()
+}
+
+/// A dash where there is no figure.
+pub fn cell(figure: Option<impl ToString>) -> String {
+    figure.map_or("-".into(), |figure| figure.to_string())
+}

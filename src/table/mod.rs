@@ -48,9 +48,7 @@ pub struct Row<'a> {
 
 /// `decimal` is the user's `--decimal`, which counts where the table's own numbers do not show theirs.
 pub fn read(path: &Path, layout: &Layout, decimal: Option<DecimalMark>) -> anyhow::Result<Table> {
-    let is_workbook = path.extension().is_some_and(|extension| {
-        ["xlsx", "xls", "ods", "numbers"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-    });
+    let is_workbook = input::ends_in(path, &["xlsx", "xls", "ods", "numbers"]);
     ensure!(!is_workbook, "{} is a workbook. Save its sheet as CSV, and give that.", path.display());
     parse(&path.display().to_string(), &input::read_text(path, "table", SIZE_LIMIT)?, layout, decimal)
 }

@@ -60,8 +60,7 @@ fn summarise_one(readings: &[Reading], length: Seconds) -> Telemetry {
 
     // The median is the typical draw, but a load that comes and goes uses the mean's energy.
     let readings = values(&|reading| Some(reading.power?.0));
-    let mean_power =
-        readings.iter().copied().reduce(|sum, watts| sum + watts).map(|sum| sum / readings.len() as f64);
+    let mean_power = stats::mean(&readings);
 
     let told: Vec<_> = under_load.iter().filter_map(|reading| reading.throttles.as_ref()).collect();
     let mut throttles = BTreeMap::new();

@@ -20,7 +20,7 @@ pub use entries::{Conditions, Entries, PowerBasis, Quote};
 pub use from_record::{benchmark, headlines};
 pub use price::{Price, Scope, Term};
 pub use ranking::{Lead, Winners};
-pub use regression::{Change, DEFAULT_THRESHOLD, Regression};
+pub use regression::{Change, Regression};
 
 pub use spelling::price as parse_price;
 

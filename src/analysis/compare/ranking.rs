@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::entries::is_within_noise;
 use super::price::Prices;
 use super::{Row, Summary};
+use crate::stats::mean;
 
 /// A lead needs two chips that have the figure.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -38,10 +39,6 @@ fn held_by_all(among: &[String], rows: &[Row], chips: usize, figure: fn(&Row) ->
 fn geometric_mean(figures: impl Iterator<Item = Option<f64>>) -> Option<f64> {
     let logarithms: Vec<f64> = figures.map(|figure| figure.map(f64::ln)).collect::<Option<_>>()?;
     mean(&logarithms).map(f64::exp)
-}
-
-fn mean(figures: &[f64]) -> Option<f64> {
-    (!figures.is_empty()).then(|| figures.iter().sum::<f64>() / figures.len() as f64)
 }
 
 pub fn summaries(

@@ -9,7 +9,7 @@ use super::{Options, Source};
 use crate::record::{Measurement, MeasurementVerdict, Record, Status};
 
 /// Sound siblings differ by about this much.
-pub const DEFAULT_THRESHOLD: f64 = 0.05;
+const DEFAULT_THRESHOLD: f64 = 0.05;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Regression {

@@ -16,8 +16,7 @@ pub fn judge(mut record: Record) -> Record {
         inference.curve().into_iter().map(|level| measurement(inference, level, &devices)).collect();
     let found = findings::of(inference, &record.findings);
     record.findings.extend(found);
-    record.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    record.verdict = record.findings.first().map_or(Verdict::Pass, |finding| finding.severity.verdict());
+    record.conclude();
     if let Some(lowest) = record.measurements.first_mut().filter(|_| record.verdict == Verdict::Fail) {
         lowest.verdict = Some(MeasurementVerdict::Fail);
     }

@@ -1,6 +1,7 @@
 //! Whether a model suits a chip: what binds each operator, how fast it could go, and whether it fits.
 
 mod chip;
+mod operators;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 pub use chip::Chip;
+pub use operators::place_operators;
 
 use crate::model::{self, Convention, Cost, Hardware, Limit, Model, Phase, Placed, Scenario};
 use crate::units::{Bytes, Flops, Seconds, TokenRate};

@@ -17,7 +17,7 @@ pub use from_table::{Grid, Hints};
 pub use series::{GridIntensity, Series, Unix};
 
 use super::assumptions::{Assumptions, Origin};
-use super::power::{kilowatt_hours, print_power};
+use super::power::print_power;
 use crate::units::{Joules, Seconds, Watts, grouped};
 
 const SAVES_NO_ENERGY: &str =
@@ -38,7 +38,7 @@ impl fmt::Display for Co2 {
 }
 
 pub fn emissions(energy: Joules, intensity: GridIntensity) -> Co2 {
-    Co2(kilowatt_hours(energy) * intensity.0 / 1000.0)
+    Co2(energy.kilowatt_hours() * intensity.0 / 1000.0)
 }
 
 #[derive(Clone, Copy, Debug)]

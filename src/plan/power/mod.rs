@@ -81,16 +81,12 @@ pub struct Limit {
     pub is_kept: bool,
 }
 
-pub fn kilowatt_hours(energy: Joules) -> f64 {
-    energy.0 / 3.6e6
-}
-
 pub fn print_power(power: Watts) -> String {
     scaled(power.0, "W")
 }
 
 pub fn print_energy(energy: Joules) -> String {
-    scaled(1e3 * kilowatt_hours(energy), "Wh")
+    scaled(1e3 * energy.kilowatt_hours(), "Wh")
 }
 
 /// What fits exactly is not lost to rounding.

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use serde::Serialize;
 
-use super::{Request, kilowatt_hours};
+use super::Request;
 use crate::plan::assumptions::{Assumptions, Origin};
 use crate::units::{Joules, Seconds, TokenRate, Watts, grouped, in_currency};
 
@@ -66,7 +66,7 @@ impl Run {
             origin,
         );
         let energy = site * seconds;
-        let cost = kilowatt_hours(energy) * price;
+        let cost = energy.kilowatt_hours() * price;
         Ok(Self {
             seconds,
             energy,

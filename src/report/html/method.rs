@@ -3,7 +3,6 @@
 use super::Section;
 use super::blocks::{self, Block, Paper};
 use super::dossier::{Dossier, chips, kinds, moment};
-use crate::grouping::distinct;
 use crate::record::{Device, Host, Measurement, Record, Statistic};
 use crate::report::terminal::results::{self, label};
 use crate::spec::{Basis, Sheet};
@@ -24,7 +23,7 @@ pub fn section(dossier: &Dossier) -> Section {
 }
 
 fn blocks(record: &Record) -> Vec<Block> {
-    let tools = distinct(record.measurements.iter().filter_map(|result| result.tool.as_deref()));
+    let tools = record.tools();
     let mut hosts: Vec<String> = record.hosts.iter().take(MOST_HOSTS).map(host).collect();
     hosts.extend(
         (record.hosts.len() > MOST_HOSTS).then(|| format!("and {} more", record.hosts.len() - MOST_HOSTS)),

@@ -5,6 +5,7 @@ use crate::record::Record;
 use crate::record::cluster::{Bisection, Cluster, Curve, CurvePoint, Fit, Search, Steps};
 use crate::report::job::{POOR_FIT, SINGLE_PAIR, TWO_NODES};
 use crate::report::text;
+use crate::report::text::{cell, spaced};
 use crate::units::{counted, whole_percent};
 
 /// Empty for any other record.
@@ -19,7 +20,7 @@ pub fn job(record: &Record) -> String {
         .chain(cluster.search.iter().map(|found| search(found, cluster)))
         .collect();
     let sections = [heading(record, cluster), curves(&cluster.curves), projections(&cluster.curves), pairs];
-    sections.into_iter().filter(|section| !section.is_empty()).map(|section| section + "\n").collect()
+    spaced(sections)
 }
 
 fn heading(record: &Record, cluster: &Cluster) -> String {
@@ -36,10 +37,6 @@ fn heading(record: &Record, cluster: &Cluster) -> String {
         None => " The network's rate is unknown: for a ratio, give --network-rate.".into(),
     };
     text::paragraph("", &format!("Job of {ranks} on {nodes}{launcher}.{through}{network}"))
-}
-
-fn cell(figure: Option<impl ToString>) -> String {
-    figure.map_or("-".into(), |figure| figure.to_string())
 }
 
 fn name(curve: &Curve) -> String {

@@ -6,7 +6,7 @@ use crate::grouping::{distinct, grouped};
 use crate::record::energy::{Energy, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep};
 use crate::record::{Device, Measurement, Record, Status};
 use crate::report::energy::{change, median_cost, per_unit, recommended, trade};
-use crate::report::text::{paragraph, table};
+use crate::report::text::{paragraph, spaced, table};
 use crate::stats;
 use crate::units::{Watts, scaled};
 
@@ -23,14 +23,14 @@ const PUBLISHED: [[&str; 3]; 5] = [
 pub fn energy(record: &Record) -> String {
     let mut sections = Vec::new();
     if let Some(energy) = &record.energy {
-        for siblings in grouped(&record.devices, |device| (&device.name, &device.backend)) {
+        for siblings in record.siblings() {
             sections.push(paragraph("", &heading(&siblings)) + &idle(energy, &siblings));
             sections.push(costs(record, energy, &siblings));
         }
         sections.extend(energy.sweep.iter().flat_map(sweep));
     }
     sections.push(findings(&record.findings));
-    sections.into_iter().filter(|section| !section.is_empty()).map(|section| section + "\n").collect()
+    spaced(sections)
 }
 
 fn idle(energy: &Energy, siblings: &[&Device]) -> String {

@@ -4,7 +4,7 @@ use super::findings;
 use crate::record::Record;
 use crate::record::inference::Inference;
 use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, subject};
-use crate::report::text::{paragraph, table};
+use crate::report::text::{paragraph, spaced, table};
 
 /// Everything but the closing line.
 pub fn screen(record: &Record, inference: &Inference) -> String {
@@ -19,5 +19,5 @@ pub fn screen(record: &Record, inference: &Inference) -> String {
         sections.extend([drawn(latencies(level)), facts(inference, level).into_iter().map(line).collect()]);
     }
     sections.push(findings(&record.findings));
-    sections.into_iter().filter(|section| !section.is_empty()).map(|section| section + "\n").collect()
+    spaced(sections)
 }

@@ -23,7 +23,7 @@ pub use fleet::fleet;
 pub use sweeps::{peer_matrix, sweeps};
 
 use super::{next_steps, roofline, text};
-use crate::grouping::{distinct, grouped};
+use crate::grouping::distinct;
 use crate::record::{Device, DeviceKind, Finding, Record, Severity};
 use crate::units::counted;
 
@@ -33,7 +33,7 @@ pub fn screen(record: &Record) -> String {
         return inference::screen(record, own);
     }
     let mut screen = String::new();
-    for siblings in grouped(&record.devices, |device| (&device.name, &device.backend)) {
+    for siblings in record.siblings() {
         screen += &text::paragraph("", &(heading(&siblings) + &measured_by(record, &siblings)));
         if let Some(training) = &record.training {
             screen += &training::summary(training);
@@ -47,11 +47,7 @@ pub fn screen(record: &Record) -> String {
     let has_ridges = record.soak.is_none() && record.training.is_none();
     let ridges = if has_ridges { roofline::ridges(record) } else { String::new() };
     let steps = next_steps::of(record).into_iter().map(|step| text::paragraph("next: ", step)).collect();
-    for section in [ridges, findings(&record.findings), steps] {
-        if !section.is_empty() {
-            screen += &(section + "\n");
-        }
-    }
+    screen += &text::spaced([ridges, findings(&record.findings), steps]);
     screen
 }
 

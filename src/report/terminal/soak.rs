@@ -7,8 +7,6 @@ use crate::report::text;
 use crate::stats;
 use crate::units::{Celsius, Joules, Seconds, counted, scaled, significant};
 
-const JOULES_PER_KILOWATT_HOUR: f64 = 3.6e6;
-
 /// A missing sensor is said to be missing.
 pub fn or_missing(reading: Option<impl ToString>) -> String {
     reading.map_or_else(|| "missing".into(), |reading| reading.to_string())
@@ -45,7 +43,7 @@ pub fn device_rows(record: &Record, soak: &Soak) -> Vec<Vec<String>> {
 }
 
 pub fn kilowatt_hours(energy: Joules) -> String {
-    format!("{} kWh", significant(energy.0 / JOULES_PER_KILOWATT_HOUR))
+    format!("{} kWh", significant(energy.kilowatt_hours()))
 }
 
 pub fn summary(record: &Record, soak: &Soak) -> String {

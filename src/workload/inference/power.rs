@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::energy::Watched;
+use crate::stats;
 use crate::telemetry::meter;
 use crate::units::Watts;
 
@@ -50,8 +51,6 @@ fn polled(command: &str, has_closed: &dyn Fn() -> bool) -> Result<Watts, String>
         }
         wait_until(|| has_closed() || started.elapsed() >= INTERVAL);
     }
-    if readings.is_empty() {
-        return Err(problem.unwrap_or_else(|| "it is slower than a level is long; raise --seconds".into()));
-    }
-    Ok(Watts(readings.iter().sum::<f64>() / readings.len() as f64))
+    let why = || problem.unwrap_or_else(|| "it is slower than a level is long; raise --seconds".into());
+    stats::mean(&readings).map(Watts).ok_or_else(why)
 }

@@ -6,6 +6,7 @@ use super::Failure;
 use super::answer::Answer;
 use super::percentiles::{Histogram, Sorted};
 use crate::record::inference::{Failures, Level, Sla};
+use crate::stats;
 use crate::units::{Seconds, TokenRate};
 
 #[derive(Default)]
@@ -61,7 +62,7 @@ impl Tally {
         let sorted = |time: fn(&Timed) -> Option<Seconds>| Sorted::new(self.answers.iter().filter_map(time));
         let mean = |count: fn(&Timed) -> Option<u32>| {
             let counts: Vec<f64> = self.answers.iter().filter_map(count).map(f64::from).collect();
-            (!counts.is_empty()).then(|| counts.iter().sum::<f64>() / counts.len() as f64)
+            stats::mean(&counts)
         };
         let ttfts = sorted(|answer| Some(answer.ttft));
         let (ttft, tpot) = (ttfts.summary(), sorted(|answer| answer.tpot).summary());

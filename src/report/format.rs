@@ -1,0 +1,51 @@
+//! The formats that a report is saved in, chosen by the ending of its name.
+
+use std::path::Path;
+
+use anyhow::bail;
+
+use super::{csv, html, junit, markdown, prometheus, svg};
+use crate::analysis::compare::Comparison;
+use crate::record::Record;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Html,
+    Markdown,
+    Csv,
+    Junit,
+    Prometheus,
+    Plot,
+}
+
+impl Format {
+    pub fn of(out: &Path) -> anyhow::Result<Self> {
+        Ok(match out.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            "html" | "htm" => Self::Html,
+            "md" => Self::Markdown,
+            "csv" => Self::Csv,
+            "xml" => Self::Junit,
+            "prom" => Self::Prometheus,
+            "svg" => Self::Plot,
+            "pdf" => bail!("roofmark writes no PDF. Give --out report.html, and print that from a browser."),
+            "json" => {
+                bail!("--out writes no JSON. Use --json, which prints it, and redirect that to a file.")
+            }
+            _ => bail!(
+                "the ending of {} names no format. End --out in .html, .md, .csv, .xml, .prom or .svg.",
+                out.display()
+            ),
+        })
+    }
+
+    pub fn write(self, records: &[Record], comparison: Option<&Comparison>) -> String {
+        match self {
+            Self::Html => html::page(records, comparison),
+            Self::Markdown => markdown::document(records, comparison),
+            Self::Csv => csv::table(records),
+            Self::Junit => junit::suites(records),
+            Self::Prometheus => prometheus::records(records),
+            Self::Plot => records.iter().map(svg::plot_of).collect(),
+        }
+    }
+}
