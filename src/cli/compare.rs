@@ -1,7 +1,5 @@
 //! `roofmark compare`: records and tables side by side.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, ensure};
@@ -9,6 +7,7 @@ use serde::Serialize;
 
 use super::Exit;
 use super::output::Output;
+use super::sources::is_record;
 use super::values;
 use crate::analysis::compare::{self, Comparison, Entries, Options, PowerBasis, Price, Source, from_table};
 use crate::record::{self, Record};
@@ -108,17 +107,6 @@ impl ComparisonArgs {
         let wrong = |problem: String| anyhow!("--price for {name}: `{amount}` {problem}");
         Ok((name.trim().to_owned(), values::price(amount, self.decimal).map_err(wrong)?))
     }
-}
-
-/// By its name, or else by its first character. A pipe can be read only once, so it is a table.
-pub fn is_record(path: &Path) -> bool {
-    let opens_with_brace = || {
-        let mut start = Vec::new();
-        File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).is_ok()
-            && start.into_iter().find(u8::is_ascii_graphic) == Some(b'{')
-    };
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-        || (path.is_file() && opens_with_brace())
 }
 
 /// As a fraction.

@@ -9,7 +9,7 @@ use std::thread;
 use anyhow::bail;
 
 use super::output::{Output, tell};
-use super::{Exit, report};
+use super::{Exit, sources};
 use crate::analysis::fleet::{Damaged, Digest, Fleet};
 use crate::record::folders::{self, Source};
 use crate::report::terminal;
@@ -86,7 +86,7 @@ fn read_all(sources: &[Source]) -> impl Iterator<Item = anyhow::Result<Digest>> 
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(Source { path, .. }) = sources.get(index) else { return };
-            digests[index].get_or_init(|| Ok(Digest::of(&report::read(path)?, &path.display().to_string())));
+            digests[index].get_or_init(|| Ok(Digest::of(&sources::read(path)?, &path.display().to_string())));
         }
     };
     thread::scope(|scope| {

@@ -21,6 +21,7 @@ mod roofline;
 mod run;
 mod schema;
 mod soak;
+mod sources;
 mod spec;
 mod storage;
 mod training;

@@ -6,17 +6,16 @@ use anyhow::ensure;
 use serde::Serialize;
 
 use super::Exit;
-use super::compare::{ComparisonArgs, is_record};
+use super::compare::ComparisonArgs;
 use super::output::{Output, tell};
 use super::recording::place;
+use super::sources::{is_table, read};
 use crate::analysis::compare::{self, Comparison, Entries, Source};
-use crate::analysis::soak::Tally;
 use crate::destination::{self, OutputFile};
 use crate::grouping::distinct;
 use crate::host;
-use crate::record::journal::{self, Reader};
+use crate::record::Record;
 use crate::record::redact::redact;
-use crate::record::{self, Record};
 use crate::report::{Format, terminal, text, title};
 
 #[derive(clap::Args)]
@@ -91,11 +90,6 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn is_table(source: &Path) -> bool {
-    let ending = source.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    ["csv", "tsv", "txt", "xlsx", "xls", "ods"].contains(&ending.as_str()) && !is_record(source)
-}
-
 /// Records that cannot be compared still make a report, unless a comparison was asked for.
 fn comparison(
     records: &[Record],
@@ -126,25 +120,4 @@ fn verdicts(records: &[Record]) -> String {
         text::paragraph("", &title) + &terminal::closing_line(record) + "\n"
     };
     records.iter().zip(title::distinct_titles(records)).map(lines).collect()
-}
-
-pub fn read(source: &Path) -> anyhow::Result<Record> {
-    let is_journal = source.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"));
-    let folder = match source.parent() {
-        Some(parent) if is_journal => parent,
-        _ if source.is_dir() => source,
-        _ => return record::file::read(source),
-    };
-    // Asked first, so that a soak which ends during the reading is not taken for killed.
-    let is_running = journal::is_in_use(folder);
-    Ok(tally_of(source)?.record(is_running))
-}
-
-pub fn tally_of(journal: &Path) -> anyhow::Result<Tally> {
-    let (header, reader) = Reader::open(journal)?;
-    let mut tally = Tally::new(header);
-    if let Some(damage) = reader.read(|entry| tally.add(entry))? {
-        tally.add_damage(damage);
-    }
-    Ok(tally)
 }

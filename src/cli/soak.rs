@@ -12,7 +12,7 @@ use anyhow::{Context, bail, ensure};
 use super::Exit;
 use super::choice::{self, Loaded};
 use super::output::{Output, tell};
-use super::report::tally_of;
+use super::sources::tally_of;
 use crate::analysis::soak::Tally;
 use crate::backend::Found;
 use crate::destination::{self, Destination};

@@ -6,7 +6,7 @@ use super::plot::Plot;
 use super::values::{time, tokens};
 use crate::analysis::compare::Price;
 use crate::cli::output::Output;
-use crate::cli::{Exit, report, values};
+use crate::cli::{Exit, sources, values};
 use crate::plan::power::{self, Measured, Request};
 use crate::report::{svg, terminal};
 use crate::spec;
@@ -130,7 +130,7 @@ pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     // So that a record of another chip than --spec is refused.
     let mut measured = Measured { sheet: request.sheet.clone(), ..Measured::default() };
     for source in sources {
-        measured.add(&report::read(source)?, &source.display().to_string())?;
+        measured.add(&sources::read(source)?, &source.display().to_string())?;
     }
     let plan = power::plan(&request, &measured)?;
     plot.answer(output, &plan, || svg::power(&plan), || terminal::plan::power::screen(&plan))?;
