@@ -23,7 +23,7 @@ const EXAMPLES: &str = "Examples:
   roofmark run gemm/fp32 --shape 4096x2048x1024 --seconds 5
   roofmark run gemm/bf16 --model llama-3.1-8b --seq 8192 --batch 64
   roofmark run memory --full
-  srun --ntasks-per-node 8 roofmark run --mpi --network-rate 3200Gb/s
+  srun -N16 --ntasks-per-node 8 roofmark run --mpi --network-rate 3200Gb/s
   torchrun --nproc-per-node 8 --no-python roofmark run collective \\
       --rendezvous /shared/meet";
 
