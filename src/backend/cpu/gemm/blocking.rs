@@ -18,6 +18,8 @@ pub struct Blocking {
     column_slabs: usize,
     depth_slabs: usize,
     row_blocks: usize,
+    /// The last so many row blocks go out as a half and two quarters each, so that threads finish together.
+    tapered: usize,
     column_blocks: usize,
     pub packs_per_slab: usize,
 }
@@ -36,11 +38,14 @@ impl Blocking {
         // Columns are split only where rows are too few, as each part packs the same rows again.
         let column_blocks = (threads / row_blocks).clamp(1, slab_width);
         let row_blocks = row_blocks.next_multiple_of(threads.div_ceil(column_blocks)).min(extent.row_tiles);
+        // Low blocks reuse the slab less, so most of the work stays in whole ones.
+        let can_taper = row_blocks >= 2 * threads && extent.row_tiles / row_blocks >= 4;
         Self {
             extent,
             column_slabs,
             depth_slabs: extent.steps.div_ceil(limit.steps),
             row_blocks,
+            tapered: if can_taper { threads } else { 0 },
             column_blocks,
             packs_per_slab: (4 * threads).min(slab_width),
         }
@@ -51,7 +56,7 @@ impl Blocking {
     }
 
     pub fn blocks_per_slab(&self) -> usize {
-        self.row_blocks * self.column_blocks
+        self.row_parts() * self.column_blocks
     }
 
     /// The most that any slab or block spans.
@@ -78,9 +83,24 @@ impl Blocking {
     /// The row tiles and the column tiles of a block.
     pub fn block(&self, slab: &Slab, index: usize) -> (Range<usize>, Range<usize>) {
         (
-            part(0..self.extent.row_tiles, self.row_blocks, index % self.row_blocks),
-            part(slab.column_tiles.clone(), self.column_blocks, index / self.row_blocks),
+            self.rows(index % self.row_parts()),
+            part(slab.column_tiles.clone(), self.column_blocks, index / self.row_parts()),
         )
+    }
+
+    fn row_parts(&self) -> usize {
+        self.row_blocks + 2 * self.tapered
+    }
+
+    fn rows(&self, index: usize) -> Range<usize> {
+        let block = |number| part(0..self.extent.row_tiles, self.row_blocks, number);
+        let whole_blocks = self.row_blocks - self.tapered;
+        let Some(piece) = index.checked_sub(whole_blocks) else { return block(index) };
+        let rows = block(whole_blocks + piece % self.tapered);
+        match piece / self.tapered {
+            0 => part(rows, 2, 0),
+            turn => part(rows, 4, turn + 1),
+        }
     }
 }
 
@@ -108,7 +128,7 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
 
         #[test]
-        fn every_tile_gets_every_step_once(whole in extent(40), limit in extent(12), threads in 1..70usize) {
+        fn every_tile_gets_every_step_once(whole in extent(40), limit in extent(12), threads in prop_oneof![1..4usize, 1..70usize]) {
             let blocking = Blocking::new(whole, limit, threads);
             let mut next_step = vec![vec![0; whole.column_tiles]; whole.row_tiles];
             for slab in (0..blocking.slabs()).map(|index| blocking.slab(index)) {
