@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import platform
 import shutil
 import tarfile
 from pathlib import Path
@@ -13,7 +14,7 @@ def locate(given: Path | None, beside: Path, scratch: Path) -> Path:
     """`beside` is the folder of gpu-check: an unpacked tarball, or scripts/ in a checkout."""
     path = given or beside / "roofmark"
     if not given and not path.exists():
-        tarballs = list(beside.parent.glob("dist/roofmark-*-x86_64-linux.tar.gz"))
+        tarballs = list(beside.parent.glob(f"dist/roofmark-*-{platform.machine()}-linux.tar.gz"))
         if not tarballs:
             raise ValueError("no roofmark beside this script or in dist/: run scripts/dist, or name one")
         path = max(tarballs, key=lambda tarball: tarball.stat().st_mtime)
@@ -31,7 +32,9 @@ def unpack(tarball: Path, binary: Path) -> Path:
         raise ValueError(f"{tarball} does not match its checksum: copy it again")
     try:
         with tarfile.open(tarball) as archive:
-            member = next((member for member in archive if Path(member.name).name == "roofmark"), None)
+            # Bash's completion script has the same name.
+            programs = (member for member in archive if member.isfile() and member.mode & 0o100)
+            member = next((program for program in programs if Path(program.name).name == "roofmark"), None)
             content = archive.extractfile(member) if member else None
             if content is None:
                 raise ValueError(f"{tarball} holds no roofmark")
