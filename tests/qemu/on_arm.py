@@ -10,7 +10,7 @@ from typing import Any
 
 ROOFMARK = Path(__file__).resolve().with_name("roofmark")
 DOT_PRODUCTS = {"gemm/bf16": "NEON BF16", "gemm/int8": "NEON DotProd"}
-SMALL = ["--shape", "48", "--bytes", "16KiB", "--seconds", "0.05"]
+SMALL = ["--shape", "48", "--seconds", "0.05"]
 
 
 class OnArm(unittest.TestCase):
@@ -35,7 +35,7 @@ class OnArm(unittest.TestCase):
 
     def test_the_record_names_the_neon_kernels(self) -> None:
         kernels = {"gemm/fp32": "NEON", "gemm/fp64": "NEON", **DOT_PRODUCTS, "memory/triad": "NEON"}
-        record = self.answer("max,pauth=off", "run", *kernels, *SMALL)
+        record = self.answer("max,pauth=off", "run", *kernels, *SMALL, "--bytes", "16KiB")
         self.assertEqual(record["hosts"][0]["architecture"], "aarch64")
         checked = [measurement for measurement in record["measurements"] if measurement["checked"]]
         self.assertEqual({each["id"]: each["method"]["kernel"].split(",")[0] for each in checked}, kernels)
