@@ -30,7 +30,7 @@ pub fn noise(samples: &[f64]) -> Option<f64> {
         return None;
     }
     let range = quantile(samples, 0.75)? - quantile(samples, 0.25)?;
-    Some(range / NORMAL_INTERQUARTILE_RANGE / median(samples)?)
+    Some(range / NORMAL_INTERQUARTILE_RANGE / median(samples)?).filter(|noise| noise.is_finite())
 }
 
 /// Whether the median is known to half a percent, and the two halves of the run agree to one.

@@ -6,7 +6,7 @@ use super::dossier::{Dossier, chips, kinds, moment};
 use crate::record::{Device, Host, Measurement, Record, Statistic};
 use crate::report::terminal::results::{self, label};
 use crate::spec::{Basis, Sheet};
-use crate::units::counted;
+use crate::units::{counted, percent, whole_percent};
 
 const MOST_DEVICES: usize = 64;
 const MOST_HOSTS: usize = 8;
@@ -84,7 +84,7 @@ fn measured(result: &Measurement) -> String {
     let parts = [
         result.tool.clone().filter(|tool| tool != "roofmark"),
         Some(joined([statistic.map(String::from), samples], " of ")),
-        result.noise.map(|noise| format!("noise {:.1}%", 100.0 * noise)),
+        result.noise.map(|noise| format!("noise {}", percent(noise))),
         named("kernel", method.kernel),
         named("timer", method.timer),
         named("data", method.data),
@@ -107,7 +107,9 @@ fn held_against(result: &Measurement, sheet: Option<&Sheet>) -> String {
     let band = sheet.and_then(|sheet| result.band_in(sheet));
     let parts = [
         Some(joined([Some(key.clone()), basis.map(String::from), source], ", ")),
-        band.map(|band| format!("healthy from {:.0}% to {:.0}%", 100.0 * band.floor, 100.0 * band.ceiling)),
+        band.map(|band| {
+            format!("healthy from {} to {}", whole_percent(band.floor), whole_percent(band.ceiling))
+        }),
         result.note.clone(),
     ];
     joined(parts, "; ")

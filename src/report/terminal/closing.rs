@@ -8,7 +8,7 @@ use crate::grouping::{distinct, first_of};
 use crate::record::cluster::WRONG_SOURCE;
 use crate::record::{Measurement, MeasurementVerdict, Record, Severity, Status, Verdict};
 use crate::report::text;
-use crate::units::counted;
+use crate::units::{counted, whole_percent};
 
 pub fn closing_line(record: &Record) -> String {
     verdict_line(record.verdict, &closing_sentence(record))
@@ -69,7 +69,7 @@ fn passed(record: &Record) -> String {
     let mut ratios: Vec<f64> =
         record.measurements.iter().filter(passed).filter_map(|result| result.ratio).collect();
     ratios.sort_by(f64::total_cmp);
-    let percent = |ratio: Option<&f64>| ratio.map(|ratio| format!("{:.0}%", 100.0 * ratio));
+    let percent = |ratio: Option<&f64>| ratio.copied().map(whole_percent);
     let is_unchecked = |measurement: &Measurement| {
         measurement.rate().is_some()
             && !measurement.checked

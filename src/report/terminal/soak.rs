@@ -5,7 +5,7 @@ use crate::record::journal::{PowerScope, Sample};
 use crate::record::{Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice};
 use crate::report::text;
 use crate::stats;
-use crate::units::{Celsius, Joules, Seconds, counted, scaled, significant};
+use crate::units::{Celsius, Joules, Seconds, counted, percent, scaled, significant};
 
 /// A missing sensor is said to be missing.
 pub fn or_missing(reading: Option<impl ToString>) -> String {
@@ -71,9 +71,9 @@ fn load(record: &Record, soak: &Soak) -> String {
     let [least, most] = [memories().min(), memories().max()].map(|end| end.unwrap_or(memory).to_string());
     let memory = if least == most { least } else { format!("{least} to {most}") };
     format!(
-        "{served} of {} at {size}, rotating through {memory} a device, computing {:.1}% of the time.",
+        "{served} of {} at {size}, rotating through {memory} a device, computing {} of the time.",
         result.id,
-        100.0 * busy.min(1.0)
+        percent(busy.min(1.0))
     )
 }
 
