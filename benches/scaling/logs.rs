@@ -49,7 +49,7 @@ pub const CASES: &[Case] = &[
     }),
     ("Hugging Face Trainer: steps", 100_000, |folder, size| {
         let history = joined(size, |step| format!("{{\"loss\": 2.1, \"step\": {step}}},\n"));
-        let summary = r#"{"train_runtime": 2000.0, "train_samples_per_second": 16.0}"#;
+        let summary = r#"{"train_runtime": 2000.0, "train_samples_per_second": 256.0}"#;
         training(folder, format!("{{\"global_step\": 1000,\n\"log_history\": [\n{history}{summary}\n]}}\n"))
     }),
     ("table of steps: rows", 40_000, |folder, size| training(folder, joined(size, csv))),

@@ -1,7 +1,7 @@
 //! Reasons why a sound device can read low, which lie in its host, its library or its design.
 
 use super::causes::{Cause, card_link, fault};
-use crate::record::{Device, Measurement, Record, Throttle};
+use crate::record::{Device, Index, Measurement, Throttle};
 
 /// A copy over a sound link, from memory that may lie on the far socket, as in most virtual machines.
 pub fn may_be_the_hosts_doing(device: &Device, measurement: &Measurement) -> bool {
@@ -16,7 +16,7 @@ pub fn may_be_the_hosts_doing(device: &Device, measurement: &Measurement) -> boo
 
 /// Why a result that has no band may be sound although it is under `floor`.
 pub fn excuse(
-    record: &Record,
+    record: &Index,
     device: &Device,
     measurement: &Measurement,
     causes: &[Cause],
@@ -27,11 +27,10 @@ pub fn excuse(
         other.id == measurement.id
             && other.params.ranks > measurement.params.ranks
             && other.params.span.is_none()
-            && other.devices.contains(&device.id)
     };
     let reachable: f64 = causes.iter().map(|cause| cause.factor).product();
     match measurement.family() {
-        "collective" if record.measurements.iter().any(has_more_ranks) => {
+        "collective" if record.involving(&device.id).any(has_more_ranks) => {
             Some("a part of the node does not fill every link")
         }
         "gemm" if measurement.variant() == "int8" && device.backend.as_deref() == Some("cuda") => {

@@ -1,7 +1,7 @@
 //! Splits the distance from a result to its spec into causes with numbers.
 
 use super::links::links_down;
-use crate::record::{Device, Measurement, PcieLink, Record, Telemetry, Throttle};
+use crate::record::{Device, Index, Measurement, PcieLink, Telemetry, Throttle};
 
 /// Something that scales the rate that a device can reach.
 pub struct Cause {
@@ -21,7 +21,7 @@ impl Cause {
 /// Smaller effects are within what the sensors can tell.
 const SLIGHTEST_EFFECT: f64 = 0.02;
 
-pub fn causes(record: &Record, device: &Device, measurement: &Measurement) -> Vec<Cause> {
+pub fn causes(record: &Index, device: &Device, measurement: &Measurement) -> Vec<Cause> {
     let no_telemetry = Telemetry::default();
     let telemetry = measurement.telemetry.as_ref().unwrap_or(&no_telemetry);
     let own = match measurement.spec_key.as_deref().unwrap_or_default() {
@@ -117,7 +117,7 @@ pub fn describe_link(trained: PcieLink, full: PcieLink) -> String {
     format!("link trained at {trained} of {full}")
 }
 
-fn chip_links(record: &Record, measurement: &Measurement) -> Option<Cause> {
+fn chip_links(record: &Index, measurement: &Measurement) -> Option<Cause> {
     let devices = measurement.devices.iter().filter_map(|id| record.device(id));
     let (device, (up, most)) = devices
         .filter_map(|device| Some((device, links_down(record, device)?)))

@@ -3,7 +3,7 @@
 use super::cluster::network;
 use super::links::{Path, path};
 use crate::record::training::FLOPS_PER_CHIP;
-use crate::record::{Device, DeviceKind, Measurement, Record, Span, Units};
+use crate::record::{Device, DeviceKind, Index, Measurement, Span, Units};
 use crate::spec::Sheet;
 use crate::stats;
 
@@ -17,7 +17,7 @@ pub enum Denominator {
     Unknown,
 }
 
-pub fn denominator(record: &Record, device: &Device, measurement: &Measurement) -> Denominator {
+pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -> Denominator {
     let is_cached = measurement.params.bytes.is_some_and(|bytes| device.is_cache_sized(bytes));
     match measurement.params.span {
         Some(Span::Nodes) => {
@@ -121,7 +121,7 @@ fn peak_keys(measurement: &Measurement, kind: DeviceKind) -> Vec<String> {
 }
 
 /// The roofline at a point of the intensity sweep.
-fn roof(record: &Record, sheet: &Sheet, point: &Measurement, is_cached: bool) -> Option<Denominator> {
+fn roof(record: &Index, sheet: &Sheet, point: &Measurement, is_cached: bool) -> Option<Denominator> {
     let key = format!("peak.{}", point.variant());
     let (peak, intensity) = (sheet.per_device(&key)?, point.params.intensity?);
     let stated = sheet.per_device("memory_bandwidth");
@@ -134,8 +134,8 @@ fn roof(record: &Record, sheet: &Sheet, point: &Measurement, is_cached: bool) ->
     Some(Denominator::Figure { key: "memory_bandwidth".into(), value })
 }
 
-fn fastest_traffic(record: &Record, devices: &[String]) -> Option<f64> {
-    let own = record.measurements.iter().filter(|measurement| measurement.devices == devices);
+fn fastest_traffic(record: &Index, devices: &[String]) -> Option<f64> {
+    let own = record.results_on(devices);
     stats::maximum(own.filter_map(|measurement| match measurement.family() {
         "memory" if measurement.headline => measurement.rate(),
         "intensity" => Some(measurement.rate()? / measurement.params.intensity?),

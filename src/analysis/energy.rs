@@ -3,7 +3,7 @@
 use super::noise::is_noisy;
 use crate::grouping::grouped;
 use crate::record::energy::{Energy, EnergyCost, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep};
-use crate::record::{Device, DeviceKind, Finding, Measurement, Record, Severity, attributed};
+use crate::record::{Device, DeviceKind, Finding, Index, Measurement, Record, Severity, attributed};
 use crate::units::{FlopRate, Joules, Watts};
 
 pub const KEPT_SPEED: f64 = 0.97;
@@ -80,6 +80,7 @@ fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<F
     let was_tried = |limit: Watts| swept().any(|result| result.params.power_limit == Some(limit));
     let is_whole = sweep.limits.iter().copied().chain(device.original_limit()).all(was_tried);
     let rated = || swept().filter(|result| result.rate().is_some());
+    let index = Index::of(record);
     let slipped = "Another limit than the one asked for was in force at some points, which are left out. \
                    The chassis or another program sets it too.";
     let noisy = "Some points of the sweep were noisy, and so is what follows from them.";
@@ -92,7 +93,7 @@ fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<F
             "A power limit may still be the sweep's.",
         ),
         (!rated().all(held_its_limit), "limit-not-held", Severity::Incomplete, slipped),
-        (rated().any(|result| is_noisy(record, result)), "noisy", Severity::Warn, noisy),
+        (rated().any(|result| is_noisy(&index, result)), "noisy", Severity::Warn, noisy),
     ];
     findings_about(device, kinds)
 }

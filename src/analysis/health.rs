@@ -2,13 +2,13 @@
 
 use super::causes::{card_link, describe_link, fault};
 use super::links::links_down;
-use crate::record::{Device, Finding, Measurement, PcieLink, Record, Severity, Telemetry, attributed};
+use crate::record::{Device, Finding, Index, Measurement, PcieLink, Severity, Telemetry, attributed};
 
 /// A slowdown also shows for a moment while a clock changes, so a fault has to last.
 const FEWEST_THROTTLED_READINGS: f64 = 3.0;
 const LEAST_THROTTLED_SHARE: f64 = 0.1;
 
-pub fn findings(record: &Record) -> Vec<Finding> {
+pub fn findings(record: &Index) -> Vec<Finding> {
     let of_device = |device| {
         [
             throttling(record, device),
@@ -25,17 +25,14 @@ fn finding(code: &str, severity: Severity, device: &Device, message: String) -> 
 }
 
 fn watched<'a>(
-    record: &'a Record,
+    record: &'a Index,
     device: &'a Device,
 ) -> impl Iterator<Item = (&'a Measurement, &'a Telemetry)> {
-    let own = record
-        .measurements
-        .iter()
-        .filter(|measurement| measurement.devices == std::slice::from_ref(&device.id));
+    let own = record.results_on(std::slice::from_ref(&device.id));
     own.filter_map(|measurement| Some((measurement, measurement.telemetry.as_ref()?)))
 }
 
-fn throttling(record: &Record, device: &Device) -> Option<Finding> {
+fn throttling(record: &Index, device: &Device) -> Option<Finding> {
     let episodes: Vec<_> = watched(record, device)
         .filter_map(|(measurement, telemetry)| {
             let (what, share) = fault(telemetry)?;
@@ -67,7 +64,7 @@ fn power_limit(device: &Device) -> Option<Finding> {
 }
 
 /// Read during transfers only, since an idle link slows down.
-fn narrow_link(record: &Record, device: &Device) -> Option<Finding> {
+fn narrow_link(record: &Index, device: &Device) -> Option<Finding> {
     let transfers = watched(record, device).filter(|(measurement, _)| measurement.family() == "transfer");
     let trained = transfers
         .filter_map(|(_, telemetry)| telemetry.pcie)
@@ -79,7 +76,7 @@ fn narrow_link(record: &Record, device: &Device) -> Option<Finding> {
     (trained.share_of(full) < 1.0).then(|| finding("pcie-link", Severity::Warn, device, message))
 }
 
-fn dead_links(record: &Record, device: &Device) -> Option<Finding> {
+fn dead_links(record: &Index, device: &Device) -> Option<Finding> {
     let message = match links_down(record, device)? {
         (0, _) => "No NVLink is up, so traffic to other GPUs goes over PCIe.".into(),
         (up, most) => format!("Only {up} NVLinks are up, where its siblings have {most}."),

@@ -8,24 +8,27 @@ use super::{cluster, health, noise, siblings};
 use crate::grouping::{distinct, grouped};
 use crate::record::cluster::WRONG_SOURCE;
 use crate::record::{
-    Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Record, Severity, Status, attributed,
+    Device, DeviceKind, Finding, Index, Measurement, MeasurementVerdict, Record, Severity, Status, attributed,
 };
 
 /// Judges a record of raw results, keeping the findings that it already has.
 pub fn judge(mut record: Record) -> Record {
-    record.measurements = record.measurements.iter().map(|measurement| rate(&record, measurement)).collect();
+    let raw = Index::of(&record);
+    record.measurements = record.measurements.iter().map(|measurement| rate(&raw, measurement)).collect();
     if let Some(job) = &mut record.cluster {
         job.curves = cluster::curves(&record.measurements);
     }
-    let mut findings = unfinished(&record);
-    findings.extend(health::findings(&record));
-    let off_spec = off_spec(&record);
+    let rated = Index::of(&record);
+    let mut findings = unfinished(&rated);
+    findings.extend(health::findings(&rated));
+    let off_spec = off_spec(&rated);
     findings.extend(siblings::judge_siblings(&mut record));
     findings.extend(off_spec);
     findings.extend(noise::finding(&record.measurements));
+    let judged = Index::of(&record);
     findings.extend(attributed(
         &record.devices,
-        record.devices.iter().filter_map(|device| unjudged(&record, device)),
+        record.devices.iter().filter_map(|device| unjudged(&judged, device)),
     ));
     let is_explained = record.findings.iter().any(|finding| finding.severity >= Severity::Incomplete);
     if !is_explained
@@ -44,7 +47,7 @@ pub fn judge(mut record: Record) -> Record {
     record
 }
 
-fn rate(record: &Record, raw: &Measurement) -> Measurement {
+fn rate(record: &Index, raw: &Measurement) -> Measurement {
     let mut measurement = raw.clone();
     let wrong = raw.status == Status::WrongResult;
     measurement.verdict = Some(if wrong { MeasurementVerdict::Fail } else { MeasurementVerdict::Unjudged });
@@ -70,7 +73,7 @@ fn rate(record: &Record, raw: &Measurement) -> Measurement {
 }
 
 /// One finding for each reason that left measurements without a result.
-fn unfinished(record: &Record) -> Vec<Finding> {
+fn unfinished(record: &Index) -> Vec<Finding> {
     const MOST_NAMED: usize = 4;
     let mut by_reason: BTreeMap<_, Vec<&Measurement>> = BTreeMap::new();
     for measurement in &record.measurements {
@@ -110,7 +113,7 @@ fn narrowed(record: &Record, group: Vec<String>) -> Vec<String> {
 }
 
 /// One finding for each set of devices that is off in the same way, told by its worst result.
-fn off_spec(record: &Record) -> Vec<Finding> {
+fn off_spec(record: &Index) -> Vec<Finding> {
     let off = record.measurements.iter().filter_map(|measurement| {
         let severity = match measurement.verdict? {
             MeasurementVerdict::Unjudged | MeasurementVerdict::Pass => return None,
@@ -143,12 +146,12 @@ fn others<'a>(alike: &[(&'a Measurement, f64, Severity)], worst: &Measurement) -
 }
 
 /// Says what a device could not be judged on, and how to mend that.
-fn unjudged(record: &Record, device: &Device) -> Option<Finding> {
+fn unjudged(record: &Index, device: &Device) -> Option<Finding> {
     // Its reader says which flag an MFU lacks.
     if record.training.is_some() {
         return None;
     }
-    let own = || record.measurements.iter().filter(|measurement| measurement.devices.contains(&device.id));
+    let own = || record.involving(&device.id);
     let was_judged = own().any(|measurement| {
         measurement.ratio.is_some() && measurement.verdict > Some(MeasurementVerdict::Unjudged)
     });

@@ -1,12 +1,12 @@
 //! Whether the machine was quiet enough for a result to be held against the hardware.
 
 use crate::grouping::distinct;
-use crate::record::{Finding, Measurement, Record, Severity};
+use crate::record::{Finding, Index, Measurement, Severity};
 
 const MOST_NOISE: f64 = 0.10;
 const MOST_CONTENTION: f64 = 0.10;
 
-pub fn is_noisy(record: &Record, measurement: &Measurement) -> bool {
+pub fn is_noisy(record: &Index, measurement: &Measurement) -> bool {
     let mut states = measurement.devices.iter().filter_map(|id| record.device(id)?.state.as_ref());
     disturbance(measurement).is_some() || states.any(|state| state.in_use)
 }

@@ -1,35 +1,47 @@
 //! Finds the device that lags behind the identical ones beside it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::allowances::may_be_the_hosts_doing;
 use super::noise::is_noisy;
 use super::speed::{FAILING_SHARE, without_standard};
 use crate::grouping::grouped;
-use crate::record::{Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Record, Severity};
+use crate::record::{Device, DeviceKind, Finding, Index, Measurement, MeasurementVerdict, Record, Severity};
 use crate::stats;
 
 /// Marks the headlines that lag, and gives a finding for each straggler.
 pub fn judge_siblings(record: &mut Record) -> Vec<Finding> {
+    let indexed = Index::of(record);
     let lag = |(index, share): (usize, f64)| {
         let measurement = &record.measurements[index];
-        let device = record.device(measurement.devices.first()?)?;
-        let is_doubtful = is_noisy(record, measurement) || may_be_the_hosts_doing(device, measurement);
+        let device = indexed.device(measurement.devices.first()?)?;
+        let is_doubtful = is_noisy(&indexed, measurement) || may_be_the_hosts_doing(device, measurement);
         Some(Lag { index, share, severity: if is_doubtful { Severity::Warn } else { Severity::Fail } })
     };
-    let lags: Vec<Lag> = shares_of_siblings(record)
+    let lags: Vec<Lag> = shares_of_siblings(&indexed)
         .into_iter()
         .filter(|(_, share)| *share < FAILING_SHARE)
         .filter_map(lag)
         .collect();
+    let findings = stragglers(&indexed, &lags);
     for lag in &lags {
         let verdict =
             if lag.severity == Severity::Fail { MeasurementVerdict::Fail } else { MeasurementVerdict::Warn };
         let marked = &mut record.measurements[lag.index].verdict;
         *marked = (*marked).max(Some(verdict));
     }
-    let by_straggler = grouped(&lags, |lag| (culprits(record, &lags, lag), lag.severity));
-    by_straggler.into_iter().map(|own| finding(record, &culprits(record, &lags, own[0]), &own)).collect()
+    findings
+}
+
+fn stragglers(record: &Index, lags: &[Lag]) -> Vec<Finding> {
+    let devices = |lag: &Lag| &record.measurements[lag.index].devices;
+    let mut involvements = HashMap::new();
+    for id in lags.iter().flat_map(|lag| BTreeSet::from_iter(devices(lag))) {
+        *involvements.entry(id).or_default() += 1;
+    }
+    let culprits = |lag: &Lag| culprits(devices(lag), &involvements);
+    let by_straggler = grouped(lags, |lag| (culprits(lag), lag.severity));
+    by_straggler.into_iter().map(|own| finding(record, &culprits(own[0]), &own)).collect()
 }
 
 struct Lag {
@@ -40,18 +52,16 @@ struct Lag {
 }
 
 /// A slow copy between two devices is put down to the one that more of the slow results involve.
-fn culprits(record: &Record, all: &[Lag], lag: &Lag) -> Vec<String> {
-    let involvements = |id: &String| {
-        all.iter().filter(|other| record.measurements[other.index].devices.contains(id)).count()
-    };
-    let mut suspects = record.measurements[lag.index].devices.clone();
+fn culprits(devices: &[String], involvements: &HashMap<&String, usize>) -> Vec<String> {
+    let involvements = |id: &String| involvements.get(id).copied();
+    let mut suspects = devices.to_vec();
     let most = suspects.iter().map(involvements).max();
     suspects.retain(|id| Some(involvements(id)) == most);
     suspects.sort();
     suspects
 }
 
-fn finding(record: &Record, culprits: &[String], lags: &[&Lag]) -> Finding {
+fn finding(record: &Index, culprits: &[String], lags: &[&Lag]) -> Finding {
     let worst_of_each = grouped(lags, |lag| &record.measurements[lag.index].id).into_iter().map(|lags| {
         let share = lags.iter().map(|lag| lag.share).fold(1.0, f64::min);
         format!("{:.0}% in {}", 100.0 * share, record.measurements[lags[0].index].id)
@@ -65,12 +75,10 @@ fn finding(record: &Record, culprits: &[String], lags: &[&Lag]) -> Finding {
 }
 
 /// Each headline's rate over the median of its siblings', with its place among the measurements.
-fn shares_of_siblings(record: &Record) -> Vec<(usize, f64)> {
+fn shares_of_siblings(record: &Index) -> Vec<(usize, f64)> {
     /// Among this many, leaving one out does not move the median, and would cost their square.
     const CROWD: usize = 256;
-    let devices: HashMap<&str, &Device> =
-        record.devices.iter().map(|device| (device.id.as_str(), device)).collect();
-    let device = |id: &String| devices.get(id.as_str()).copied();
+    let device = |id: &String| record.device(id);
     let mut kinds = HashMap::<_, Vec<(usize, &Measurement, f64)>>::new();
     for (index, measurement) in record.measurements.iter().enumerate().filter(|(_, one)| one.headline) {
         // A launcher may give a job more cores of one node's CPU than of another's.

@@ -4,7 +4,7 @@ use super::allowances::{excuse, may_be_the_hosts_doing};
 use super::causes::{causes, explain_shortfall};
 use super::cluster::network;
 use super::noise::is_noisy;
-use crate::record::{Device, DeviceKind, HostMemory, Measurement, MeasurementVerdict, Record};
+use crate::record::{Device, DeviceKind, HostMemory, Index, Measurement, MeasurementVerdict};
 use crate::spec::Band;
 use crate::units::Bytes;
 
@@ -22,7 +22,7 @@ pub struct Assessment {
     pub note: Option<String>,
 }
 
-pub fn assess(record: &Record, device: &Device, measurement: &Measurement, ratio: f64) -> Assessment {
+pub fn assess(record: &Index, device: &Device, measurement: &Measurement, ratio: f64) -> Assessment {
     if measurement.spec_key.as_deref() == Some(network::SPEC_KEY) {
         return network::assess(record, measurement, ratio);
     }

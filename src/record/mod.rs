@@ -7,6 +7,7 @@ pub mod failures;
 pub mod file;
 mod finding;
 pub mod folders;
+mod index;
 pub mod inference;
 pub mod journal;
 mod measurement;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use device::{Device, DeviceKind, Host, full_names};
 pub use finding::{Finding, Severity, attributed};
+pub use index::Index;
 pub use measurement::{
     Direction, HostMemory, Measurement, MeasurementVerdict, Method, Params, Span, Statistic, Status, Units,
     Work,
@@ -122,7 +124,7 @@ impl Record {
 }
 
 /// The verdict on a whole record, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Pass,

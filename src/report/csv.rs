@@ -2,7 +2,7 @@
 
 use super::text::{inert, word};
 use super::title;
-use crate::record::{Device, Measurement, Record};
+use crate::record::{Device, Index, Measurement, Record};
 
 struct Row<'a> {
     title: &'a str,
@@ -46,8 +46,9 @@ pub fn table(records: &[Record]) -> String {
     // A record of nothing still has a verdict to show.
     let nothing = [Measurement::default()];
     for (record, title) in records.iter().zip(title::distinct_titles(records)) {
+        let index = Index::of(record);
         for result in if record.measurements.is_empty() { &nothing[..] } else { &record.measurements } {
-            let device = result.devices.first().and_then(|id| record.device(id));
+            let device = result.devices.first().and_then(|id| index.device(id));
             let row = Row { title: &title, record, device, result };
             write(COLUMNS.map(|(_, cell)| cell(&row).unwrap_or_default()));
         }

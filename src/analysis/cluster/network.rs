@@ -4,20 +4,15 @@ use std::collections::HashMap;
 
 use crate::analysis::links::{Path, path};
 use crate::analysis::speed::{Assessment, FLOOR_WITHOUT_BAND, HIGHEST_PLAUSIBLE, is_large};
-use crate::record::{Measurement, MeasurementVerdict, Record};
+use crate::record::{Index, Measurement, MeasurementVerdict};
 
 pub const SPEC_KEY: &str = "network";
 
 /// The host of each device of the record, with the number of devices that the result has there.
-fn nodes<'a>(record: &'a Record, measurement: &Measurement) -> Option<HashMap<&'a str, usize>> {
-    let hosts: HashMap<&str, &str> = record
-        .devices
-        .iter()
-        .filter_map(|device| Some((device.id.as_str(), device.host.as_deref()?)))
-        .collect();
+fn nodes<'a>(record: &Index<'a>, measurement: &Measurement) -> Option<HashMap<&'a str, usize>> {
     let mut nodes = HashMap::new();
     for id in &measurement.devices {
-        *nodes.entry(*hosts.get(id.as_str())?).or_default() += 1;
+        *nodes.entry(record.device(id)?.host.as_deref()?).or_default() += 1;
     }
     Some(nodes)
 }
@@ -28,7 +23,7 @@ fn is_per_chip(measurement: &Measurement) -> bool {
 }
 
 /// The rate of the slowest node, or one chip's share of it.
-pub fn rate(record: &Record, measurement: &Measurement) -> Option<f64> {
+pub fn rate(record: &Index, measurement: &Measurement) -> Option<f64> {
     let nodes = nodes(record, measurement)?;
     let rates =
         record.hosts.iter().filter(|host| nodes.contains_key(host.name.as_str())).map(|host| host.network);
@@ -38,7 +33,7 @@ pub fn rate(record: &Record, measurement: &Measurement) -> Option<f64> {
 }
 
 /// The host link of chips that have no other, which all of a rank's traffic has to cross.
-fn own_link(record: &Record, measurement: &Measurement) -> Option<f64> {
+fn own_link(record: &Index, measurement: &Measurement) -> Option<f64> {
     let first = record.device(measurement.devices.first()?)?;
     let is_beside = |id: &&String| record.device(id).is_some_and(|other| other.host == first.host);
     let node: Vec<String> = measurement.devices.iter().take_while(is_beside).cloned().collect();
@@ -46,7 +41,7 @@ fn own_link(record: &Record, measurement: &Measurement) -> Option<f64> {
     first.sheet.as_ref().filter(|_| !is_linked)?.per_device("host_link")
 }
 
-pub fn assess(record: &Record, measurement: &Measurement, ratio: f64) -> Assessment {
+pub fn assess(record: &Index, measurement: &Measurement, ratio: f64) -> Assessment {
     use MeasurementVerdict::{Pass, Unjudged, Warn};
     let nodes = nodes(record, measurement).unwrap_or_default();
     // With two nodes, half of what bus bandwidth counts never has to leave the node.
@@ -56,11 +51,8 @@ pub fn assess(record: &Record, measurement: &Measurement, ratio: f64) -> Assessm
         } else {
             1.0 + 1.0 / (nodes.len().max(2) - 1) as f64
         };
-    let on_these_nodes = record
-        .devices
-        .iter()
-        .filter(|device| device.host.as_deref().is_some_and(|host| nodes.contains_key(host)));
-    let share_of_chips = measurement.devices.len() as f64 / on_these_nodes.count().max(1) as f64;
+    let on_these_nodes: usize = nodes.keys().map(|host| record.on_host(Some(host)).len()).sum();
+    let share_of_chips = measurement.devices.len() as f64 / on_these_nodes.max(1) as f64;
     let (verdict, note) = if ratio > highest {
         (Warn, "more than the network can carry: its rate is wrong, or the ranks share a machine")
     } else if !measurement.headline {

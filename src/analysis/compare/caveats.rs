@@ -8,7 +8,7 @@ use super::{Comparison, Summary};
 use crate::grouping::{distinct, grouped};
 use crate::record::Verdict;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize)]
 #[serde(tag = "code", rename_all = "kebab-case")]
 pub enum Caveat {
     /// `sides` holds each chip and what it ran with.
@@ -74,7 +74,7 @@ pub enum Caveat {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Aspect {
     Precision,

@@ -1,5 +1,7 @@
 //! A record's headline results, each for a whole chip.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::Value;
 
 use super::entries::{Conditions, Entries, Observation, PowerBasis, Quote};
@@ -22,8 +24,9 @@ pub fn entries(record: &Record, name: Option<&str>) -> Entries {
             Some(name) if kinds.len() > 1 => format!("{name} ({kind})"),
             name => name.unwrap_or(kind).to_owned(),
         };
+        let own: HashMap<_, _> = devices.iter().map(|device| (&device.id, device)).collect();
         let results = headlines(record).filter_map(|measurement| {
-            let device = devices.iter().find(|device| measurement.devices.first() == Some(&device.id))?;
+            let device = own.get(measurement.devices.first()?)?;
             Some(Observation { chip: chip.clone(), ..observation(device, measurement)? })
         });
         let results: Vec<_> = results.collect();
@@ -110,11 +113,12 @@ fn kind_of(device: &Device) -> &str {
 
 /// The host's CPU is no contestant beside its accelerators, nor is a second way to reach one of them.
 pub fn contestants(record: &Record) -> Vec<&Device> {
-    let measured = distinct(record.measurements.iter().flat_map(|measurement| &measurement.devices));
+    let measured: HashSet<_> =
+        record.measurements.iter().flat_map(|measurement| &measurement.devices).collect();
     let standing = |device: &Device| {
         let is_real = device.kind != DeviceKind::Software;
         (
-            measured.contains(&&device.id),
+            measured.contains(&device.id),
             device.is_main_accelerator(&record.devices),
             is_real,
             !device.is_alias(),

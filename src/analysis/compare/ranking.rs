@@ -1,5 +1,7 @@
 //! Geometric means over the benchmarks that all chips share, and who leads in each.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::Serialize;
 
 use super::entries::is_within_noise;
@@ -31,8 +33,11 @@ pub fn shared(benchmarks: &[String], rows: &[Row], chips: usize) -> Vec<String> 
 }
 
 fn held_by_all(among: &[String], rows: &[Row], chips: usize, figure: fn(&Row) -> Option<f64>) -> Vec<String> {
-    let holders = |name: &String| rows.iter().filter(|row| row.benchmark == *name).filter_map(figure).count();
-    among.iter().filter(|name| holders(name) == chips).cloned().collect()
+    let mut holders = HashMap::<_, usize>::new();
+    for row in rows.iter().filter(|row| figure(row).is_some()) {
+        *holders.entry(&row.benchmark).or_default() += 1;
+    }
+    among.iter().filter(|name| holders.get(name) == Some(&chips)).cloned().collect()
 }
 
 /// `None` if any figure is missing, since a mean over fewer benchmarks would not be comparable.
@@ -50,6 +55,7 @@ pub fn summaries(
 ) -> Vec<Summary> {
     let specified = held_by_all(shared, rows, chips.len(), |row| row.relative_spec);
     let own = |chip: &str, benchmarks: &[String]| -> Vec<&Row> {
+        let benchmarks: HashSet<_> = benchmarks.iter().collect();
         rows.iter().filter(|row| row.chip == chip && benchmarks.contains(&row.benchmark)).collect()
     };
     let noise = |rows: &[&Row]| mean(&rows.iter().filter_map(|row| row.noise).collect::<Vec<_>>());

@@ -1,12 +1,14 @@
 //! Two records of one machine, device by device, since a median would hide one that has slowed.
 
+use std::collections::HashMap;
+
 use anyhow::{bail, ensure};
 use serde::Serialize;
 
 use super::entries::{Observation, advantage, is_within_noise, key};
 use super::from_record::{benchmark, contestants, headlines, name_of, observation};
 use super::{Options, Source};
-use crate::record::{Measurement, MeasurementVerdict, Record, Status};
+use crate::record::{Index, Measurement, MeasurementVerdict, Record, Status};
 
 /// Sound siblings differ by about this much.
 const DEFAULT_THRESHOLD: f64 = 0.05;
@@ -104,20 +106,21 @@ pub fn check(pair: &[Side; 2], baseline: &str, threshold: Option<f64>) -> Regres
         threshold,
         ..Regression::default()
     };
-    let later: Vec<_> = headlines(after.record).map(|later| (benchmark(later), later)).collect();
+    let mut later = HashMap::new();
+    for result in headlines(after.record) {
+        later.entry((benchmark(result), &result.devices)).or_insert(result);
+    }
+    let (old, new) = (Index::of(before.record), Index::of(after.record));
     for earlier in headlines(before.record) {
-        let Some(then) = observed(before.record, earlier) else { continue };
+        let Some(then) = observed(&old, earlier) else { continue };
         let change = |relative| Change {
             benchmark: then.benchmark.clone(),
             devices: earlier.devices.clone(),
             relative,
         };
-        let again =
-            later.iter().find(|(name, later)| *name == then.benchmark && later.devices == earlier.devices);
-        let now = again.and_then(|(_, later)| {
-            observed(after.record, same_point(earlier, after.record).unwrap_or(later))
-        });
-        if is_lost(earlier, after.record) || (again.is_some() && now.is_none()) {
+        let again = later.get(&(then.benchmark.clone(), &earlier.devices));
+        let now = again.and_then(|later| observed(&new, same_point(earlier, &new).unwrap_or(later)));
+        if is_lost(earlier, &new) || (again.is_some() && now.is_none()) {
             regression.checked += 1;
             regression.regressed.push(change(None));
             continue;
@@ -140,25 +143,27 @@ pub fn check(pair: &[Side; 2], baseline: &str, threshold: Option<f64>) -> Regres
 }
 
 /// The later sweep may go further than the earlier one, and so have another headline.
-fn same_point<'a>(earlier: &Measurement, after: &'a Record) -> Option<&'a Measurement> {
-    after.measurements.iter().filter(|later| later.rate().is_some()).find(|later| {
+fn same_point<'a>(earlier: &Measurement, after: &Index<'a>) -> Option<&'a Measurement> {
+    let first = earlier.devices.first()?;
+    after.involving(first).filter(|later| later.rate().is_some()).find(|later| {
         (&later.id, &later.devices, &later.params, later.statistic)
             == (&earlier.id, &earlier.devices, &earlier.params, earlier.statistic)
     })
 }
 
-fn observed(record: &Record, measurement: &Measurement) -> Option<Observation> {
+fn observed(record: &Index, measurement: &Measurement) -> Option<Observation> {
     observation(record.device(measurement.devices.first()?)?, measurement)
 }
 
 /// Whether one of its devices is gone, any point of its sweep now breaks, or its SLA is out of reach.
-fn is_lost(earlier: &Measurement, after: &Record) -> bool {
+fn is_lost(earlier: &Measurement, after: &Index) -> bool {
     let is_broken = |later: &Measurement| {
         let misses_sla = after.inference.is_some() && later.verdict == Some(MeasurementVerdict::Fail);
         (misses_sla || matches!(later.status, Status::WrongResult | Status::Error | Status::Timeout))
             && (&later.id, &later.devices) == (&earlier.id, &earlier.devices)
     };
-    earlier.devices.iter().any(|id| after.device(id).is_none()) || after.measurements.iter().any(is_broken)
+    earlier.devices.iter().any(|id| after.device(id).is_none())
+        || after.results_on(&earlier.devices).any(is_broken)
 }
 
 fn relative(then: &Observation, now: &Observation) -> Option<f64> {

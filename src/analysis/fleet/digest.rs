@@ -8,7 +8,7 @@ use crate::analysis::compare::{benchmark, headlines};
 use crate::analysis::noise::is_noisy;
 use crate::analysis::speed::without_standard;
 use crate::record::cluster::CulpritKind;
-use crate::record::{Device, DeviceKind, Measurement, Params, Record, Verdict};
+use crate::record::{Device, DeviceKind, Index, Measurement, Params, Record, Verdict};
 
 pub struct Digest {
     pub(super) nodes: Vec<Node>,
@@ -60,7 +60,7 @@ pub struct Reading {
 impl Digest {
     /// `source` is what messages call the record.
     pub fn of(record: &Record, source: &str) -> Self {
-        let index = Index::of(record, source);
+        let index = Survey::of(record, source);
         let mut nodes: BTreeMap<&str, Node> = BTreeMap::new();
         let is_whole = lists_every_device(record);
         let listed = record.hosts.iter().map(|host| index.name(&host.name));
@@ -110,17 +110,17 @@ fn without_host(id: &str) -> &str {
     id.rsplit('/').next().unwrap_or(id)
 }
 
-struct Index<'a> {
+struct Survey<'a> {
     record: &'a Record,
     source: &'a str,
-    devices: HashMap<&'a str, &'a Device>,
+    devices: Index<'a>,
     /// The GEMMs that were tried on more shapes than the one that is quoted.
     searched: BTreeSet<(&'a str, &'a [String])>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> Survey<'a> {
     fn of(record: &'a Record, source: &'a str) -> Self {
-        let devices = record.devices.iter().map(|device| (device.id.as_str(), device)).collect();
+        let devices = Index::of(record);
         let tried = record.measurements.iter().filter(|result| {
             result.family() == "gemm" && !result.headline && result.params.power_limit.is_none()
         });
@@ -142,13 +142,13 @@ impl<'a> Index<'a> {
     }
 
     fn hosts_of(&self, ids: &[String]) -> BTreeSet<&'a str> {
-        ids.iter().filter_map(|id| Some(self.host_of(self.devices.get(id.as_str())?))).collect()
+        ids.iter().filter_map(|id| Some(self.host_of(self.devices.device(id)?))).collect()
     }
 
     /// `None` for a result that is no one host's, or that sound hosts do not agree on.
     fn reading(&self, result: &Measurement) -> Option<(&'a str, Reading)> {
         const PLAUSIBLE: std::ops::Range<f64> = 1e-9..1e24;
-        let device = *self.devices.get(result.devices.first()?.as_str())?;
+        let device = self.devices.device(result.devices.first()?)?;
         let is_local = result.params.span.is_none() && self.hosts_of(&result.devices).len() == 1;
         let rate = result.rate().filter(|rate| PLAUSIBLE.contains(rate));
         let rate = rate.filter(|_| is_local && without_standard(result).is_none())?;
@@ -168,7 +168,7 @@ impl<'a> Index<'a> {
             unit: result.unit.clone(),
             conditions: serde_json::to_string(&conditions).ok()?,
         };
-        let (is_noisy, is_loose) = (is_noisy(self.record, result), may_be_the_hosts_doing(device, result));
+        let (is_noisy, is_loose) = (is_noisy(&self.devices, result), may_be_the_hosts_doing(device, result));
         Some((self.host_of(device), Reading { class, devices, rate, is_noisy, is_loose }))
     }
 

@@ -6,7 +6,7 @@ use super::Section;
 use super::blocks::{self, Badge, Block};
 use super::dossier::Dossier;
 use crate::grouping::{distinct, grouped};
-use crate::record::{Measurement, Record, Status};
+use crate::record::{Index, Measurement, Record, Status};
 use crate::report::terminal::results::verdict;
 use crate::stats;
 use crate::units::{ByteRate, significant};
@@ -45,8 +45,8 @@ fn maps(record: &Record) -> Vec<Block> {
     let copies = record.measurements.iter().filter(|copy| {
         copy.id == "transfer/p2p" && copy.devices.len() == 2 && copy.status != Status::Unsupported
     });
-    let host =
-        |copy: &&Measurement| record.device(&copy.devices[0]).and_then(|device| device.host.as_deref());
+    let index = Index::of(record);
+    let host = |copy: &&Measurement| index.device(&copy.devices[0]).and_then(|device| device.host.as_deref());
     let mut hosts = grouped(copies, host);
     hosts.sort_by_cached_key(|copies| amiss(copies).is_none());
     let mut blocks = Vec::new();

@@ -46,10 +46,10 @@ pub fn section(dossier: &Dossier) -> Section {
 }
 
 fn curves(record: &Record, siblings: &[&Device]) -> Vec<Curve> {
-    let points = record.measurements.iter().filter(|point| {
-        let is_own = siblings.iter().any(|device| point.devices.first() == Some(&device.id));
-        is_own && point.unit == "B/s" && point.rate().is_some() && point.params.power_limit.is_none()
-    });
+    let points = record
+        .led_by(siblings)
+        .into_iter()
+        .filter(|point| point.unit == "B/s" && point.rate().is_some() && point.params.power_limit.is_none());
     let curve = |points: Vec<&Measurement>| Curve {
         family: points[0].family().into(),
         ranks: points[0].params.ranks,
@@ -131,8 +131,8 @@ fn table(curves: &[Curve]) -> Block {
     let rows = curves.iter().flat_map(|curve| {
         let ranks = curve.ranks.map(|ranks| format!(" on {ranks} ranks")).unwrap_or_default();
         curve.rates.iter().map(move |(size, rate)| {
-            let time =
-                curve.times.iter().find(|(own, _)| own == size).map(|(_, time)| Seconds(*time).to_string());
+            let place = curve.times.binary_search_by_key(size, |(own, _)| *own);
+            let time = place.ok().map(|place| Seconds(curve.times[place].1).to_string());
             let name = format!("{}/{}{ranks}", curve.family, curve.name);
             vec![name, size.to_string(), ByteRate(*rate).to_string(), time.unwrap_or_default()]
         })

@@ -1,7 +1,7 @@
 //! The headline results of saved records, for a textfile collector or a push gateway.
 
 use super::{Exposition, label};
-use crate::record::{Measurement, MeasurementVerdict, Record, Severity, Verdict};
+use crate::record::{Index, Measurement, MeasurementVerdict, Record, Severity, Verdict};
 use crate::report::text::word;
 use crate::report::title;
 
@@ -49,10 +49,11 @@ pub fn records(records: &[Record]) -> String {
 /// With their labels, of which no two sets are alike, since a collector would refuse the file.
 fn headlines<'a>(name: &str, record: &'a Record) -> Vec<(String, &'a Measurement)> {
     let results: Vec<_> = record.measurements.iter().filter(|result| result.headline).collect();
+    let index = Index::of(record);
     let keys = title::numbered(results.iter().map(|result| result.devices.join(" ") + &result.id));
     let labelled = |(result, key): (&'a Measurement, String)| {
         let devices = result.devices.join(" ");
-        let chip = result.devices.first().and_then(|id| record.device(id));
+        let chip = result.devices.first().and_then(|id| index.device(id));
         let labels = [
             label("benchmark", &key[devices.len()..]),
             label("device", &devices),

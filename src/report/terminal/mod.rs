@@ -64,8 +64,7 @@ pub fn heading(siblings: &[&Device]) -> String {
 
 /// Empty for roofmark's own results.
 fn measured_by(record: &Record, siblings: &[&Device]) -> String {
-    let own = (record.measurements.iter())
-        .filter(|measurement| siblings.iter().any(|device| measurement.devices.first() == Some(&device.id)));
+    let own = record.led_by(siblings).into_iter();
     let tools = distinct(own.filter_map(|measurement| measurement.tool.as_deref()));
     if tools.iter().all(|tool| *tool == "roofmark") {
         return String::new();

@@ -1,5 +1,7 @@
 //! The table of headline results. Identical devices share a row, which shows their median.
 
+use std::collections::HashSet;
+
 use console::style;
 
 use crate::grouping::{distinct, grouped};
@@ -23,11 +25,17 @@ pub fn rows<'a>(
     record: &'a Record,
     siblings: &[&Device],
 ) -> (Vec<Vec<&'a Measurement>>, Vec<&'a Measurement>) {
-    let own = |measurement: &&Measurement| {
-        siblings.iter().any(|device| measurement.devices.first() == Some(&device.id))
+    let own = record.led_by(siblings);
+    let transfers = own.iter().filter(|result| result.headline && result.family() == "transfer");
+    let headlines: HashSet<_> =
+        transfers.map(|result| (&result.id, &result.devices, result.params.bytes)).collect();
+    // A transfer of the headline's size in the other direction, from pageable memory, or with all devices at once.
+    let is_variant = |result: &Measurement| {
+        result.params.variant.is_none()
+            && headlines.contains(&(&result.id, &result.devices, result.params.bytes))
     };
-    let (unsupported, shown): (Vec<_>, Vec<_>) = (record.measurements.iter().filter(own))
-        .filter(|measurement| measurement.headline || is_variant(record, measurement))
+    let (unsupported, shown): (Vec<_>, Vec<_>) = (own.iter().copied())
+        .filter(|measurement| measurement.headline || is_variant(measurement))
         .partition(|measurement| measurement.status == Status::Unsupported);
     let mut rows = grouped(shown, |measurement| (label(measurement), measurement.params.ranks));
     // Of a collective's rank counts, the lesser ones are shown only where something is amiss.
@@ -98,22 +106,13 @@ fn explanations(rows: &[Vec<&Measurement>]) -> String {
     healthy.chain(rows.iter().filter_map(|row| explain(row, MeasurementVerdict::Unjudged))).collect()
 }
 
-/// A transfer of the headline's size in the other direction, from pageable memory, or with all
-/// devices at once.
-fn is_variant(record: &Record, measurement: &Measurement) -> bool {
-    let is_its_headline = |other: &Measurement| {
-        other.headline
-            && (&other.id, &other.devices, other.params.bytes)
-                == (&measurement.id, &measurement.devices, measurement.params.bytes)
-    };
-    measurement.family() == "transfer"
-        && measurement.params.variant.is_none()
-        && record.measurements.iter().any(is_its_headline)
+/// What the points of one sweep share.
+fn sweep(point: &Measurement) -> (String, &[String], Option<u32>) {
+    (label(point), &point.devices, point.params.ranks)
 }
 
 /// The points of the same sweep.
 fn twins<'a>(record: &'a Record, measurement: &Measurement) -> impl Iterator<Item = &'a Measurement> {
-    let sweep = |point: &Measurement| (label(point), point.devices.clone(), point.params.ranks);
     record
         .measurements
         .iter()
@@ -207,8 +206,9 @@ fn latency(record: &Record, headline: &Measurement) -> Option<String> {
 
 /// A wrong result anywhere in a sweep must show in its row.
 pub fn with_broken_points<'a>(record: &'a Record, row: &[&'a Measurement]) -> Vec<&'a Measurement> {
-    let broken =
-        row.iter().flat_map(|headline| twins(record, headline)).filter(|point| point.status != Status::Ok);
+    let sweeps: HashSet<_> = row.iter().map(|headline| sweep(headline)).collect();
+    let failed = record.measurements.iter().filter(|point| point.status != Status::Ok);
+    let broken = failed.filter(|point| sweeps.contains(&sweep(point)));
     row.iter().copied().chain(broken).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use super::results::{label, size};
 use crate::grouping::{distinct, grouped};
-use crate::record::{Device, DeviceKind, Measurement, Record};
+use crate::record::{Device, DeviceKind, Index, Measurement, Record};
 use crate::report::text;
 use crate::units::{Bytes, scaled};
 
@@ -29,10 +29,20 @@ pub fn sweeps(record: &Record) -> String {
     sections.chain([peer_matrix(record)]).collect()
 }
 
-/// Empty unless devices copied to each other.
+/// One for each host, of the first few. Empty unless devices copied to each other.
 pub fn peer_matrix(record: &Record) -> String {
-    let copies: Vec<&Measurement> =
-        record.measurements.iter().filter(|copy| copy.id == PEER_COPY && copy.devices.len() == 2).collect();
+    const MOST_HOSTS: usize = 4;
+    let index = Index::of(record);
+    let copies = record.measurements.iter().filter(|copy| copy.id == PEER_COPY && copy.devices.len() == 2);
+    let hosts = grouped(copies, |copy| index.device(&copy.devices[0]).map(|device| &device.host));
+    let matrices: String = hosts.iter().take(MOST_HOSTS).map(|copies| matrix(copies)).collect();
+    if hosts.len() <= MOST_HOSTS || matrices.is_empty() {
+        return matrices;
+    }
+    format!("{matrices}These are {MOST_HOSTS} of {} hosts; the record has all.\n\n", hosts.len())
+}
+
+fn matrix(copies: &[&Measurement]) -> String {
     if copies.iter().all(|copy| copy.rate().is_none()) {
         return String::new();
     }
