@@ -46,11 +46,12 @@ pub fn serve(setup: &str) -> anyhow::Result<()> {
                     }
                     replies.send(&Reply::Progress(phase));
                 };
-                Reply::Measured(Box::new(
-                    devices
-                        .open()
-                        .and_then(|session| Ok(time_and_check(session, &case, sampling, &progress)?)),
-                ))
+                Reply::Measured(Box::new(devices.open().and_then(|session| {
+                    let timings = time_and_check(session, &case, sampling, &progress)?;
+                    // A device that hangs here has no good result.
+                    session.release();
+                    Ok(timings)
+                })))
             }
             Request::Conform(case) => Reply::Conformed(devices.open().and_then(|session| {
                 replies.send(&Reply::Progress(Phase::Checking));
@@ -63,8 +64,10 @@ pub fn serve(setup: &str) -> anyhow::Result<()> {
         };
         devices.backend.report_faults();
         replies.send(&answer);
-        // Only now, since freeing can hang on a faulty device, and must not take the result with it.
-        if let (Reply::Measured(_), Some(session)) = (answer, &mut devices.session) {
+        // Only now, since freeing can hang on a faulty device, and must not hide what was wrong with it.
+        if let (Reply::Measured(outcome), Some(session)) = (answer, &mut devices.session)
+            && outcome.is_err()
+        {
             session.release();
         }
     }

@@ -117,3 +117,9 @@ fn a_gpu_that_hangs_as_its_memory_is_freed_has_given_its_result_by_then() {
     let node = node!("h100-sxm").faults("flip:triad,hang:free");
     node.run("memory/triad --seconds 0.02").ends(Fail, &["wrong-result"]);
 }
+
+#[test]
+fn a_gpu_that_hangs_as_its_memory_is_freed_does_not_pass() {
+    let outcome = node!("h100-sxm").faults("hang:free").run("memory/triad --seconds 0.02 --timeout 2s");
+    assert_eq!(outcome.ends(Incomplete, &["timeout"]).statuses(""), [Timeout]);
+}
