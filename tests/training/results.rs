@@ -165,5 +165,6 @@ fn compare_takes_the_purchase_price_of_each_record() {
     }
     let compared = folder.run("compare a.json b.json --json").exits(0).json();
     assert_near(&compared["summary"][1]["relative_per_dollar"], 0.8, 1e-9);
-    assert!(folder.run("compare a.json c.json").refusal().contains("never mixed"));
+    let mixed = folder.run("compare c.json a.json").exits(0).stdout;
+    assert!(mixed.contains("No price for a."), "{mixed}");
 }

@@ -156,7 +156,13 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
     };
 
     let mut caveats = std::mem::take(&mut entries.caveats);
-    let prices = price::settle(&entries, &chips, &options.prices, &mut caveats)?;
+    let prices = price::settle(&entries, &chips, &options.prices, &mut caveats).or_else(|_| {
+        // A purchase price in a record gives way to any price that it clashes with.
+        for quote in entries.quotes.iter_mut().filter(|_| !has_quotes) {
+            quote.price.take_if(|price| price.term == Term::Purchase);
+        }
+        price::settle(&entries, &chips, &options.prices, &mut caveats)
+    })?;
     let pools = pooling::pools(&entries.observations, baseline)?;
     let (rows, power_basis) = rows::build(&pools, &entries, &chips, baseline, &prices, options.power)?;
     let benchmarks = crate::grouping::distinct(pools.iter().map(|pool| pool.row.benchmark.clone()));
