@@ -103,8 +103,8 @@ fn one_item_too_many_is_refused_with_the_limit() {
         (
             CARBON,
             format!("time{}\n2025-01-01{}\n", joined(999, |region| format!(",r{region}")), ",1".repeat(999))
-                + &"2025-01-02,1\n".repeat(10_010),
-            "over 10000000 intensities",
+                + &"2025-01-02,1\n".repeat(50_050),
+            "over 50000000 intensities",
         ),
         (
             IMPORT,

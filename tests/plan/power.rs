@@ -65,7 +65,8 @@ fn an_nvlink_rack_is_whole_and_may_not_fit() {
     );
     assert_figures(&plan(&folder, &format!("{line} --site-limit 1.3MW")), &[("chips", 648.0)]);
     let tight = plan(&folder, &format!("{line} --rack-limit 120kW"));
-    assert_eq!([&exact["fits"], &tight["fits"]], [true, false]);
+    let half = plan(&folder, &format!("{line} --rack-limit 80kW --chips 36"));
+    assert_eq!([&exact["fits"], &tight["fits"], &half["fits"]], [true, false, false]);
     let screen = folder.run(&format!("plan power {line} --rack-limit 120kW")).exits(0).stdout;
     assert_eq!(row(&screen, "Rack"), "Rack limit: 120 kW holds 64 chips. The plan does not fit.");
 }

@@ -14,7 +14,7 @@ use crate::table::{Row, Table, split_heading};
 use crate::units::significant;
 
 const MOST_REGIONS: usize = 1000;
-const MOST_VALUES: usize = 10_000_000;
+const MOST_VALUES: usize = 50_000_000;
 
 /// What the user says of the tables, for where they do not say it themselves.
 pub struct Hints {

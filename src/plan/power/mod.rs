@@ -51,6 +51,8 @@ pub struct Plan {
     pub chips: u64,
     pub chips_per_rack: u64,
     pub racks: u64,
+    /// Fewer than `chips_per_rack` only in a small cluster whose racks do not come whole.
+    pub in_fullest_rack: u64,
     /// Of the fullest rack at its peak.
     pub rack_power: Watts,
     pub pue: f64,
@@ -168,7 +170,7 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
             is_kept: wanted <= how_many_fit(power, each),
         })
     };
-    let in_fullest_rack = chips.min(chips_per_rack);
+    let in_fullest_rack = if whole_rack.is_some() { chips_per_rack } else { chips.min(chips_per_rack) };
     let rack_limit = limit(request.rack_limit, rack_room, in_rack, in_fullest_rack);
     let site_limit = limit(request.site_limit, site_room, in_rack * pue, chips);
     let site_power = in_rack * pue * count(chips);
@@ -181,6 +183,7 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
         chips,
         chips_per_rack,
         racks: chips.div_ceil(chips_per_rack),
+        in_fullest_rack,
         rack_power: in_rack * count(in_fullest_rack),
         pue,
         site_power,

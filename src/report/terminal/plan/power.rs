@@ -43,7 +43,7 @@ fn levels(plan: &Plan) -> String {
     };
     let rows = [
         ("chip", Watts(0.0), 1, 1.0),
-        ("rack", chip.overhead, plan.chips_per_rack.min(plan.chips), 1.0),
+        ("rack", chip.overhead, plan.in_fullest_rack, 1.0),
         ("all racks", chip.overhead, plan.chips, 1.0),
         ("site, with cooling", chip.overhead, plan.chips, plan.pue),
     ];
