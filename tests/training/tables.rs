@@ -72,3 +72,10 @@ fn a_heading_tells_chips_from_their_devices() {
         assert!(run[RATE] == rate && run["chips"] == chips, "{run}");
     }
 }
+
+#[test]
+fn a_restart_from_the_line_before_the_last_counts() {
+    let rows = [100, 200, 300, 400, 500, 400, 500, 600].map(|step| format!("{step},2.5\n")).concat();
+    let goodput = &run_of(training(format!("step,seconds\n{rows}"), SIZE))["goodput"];
+    assert_eq!([&goodput["restarts"], &goodput["repeated_steps"]], [1, 200]);
+}

@@ -57,7 +57,10 @@ impl Ranks {
     fn is_awaited(&self, number: u64) -> bool {
         self.place(number).is_some_and(|place| {
             let is_recent = place + RACING_LINES + 1 >= self.copies.len();
-            is_recent
+            // A log in which no step has come twice is one rank's, unless it has only just begun.
+            let may_race =
+                self.copies.len() <= RACING_LINES + 1 || self.copies.iter().any(|(_, copies)| *copies > 1);
+            (is_recent && may_race)
                 || place.checked_sub(1).is_some_and(|before| self.copies[before].1 > self.copies[place].1)
         })
     }
