@@ -57,7 +57,7 @@ pub fn is_revisited(order: &Order, found: &Found, point: &Point) -> bool {
         && *effort != Effort::Quick
         && is_default
         && point.role == Role::Headline
-        && matches!(point.case, Case::Gemm(_) | Case::Memory(_))
+        && matches!(point.case, Case::Gemm(_) | Case::Memory(_) | Case::Intensity(_))
 }
 
 pub fn patience(timeout: Seconds, case: &Case, profile: &Profile) -> Seconds {

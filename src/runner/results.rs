@@ -64,7 +64,7 @@ impl<'a> Results<'a> {
         if is_cut_short && record.measurements.iter().all(|measurement| measurement.status != Status::Skipped)
         {
             let message = "The run ended before each result had all its visits. Run it again.";
-            record.findings.push(Finding::new("cut-short", Severity::Incomplete, &[], message));
+            record.findings.push(Finding::new("visits-missing", Severity::Incomplete, &[], message));
         }
         // One entry says all that there is to say about a sweep that cannot run.
         record

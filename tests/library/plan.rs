@@ -124,7 +124,8 @@ fn a_cpu_headline_is_visited_three_times_and_recorded_once() {
         results.finish(number, &job.case, Ok(Timings { burst: Vec::new(), sustained, method, telemetry }));
         codes.push(results.snapshot().findings.pop().map(|finding| finding.code).unwrap_or_default());
     }
-    assert_eq!(codes, ["", "cut-short", "cut-short", "cut-short", "cut-short", ""]);
+    let missing = "visits-missing";
+    assert_eq!(codes, ["", missing, missing, missing, missing, ""]);
     let recorded =
         results.snapshot().measurements.into_iter().map(|one| (one.headline, one.value, one.visits));
     let expected = [(true, Some(2.0), vec![1.0, 4.0, 2.0]), (true, Some(8.0), vec![8.0, 16.0, 4.0])];

@@ -143,6 +143,7 @@ fn reasons(record: &Record, severity: Severity, subject: &str) -> String {
             "slow-node" | "slow-rank" | "slow-link" | "slow-pairs" => "a node, rank or link is slow".into(),
             "network-differs" => "the nodes' networks differ".into(),
             "running" => "the soak is still running".into(),
+            "visits-missing" => "it ended early".into(),
             "cut-short" => "the soak was cut short".into(),
             "journal-damaged" => "the journal is damaged".into(),
             "device-died" => "a device died or hung under load".into(),
