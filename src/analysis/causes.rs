@@ -31,7 +31,7 @@ pub fn causes(record: &Index, device: &Device, measurement: &Measurement) -> Vec
         key => vec![key.strip_prefix("peak.").and_then(|peak| clock(device, peak, telemetry))],
     };
     let all = own.into_iter().chain([contention(telemetry)]).flatten();
-    all.filter(|cause| (cause.factor - 1.0).abs() >= SLIGHTEST_EFFECT).collect()
+    all.filter(|cause| (SLIGHTEST_EFFECT..1e6).contains(&(cause.factor - 1.0).abs())).collect()
 }
 
 fn clock(device: &Device, peak: &str, telemetry: &Telemetry) -> Option<Cause> {

@@ -141,7 +141,7 @@ pub fn main() -> ExitCode {
     });
     // Threads that parse records would queue for the one arena.
     if !matches!(cli.command, Command::Fleet(_)) {
-        crate::host::keep_to_one_arena();
+        crate::os::keep_to_one_arena();
     }
     let output = output::Output::new(cli.json);
     let result: anyhow::Result<Exit> = match cli.command {

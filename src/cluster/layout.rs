@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::roll_call::{capitalised, host_list, named};
+use super::roll_call::{host_list, named};
 use crate::backend::{Address, Found, cuda};
 use crate::grouping::distinct;
 use crate::record::{Device, DeviceKind, Finding, Severity};
-use crate::units::Bytes;
+use crate::units::{Bytes, capitalised};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Player {
@@ -138,7 +138,9 @@ fn are_linked_alike(gpus: &[&Device]) -> bool {
         let others = gpus.iter().filter(|other| other.id != gpu.id);
         others.map(move |other| far_ends.clone().filter(|end| Some(*end) == other.pci.as_ref()).count())
     });
-    gpus.iter().all(has_own_links) && distinct(direct_links).len() <= 1
+    // No design gives one GPU fewer links than another, so that is a fault to search for.
+    let link_counts = gpus.iter().filter_map(|gpu| Some(gpu.state.as_ref()?.chip_links.as_ref()?.len()));
+    gpus.iter().all(has_own_links) && (distinct(direct_links).len() <= 1 || distinct(link_counts).len() > 1)
 }
 
 fn doublings(most: usize) -> impl Iterator<Item = usize> {
@@ -189,6 +191,8 @@ mod tests {
     fn only_a_switch_or_a_full_mesh_links_all_gpus_alike() {
         assert!(are_alike("h100-sxm", |_| vec![9; 18]));
         assert!(are_alike("h100-sxm", |place| (1..4).map(|step| (place + step) % 4).collect()));
+        let last_cut_off = |place| (0..3).filter(|other| *other != place && place != 3).collect();
+        assert!(are_alike("h100-sxm", last_cut_off));
         assert!(!are_alike("h100-sxm", |place| vec![place ^ 1, place ^ 2]));
         assert!(!are_alike("h100-pcie", |place| vec![place ^ 1]));
         assert!(!are_alike("l40s", |_| Vec::new()));

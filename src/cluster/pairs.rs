@@ -3,7 +3,7 @@
 use super::exchanges::{Groups, Mishap, Outcome};
 use super::layout::{Layout, Player};
 use super::ledger::Ledger;
-use super::roll_call::{capitalised, host_list, named};
+use super::roll_call::{host_list, named};
 use super::scaling::{budget, rates};
 use super::search::{Blame, Pair, Search};
 use super::team::Team;
@@ -15,7 +15,7 @@ use crate::record::cluster::{self, Bisection, Culprit, CulpritKind};
 use crate::record::{Finding, Severity};
 use crate::runner::Order;
 use crate::stats;
-use crate::units::{ByteRate, Bytes};
+use crate::units::{ByteRate, Bytes, capitalised};
 
 /// Ranks that lose more than this share of their CPU time may be slow for that reason alone.
 const MOST_CONTENTION: f64 = 0.1;

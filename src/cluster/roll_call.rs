@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::grouping::{distinct, first_of, grouped};
 use crate::record::{Finding, Record, Severity};
-use crate::units::Seconds;
+use crate::units::{Seconds, capitalised};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum State {
@@ -177,11 +177,6 @@ pub fn named(ranks: &[usize], hosts: &[String]) -> String {
 /// `n1, n2`, cut short where there are many.
 pub fn host_list(hosts: impl IntoIterator<Item = String>) -> String {
     some_of(&distinct(hosts))
-}
-
-pub fn capitalised(text: &str) -> String {
-    let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@
 use super::exchanges::{Groups, Mishap};
 use super::layout::Layout;
 use super::ledger::Ledger;
-use super::roll_call::{capitalised, named};
+use super::roll_call::named;
 use super::scaling::budget;
 use super::search::{Blame, Search};
 use super::team::Team;
@@ -16,7 +16,7 @@ use crate::grouping::distinct;
 use crate::record::cluster::{CulpritKind, WRONG_SOURCE};
 use crate::record::{Finding, Severity};
 use crate::runner::Order;
-use crate::units::ByteRate;
+use crate::units::{ByteRate, capitalised};
 
 /// Each kind of exchange is repeated once at most, and not where a known source was in the group.
 pub fn trace(

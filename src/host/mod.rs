@@ -11,7 +11,6 @@ pub use memory::{memory_left_under, usable_memory};
 pub use topology::Topology;
 
 use crate::os;
-pub use crate::os::keep_to_one_arena;
 use crate::record::Host;
 
 pub fn describe() -> Host {

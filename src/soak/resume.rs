@@ -23,8 +23,9 @@ pub fn same_devices(
     present: &Discovery,
 ) -> anyhow::Result<(Vec<Found>, Vec<Finding>)> {
     let is_same = |then: &Device, now: &Device| {
-        let is_in_same_place =
-            host.name == header.host.name && (&then.id, &then.name) == (&now.id, &now.name);
+        // Older journals name an Arm CPU by its architecture alone.
+        let has_same_name = then.name == now.name || then.name == std::env::consts::ARCH;
+        let is_in_same_place = host.name == header.host.name && then.id == now.id && has_same_name;
         then.backend == now.backend && then.uuid == now.uuid && (then.uuid.is_some() || is_in_same_place)
     };
     let (mut found, mut findings) = (Vec::new(), Vec::new());

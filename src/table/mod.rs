@@ -14,6 +14,7 @@ use anyhow::{anyhow, bail, ensure};
 pub use header::{Column, Layout, split_heading};
 pub use number::{DecimalMark, Figure};
 
+use crate::grouping::first_of;
 use crate::input;
 use crate::units::Bytes;
 use header::Header;
@@ -178,14 +179,9 @@ impl Table {
     /// A note on lines that were skipped, if there are any.
     pub fn left_out(&self, lines: &[usize], what: &str) -> Option<String> {
         const MOST_NAMED: usize = 8;
-        let named: Vec<_> = lines.iter().take(MOST_NAMED).map(usize::to_string).collect();
-        let rest = match lines.len() {
-            0 => return None,
-            1..=MOST_NAMED => String::new(),
-            all => format!(" and {} more", all - MOST_NAMED),
-        };
+        let named = first_of(&Vec::from_iter(lines.iter().map(usize::to_string)), MOST_NAMED);
         let noun = if lines.len() == 1 { "line" } else { "lines" };
-        Some(format!("{}, {noun} {}{rest}: left out as {what}.", self.file, named.join(", ")))
+        (!lines.is_empty()).then(|| format!("{}, {noun} {named}: left out as {what}.", self.file))
     }
 }
 

@@ -4,6 +4,9 @@
 //! a new seed, and `ROOFMARK_FUZZ=SECONDS:SEED` with that one. Inputs that fail are saved under
 //! `target/tmp/fuzz`, and a later campaign starts with them.
 
+#[path = "../support/mod.rs"]
+mod support;
+
 mod campaign;
 mod consumers;
 mod found;

@@ -9,6 +9,7 @@ use crate::analysis::noise::is_noisy;
 use crate::analysis::speed::without_standard;
 use crate::record::cluster::CulpritKind;
 use crate::record::{Device, DeviceKind, Index, Measurement, Params, Record, Verdict};
+use crate::units::whole_percent;
 
 pub struct Digest {
     pub(super) nodes: Vec<Node>,
@@ -207,7 +208,7 @@ impl<'a> Survey<'a> {
         for culprit in search.iter().filter(|search| !search.disturbed).flat_map(|search| &search.culprits) {
             if matches!(culprit.kind, CulpritKind::Node | CulpritKind::Rank) {
                 let message =
-                    format!("It exchanges data at {:.0}% of the typical rate.", 100.0 * culprit.relative);
+                    format!("It exchanges data at {} of the typical rate.", whole_percent(culprit.relative));
                 culprit.hosts.iter().for_each(|host| note(Some(host), Verdict::Fail, "culprit", &message));
             }
         }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::units::ByteRate;
+use crate::units::{ByteRate, counted};
 
 // Offsets into a type 17 structure.
 const LENGTH: usize = 0x01;
@@ -39,8 +39,7 @@ pub fn memory_bandwidth(dmi_entries: &Path) -> Option<(ByteRate, String)> {
     let count = filled().map(|(_, channel)| channel).collect::<BTreeSet<_>>().len();
     let bytes = MODULE_BITS / 8;
     let rate = ByteRate(count as f64 * f64::from(speed) * 1e6 * f64::from(bytes));
-    let plural = if count == 1 { "" } else { "s" };
-    Some((rate, format!("{count} channel{plural} x {speed} MT/s x {bytes} B, as the firmware states")))
+    Some((rate, format!("{} x {speed} MT/s x {bytes} B, as the firmware states", counted(count, "channel"))))
 }
 
 struct Slot {

@@ -5,7 +5,7 @@
 use bytemuck::Pod;
 
 pub const CACHE_LINE: usize = 64;
-/// Independent sums that keep every FMA unit busy: x86-64 has up to two units, and Arm up to four.
+/// Independent sums that keep every FMA unit busy: x86-64 has up to two units, and Arm up to six.
 pub const CHAINS: usize = if cfg!(target_arch = "aarch64") { 24 } else { 12 };
 
 /// # Safety

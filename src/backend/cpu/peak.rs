@@ -100,8 +100,9 @@ pub fn derive(Arithmetic { probe, .. }: &Arithmetic, threads: &Team, cores: usiz
 
 /// Rounds up, since a busy neighbour on the same core can only lower the measured figure.
 fn whole_units(instructions_per_cycle: f64) -> f64 {
-    let most = if cfg!(target_arch = "aarch64") { 4.0 } else { 2.0 };
-    [0.5, 1.0, 2.0].into_iter().find(|units| instructions_per_cycle <= 1.08 * units).unwrap_or(most)
+    let most = if cfg!(target_arch = "aarch64") { 6.0 } else { 2.0 };
+    let fitting = [0.5, 1.0, 2.0, 4.0].into_iter().find(|units| instructions_per_cycle <= 1.08 * units);
+    fitting.map_or(most, |units: f64| units.min(most))
 }
 
 #[allow(clippy::needless_range_loop)] // Counted loops unroll into registers; iterators may not.

@@ -58,8 +58,7 @@ fn check(function: &str, status: cublasStatus_t) -> Result<()> {
 
 /// As in `12.9.1`. The library must be loaded.
 pub fn version_text() -> String {
-    let version = version();
-    format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100)
+    super::dotted(version())
 }
 
 fn version() -> usize {

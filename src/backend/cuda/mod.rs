@@ -93,3 +93,8 @@ impl Backend for Cuda {
         }
     }
 }
+
+/// cuBLASLt and NCCL both give 12.9.1 as 120901.
+fn dotted(version: usize) -> String {
+    format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100)
+}

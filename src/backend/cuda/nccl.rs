@@ -72,7 +72,7 @@ pub fn version_text() -> String {
     let mut version = 0;
     // SAFETY: the pointer is to a local.
     unsafe { sys::ncclGetVersion(&mut version) };
-    format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100)
+    super::dotted(version as usize)
 }
 
 #[derive(Clone, Copy)]

@@ -9,7 +9,7 @@ use crate::record::{Device, Measurement, MeasurementVerdict};
 use crate::report::terminal::results::{self, label, size, with_broken_points};
 use crate::spec::Basis;
 use crate::stats;
-use crate::units::{counted, scaled, whole_percent};
+use crate::units::{capitalised, counted, scaled, whole_percent};
 
 const MOST_CHARTS: usize = 24;
 const LONGEST_BAR: f64 = 1.6;
@@ -202,7 +202,7 @@ impl Row<'_> {
         let cause = worst.filter(|_| self.verdict != "pass").and_then(|(kind, result)| {
             let why = result.reason.as_ref().or(result.note.as_ref());
             if self.verdict == "unjudged" || self.results.len() == 1 {
-                return Some(format!("{}.", capitalised(why?)));
+                return Some(format!("{}.", capitalised(why?.trim_end_matches('.'))));
             }
             let record = if names_records { format!(" of {}", kind.entry.title) } else { String::new() };
             let share =
@@ -227,9 +227,4 @@ impl Row<'_> {
         ];
         remarks.into_iter().flatten().collect()
     }
-}
-
-fn capitalised(text: &str) -> String {
-    let mut letters = text.trim_end_matches('.').chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

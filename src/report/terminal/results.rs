@@ -11,7 +11,7 @@ use crate::record::{
 use crate::report::text;
 use crate::spec::Basis;
 use crate::stats;
-use crate::units::{Bytes, scaled};
+use crate::units::{Bytes, scaled, whole_percent};
 
 /// Up to this size a message's time is latency.
 const SMALL_MESSAGE: Bytes = Bytes::kib(4);
@@ -193,7 +193,7 @@ fn lowest(row: &[&Measurement], median: Option<f64>) -> Option<String> {
     let rated = row.iter().filter_map(|measurement| Some((measurement, measurement.rate()?)));
     let (slowest, rate) = rated.min_by(|left, right| left.1.total_cmp(&right.1))?;
     let share = rate / median?;
-    (share < STANDS_OUT).then(|| format!("{} at {:.0}%", slowest.devices.join(" to "), 100.0 * share))
+    (share < STANDS_OUT).then(|| format!("{} at {}", slowest.devices.join(" to "), whole_percent(share)))
 }
 
 fn latency(record: &Record, headline: &Measurement) -> Option<String> {

@@ -141,7 +141,7 @@ fn flag_values() {
 fn command_lines() {
     fn run(trial: &Trial) -> Option<()> {
         let (line, plot) = (trial.text(), trial.beside("plot.svg"));
-        let mut command = Command::new(env!("CARGO_BIN_EXE_roofmark"));
+        let mut command = Command::new(crate::support::BINARY);
         command.args(line.split(' ')).env_remove("CLICOLOR_FORCE").stdin(Stdio::null());
         if !line.starts_with("model") {
             command.arg("--out").arg(&plot);
