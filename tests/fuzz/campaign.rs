@@ -89,7 +89,7 @@ impl Target {
         if let Some(Campaign { seed, .. }) = campaign {
             let line =
                 format!("{name}: seed {seed}, {runs} inputs, {accepted} accepted, slowest {slowest:.2?}");
-            writeln!(io::stderr(), "{line}").unwrap();
+            let _ = writeln!(io::stderr(), "{line}");
         }
         let listed: Vec<String> =
             faults.iter().map(|(fault, example)| format!("{fault}: {example}")).collect();

@@ -37,7 +37,9 @@ fn listen_for_panics() {
         PANIC.with_borrow_mut(|caught| match caught {
             Some((place, cause)) => {
                 *place = info.location().map(ToString::to_string).unwrap_or_default();
-                *cause = info.payload_as_str().unwrap_or_default().chars().take(300).collect();
+                let formatted = info.payload().downcast_ref::<String>().map(String::as_str);
+                let message = formatted.or_else(|| info.payload().downcast_ref::<&str>().copied());
+                *cause = message.unwrap_or_default().chars().take(300).collect();
             }
             None => usual(info),
         })

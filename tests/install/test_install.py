@@ -51,7 +51,7 @@ class Installation(unittest.TestCase):
     def assert_does_its_job(self, binary: Path, *arguments: str) -> None:
         work = self.scratch / "work"
         work.mkdir()
-        command = (binary, "run", "--backend", "cpu", "--json", *arguments)
+        command = (str(binary), "run", "--backend", "cpu", "--json", *arguments)
         record = json.loads(output(*command, folder=work, variables={"HOME": str(work)}))
         self.assertIn(record["verdict"], ("pass", "warn"))
         checked = {measurement["id"] for measurement in record["measurements"] if measurement["checked"]}
@@ -89,9 +89,10 @@ class Tarball(Installation):
 
     def test_bash_completes_commands_and_flags(self) -> None:
         def completions(*words: str) -> list[str]:
-            script = 'source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _roofmark "$1" "${@: -1}" "${@: -2:1}"'
+            script = """source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+                _roofmark "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}" """
             file = self.prefix / "share/bash-completion/completions/roofmark"
-            return output("bash", "-c", script + '; echo "${COMPREPLY[@]}"', file, "roofmark", *words).split()
+            return output("bash", "-c", script, file, "roofmark", *words).split()
 
         self.assertEqual(completions("run", "--exp"), ["--expect"])
         self.assertEqual(completions("plan", "re"), ["reliability"])

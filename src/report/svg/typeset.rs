@@ -86,7 +86,8 @@ mod tests {
             assert!(em_width(c) >= advance, "{c}");
             for line in wrapped(&format!("{c}{c}{c} ").repeat(200), 11.0, 500.0) {
                 let spaces = line.matches(' ').count() as f64;
-                assert!(11.0 * (0.318 * spaces + advance * (line.len() as f64 - spaces)) <= 500.0, "{line}");
+                let width = f64::from(DEJAVU[0]) / 1e3 * spaces + advance * (line.len() as f64 - spaces);
+                assert!(11.0 * width <= 500.0, "{line}");
             }
         }
     }
