@@ -16,7 +16,7 @@ mod support;
 mod tables;
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use roofmark::units::Bytes;
@@ -59,8 +59,7 @@ fn cpu_time_of_children() -> Duration {
 
 fn measure(prepare: fn(&Path, u64) -> String, size: u64) -> (Duration, Bytes) {
     let folder = tempfile::tempdir().unwrap();
-    let binary = std::env::var("ROOFMARK_BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_roofmark").into());
-    let mut command = Command::new(std::fs::canonicalize(binary).unwrap());
+    let mut command = support::roofmark();
     command.args(prepare(folder.path(), size).split(' ')).current_dir(&folder).stdout(Stdio::null());
     let before = cpu_time_of_children();
     let (_, memory) = support::peak_memory::run(&mut command, 0);

@@ -14,6 +14,12 @@ use std::time::Duration;
 
 use roofmark::units::Bytes;
 
+/// This build, or the one that `ROOFMARK_BENCH_BINARY` names.
+pub fn roofmark() -> Command {
+    let binary = std::env::var("ROOFMARK_BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_roofmark").into());
+    Command::new(std::fs::canonicalize(binary).unwrap())
+}
+
 /// Writes a log of `size` bytes from numbered parts, and has roofmark read it.
 ///
 /// Gives the time, and the highest memory that the process was seen to have.
@@ -32,6 +38,6 @@ pub fn read_log(
         }
     }
     drop(log);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_roofmark"));
+    let mut command = roofmark();
     peak_memory::run(command.current_dir(folder).args(arguments).arg("log").stdout(Stdio::null()), 0)
 }

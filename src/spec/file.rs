@@ -207,7 +207,7 @@ mod tests {
             ("memory = true", "must be a quantity"),
             ("power = '0 W'", "more than zero"),
             ("power = -700", "more than zero"),
-            ("power = nan", "Check the number"),
+            ("power = nan", "must be a quantity"),
             ("peak.fp8 = '1e9 PFLOP/s'", "Check the number"),
             ("devices_per_chip = 0", "whole number from 1"),
             ("devices_per_chip = 1.5", "whole number from 1"),
