@@ -25,6 +25,9 @@ const CHANGES: &[(&str, Change)] = &[
     ("roofmark soak .*--out|rack-soak", Set("--duration", "1s")),
     ("roofmark soak .*--out|rack-soak", Set("--shape", "128")),
     ("roofmark soak .*--expect|rack-soak", Set("--memory", "4MiB")),
+    // Pulses keep to the clock, so a short soak could fall wholly into a pause.
+    ("--pulse", Set("--pulse", "400ms")),
+    ("--pulse", Set("--duration", "2s")),
     ("roofmark energy", Set("--seconds", "2")),
     ("--power-limits", Set("--power-limits", "500W")),
     ("roofmark inference", Set("--seconds", "0.05")),
