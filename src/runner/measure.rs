@@ -65,19 +65,21 @@ impl From<Error> for Failure {
 }
 
 /// `progress` is called before every step that could hang.
+///
+/// A device that hangs as its buffers are freed has no good result. After a failure the caller frees them, once
+/// it has reported it.
 pub fn measure(
     session: &mut dyn Session,
     case: &Case,
     sampling: Sampling,
     progress: &dyn Fn(Phase),
 ) -> Outcome {
-    let timings = time_and_check(session, case, sampling, progress);
+    let timings = time_and_check(session, case, sampling, progress)?;
     session.release();
-    Ok(timings?)
+    Ok(timings)
 }
 
-/// Leaves the buffers to the caller to release.
-pub(super) fn time_and_check(
+fn time_and_check(
     session: &mut dyn Session,
     case: &Case,
     sampling: Sampling,

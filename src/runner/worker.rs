@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use anyhow::Context;
 
 use super::burn::burn;
-use super::measure::{Failure, Phase, time_and_check};
+use super::measure::{Failure, Phase, measure};
 use super::protocol::{Reply, Request};
 use crate::backend::{self, Backend, Session, Setup};
 use crate::bench::conformance::conform;
@@ -46,12 +46,9 @@ pub fn serve(setup: &str) -> anyhow::Result<()> {
                     }
                     replies.send(&Reply::Progress(phase));
                 };
-                Reply::Measured(Box::new(devices.open().and_then(|session| {
-                    let timings = time_and_check(session, &case, sampling, &progress)?;
-                    // A device that hangs here has no good result.
-                    session.release();
-                    Ok(timings)
-                })))
+                Reply::Measured(Box::new(
+                    devices.open().and_then(|session| measure(session, &case, sampling, &progress)),
+                ))
             }
             Request::Conform(case) => Reply::Conformed(devices.open().and_then(|session| {
                 replies.send(&Reply::Progress(Phase::Checking));

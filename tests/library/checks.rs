@@ -51,7 +51,9 @@ fn all_cases() -> Vec<Case> {
 
 fn measured(device: &mut StandIn, case: &Case, progress: &dyn Fn(Phase)) -> Measurement {
     let _machine = take_the_machine();
-    to_measurement(case, &[], measure(device, case, SAMPLING, progress))
+    let outcome = measure(device, case, SAMPLING, progress);
+    device.release();
+    to_measurement(case, &[], outcome)
 }
 
 #[track_caller]
