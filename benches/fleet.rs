@@ -11,9 +11,9 @@ use std::fs::{self, File};
 use std::process::Command;
 use std::time::Duration;
 
-use roofmark::record::Record;
-use roofmark::record::file::to_json;
-use roofmark::units::{Bytes, scaled};
+use roofmark::base::units::{Bytes, scaled};
+use roofmark::domain::record::Record;
+use roofmark::domain::record::file::to_json;
 use serde_json::Value;
 
 const HOSTS: u64 = 2048;

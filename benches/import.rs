@@ -5,7 +5,7 @@ mod support;
 use std::path::Path;
 use std::time::Duration;
 
-use roofmark::units::Bytes;
+use roofmark::base::units::Bytes;
 use support::logs::{nccl_run, osu_run};
 
 fn import(folder: &Path, run: &str, size: usize) -> (Duration, Bytes) {

@@ -3,17 +3,17 @@
 //! Name `streams` or `aiperf` to run one part, and `brief` only to see that it runs. The second part needs
 //! `scripts/setup llama`, and aiperf on the `PATH`.
 
-#[path = "../tests/inference/llama.rs"]
+#[path = "../tests/cli/inference/llama.rs"]
 mod llama;
-#[path = "../tests/inference/scripted.rs"]
+#[path = "../tests/cli/inference/scripted.rs"]
 mod scripted;
 
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use roofmark::record::inference::{Level, Percentiles};
-use roofmark::units::Seconds;
-use roofmark::workload::inference::most_users;
+use roofmark::base::units::Seconds;
+use roofmark::domain::record::inference::{Level, Percentiles};
+use roofmark::measure::inference::most_users;
 use serde_json::Value;
 
 use llama::{API_KEY, Llama};
@@ -24,7 +24,7 @@ fn roofmark(folder: &Path, url: &str, flags: &str) -> Level {
     let mut command = Command::new(env!("CARGO_BIN_EXE_roofmark"));
     let ran = command.current_dir(folder).args(line.split(' ')).env("KEY", API_KEY).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
-    let record: roofmark::record::Record = serde_json::from_slice(&ran.stdout).unwrap();
+    let record: roofmark::domain::record::Record = serde_json::from_slice(&ran.stdout).unwrap();
     record.inference.unwrap().levels.remove(0)
 }
 

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use roofmark::backend::cpu::Cpu;
-use roofmark::backend::cpu::isa::Isa;
-use roofmark::backend::{Backend, Collective, Error, Shape, Stream};
-use roofmark::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase};
-use roofmark::host::Topology;
-use roofmark::units::{Bytes, Precision};
+use roofmark::base::units::{Bytes, Precision};
+use roofmark::device::backend::cpu::Cpu;
+use roofmark::device::backend::cpu::isa::Isa;
+use roofmark::device::backend::{Backend, Collective, Error, Shape, Stream};
+use roofmark::device::host::Topology;
+use roofmark::measure::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase};
 
 const ARRAY_WORDS: u64 = 1 << 27;
 

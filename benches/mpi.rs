@@ -4,8 +4,8 @@
 
 use std::process::Command;
 
-use roofmark::stats::median;
-use roofmark::units::{Bytes, Seconds};
+use roofmark::base::stats::median;
+use roofmark::base::units::{Bytes, Seconds};
 use serde_json::Value;
 
 const RANKS: u64 = 2;

@@ -7,9 +7,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use roofmark::record::file::to_json;
-use roofmark::stats::median;
-use roofmark::units::{Seconds, scaled};
+use roofmark::base::stats::median;
+use roofmark::base::units::{Seconds, scaled};
+use roofmark::domain::record::file::to_json;
 
 /// The median time of several rounds, and the page's size in bytes.
 fn report(folder: &Path, nodes: usize) -> (Seconds, f64) {

@@ -4,19 +4,19 @@
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use roofmark::backend::wgpu::{self, Design};
-use roofmark::backend::{Kernel, Operation, Session, Shape};
-use roofmark::bench::{GemmCase, Workload};
-use roofmark::record::Units;
-use roofmark::stats;
-use roofmark::units::Precision;
+use roofmark::base::stats;
+use roofmark::base::units::Precision;
+use roofmark::device::backend::wgpu::{self, Design};
+use roofmark::device::backend::{Kernel, Operation, Session, Shape};
+use roofmark::domain::record::ExecutionUnit;
+use roofmark::measure::bench::{GemmCase, Workload};
 
 const CASE: GemmCase = GemmCase::new(Precision::Fp32, Shape::cube(1024));
 
 fn baseline() -> Design {
     Design {
         name: "baseline, one entry a thread".into(),
-        units: Units::Vector,
+        units: ExecutionUnit::Vector,
         tile: [16, 16],
         directives: "",
         source: include_str!("baseline.wgsl").into(),

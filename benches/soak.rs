@@ -9,8 +9,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use roofmark::stats::median;
-use roofmark::units::{Bytes, Seconds};
+use roofmark::base::stats::median;
+use roofmark::base::units::{Bytes, Seconds};
 use serde_json::Value;
 
 /// Its JSON, its time, and the highest memory that it was seen to have at each tenth of a second.
@@ -24,7 +24,7 @@ fn roofmark(folder: &Path, line: &str) -> (Value, Duration, Vec<Bytes>) {
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
         peaks.extend(
-            roofmark::host::field(&status, "VmHWM")
+            roofmark::device::host::field(&status, "VmHWM")
                 .and_then(|peak| peak.replace("kB", "KiB").parse::<Bytes>().ok()),
         );
         std::thread::sleep(Duration::from_millis(100));

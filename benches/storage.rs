@@ -5,9 +5,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use roofmark::stats::median;
-use roofmark::storage::{BLOCK, DEPTH};
-use roofmark::units::{ByteRate, Bytes};
+use roofmark::base::stats::median;
+use roofmark::base::units::{ByteRate, Bytes};
+use roofmark::measure::storage::{BLOCK, DEPTH};
 use serde_json::Value;
 
 const ROUNDS: usize = 5;

@@ -4,7 +4,7 @@
 
 mod support;
 
-use roofmark::units::Bytes;
+use roofmark::base::units::Bytes;
 use support::logs::{csv, megatron, torchtitan};
 
 const ARGUMENTS: [&str; 7] = ["training", "--chips", "64", "--seq", "4096", "--batch", "512"];

@@ -5,30 +5,9 @@
 #![doc(hidden)]
 
 pub mod analysis;
-pub mod backend;
-pub mod bench;
+pub mod base;
 pub mod cli;
-pub mod cluster;
-pub mod destination;
-pub mod energy;
-pub mod grouping;
-pub mod host;
-pub mod import;
-pub mod input;
-pub mod log_lines;
-pub mod model;
-#[allow(unsafe_code)]
-pub mod os;
-pub mod plan;
-pub mod record;
+pub mod device;
+pub mod domain;
+pub mod measure;
 pub mod report;
-pub mod runner;
-pub mod soak;
-pub mod spec;
-pub mod stats;
-pub mod storage;
-pub mod suggest;
-pub mod table;
-pub mod telemetry;
-pub mod units;
-pub mod workload;

@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
+use crate::Case;
+use crate::joined;
 use crate::support::logs::{csv, megatron, nccl_run, osu_run, torchtitan};
-use crate::{Case, joined, write, write_each};
+use crate::write;
+use crate::write_each;
 
 pub const CASES: &[Case] = &[
     ("nccl-tests: runs", 500, |folder, size| repeated(folder, &nccl_run(8, 0), size)),

@@ -19,7 +19,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use roofmark::units::Bytes;
+use roofmark::base::units::Bytes;
 
 /// Ten is linear. Sorting and caches add a little, and what is quadratic comes to 30 or more.
 const HIGHEST_RATIO: f64 = 20.0;

@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
-use roofmark::record::Record;
-use roofmark::record::file::to_json;
-use roofmark::units::{Bytes, Seconds};
+use roofmark::base::units::{Bytes, Seconds};
+use roofmark::domain::record::Record;
+use roofmark::domain::record::file::to_json;
 
-use crate::{Case, fleet, journal, write, write_each};
+use crate::Case;
+use crate::fleet;
+use crate::journal;
+use crate::write;
+use crate::write_each;
 
 pub const CASES: &[Case] = &[
     ("record, report: points of a sweep", 2000, |folder, size| {

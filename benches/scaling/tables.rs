@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
+use crate::Case;
+use crate::joined;
 use crate::support::logs::moment;
-use crate::{Case, joined, write, write_each};
+use crate::write;
+use crate::write_each;
 
 pub const CASES: &[Case] = &[
     ("table of results: rows", 2000, |folder, size| results(folder, 4, 10, size)),

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use roofmark::units::Bytes;
+use roofmark::base::units::Bytes;
 
 /// This build, or the one that `ROOFMARK_BENCH_BINARY` names.
 pub fn roofmark() -> Command {

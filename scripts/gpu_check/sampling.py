@@ -1,4 +1,4 @@
-"""Times a launch in the phases that src/runner/sampling.rs uses under `--seconds`."""
+"""Times a launch in the phases that src/measure/runner/sampling.rs uses under `--seconds`."""
 
 from __future__ import annotations
 

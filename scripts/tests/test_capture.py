@@ -57,14 +57,14 @@ class Capture(unittest.TestCase):
         self.assertEqual(said("nvmlDeviceGetNvLinkState"), [(0, [1])] * 14 + [(0, [0])] * 4 + [(2, [0])] * 18)
 
     def test_every_field_that_roofmark_reads_is_asked_for(self) -> None:
-        code = source("src/telemetry/nvml/*.rs")
+        code = source("src/device/vendor/nvidia/*.rs")
         constants = dict(re.findall(r"const (\w+): u32 = (\d+);", code))
         names = re.findall(r"\w+", " ".join(re.findall(r"\.fields\(\[([^]]*)\]", code)))
         self.assertGreater(len(names), 5)
         self.assertEqual({int(constants[name]) for name in names} - set(nvml.FIELD_IDS), set())
 
     def test_every_file_of_sysfs_that_roofmark_reads_is_copied(self) -> None:
-        code = source("src/host/pci.rs", "src/host/network.rs", "src/host/network/*.rs")
+        code = source("src/device/host/pci.rs", "src/device/host/network.rs", "src/device/host/network/*.rs")
         read = " ".join(re.findall(r'\b(?:join|number|attribute)\("([\w/]+)"\)', code))
         copied = " ".join(f"{folder} {' '.join(names)}" for folder, names in sysfs.WANTED.items())
         self.assertIn("link_layer", read)

@@ -2,8 +2,8 @@
 
 use super::causes::{Cause, card_link, causes, fault, is_desktop_card, is_host_copy};
 use super::speed::FAILING_SHARE;
-use crate::record::{Device, Index, Measurement, PcieLink, Throttle};
-use crate::spec::{Floor, FloorBasis};
+use crate::domain::record::{Device, Index, Measurement, PcieLink, Throttle};
+use crate::domain::spec::{Floor, FloorBasis};
 
 /// What may keep a sound device under its floor. A result that it accounts for only warns.
 pub struct Allowance {

@@ -1,8 +1,8 @@
 //! Splits the distance from a result to its spec into causes with numbers.
 
 use super::links::links_down;
-use crate::record::{Device, Index, Measurement, PcieLink, Telemetry, Throttle};
-use crate::units::counted;
+use crate::base::units::counted;
+use crate::domain::record::{Device, Index, Measurement, PcieLink, Telemetry, Throttle};
 
 /// Something that scales the rate that a device can reach.
 pub struct Cause {

@@ -2,10 +2,10 @@
 
 use super::cluster::network;
 use super::links::{Path, path};
-use crate::record::training::FLOPS_PER_CHIP;
-use crate::record::{Device, DeviceKind, Index, Measurement, Span, Units};
-use crate::spec::Sheet;
-use crate::stats;
+use crate::base::stats;
+use crate::domain::record::training::FLOPS_PER_CHIP;
+use crate::domain::record::{Device, DeviceKind, ExecutionUnit, Index, Measurement, Span};
+use crate::domain::spec::Spec;
 
 pub enum Denominator {
     Figure {
@@ -13,7 +13,7 @@ pub enum Denominator {
         value: f64,
     },
     /// No figure would be fair, for this reason.
-    Withheld(&'static str),
+    NotComparable(&'static str),
     Unknown,
 }
 
@@ -21,22 +21,22 @@ pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -
     let is_cached = measurement.params.bytes.is_some_and(|bytes| device.is_cache_sized(bytes));
     match measurement.params.span {
         Some(Span::Nodes) => return network::denominator(record, device, measurement),
-        Some(Span::Unstated) => return Denominator::Withheld("may be across nodes"),
-        None if is_sum(measurement) => return Denominator::Withheld("a sum over devices"),
+        Some(Span::Unstated) => return Denominator::NotComparable("may be across nodes"),
+        None if is_sum(measurement) => return Denominator::NotComparable("a sum over devices"),
         None => {}
     }
     match (measurement.family(), device.kind) {
-        ("transfer", DeviceKind::Cpu) => return Denominator::Withheld("host copy"),
+        ("transfer", DeviceKind::Cpu) => return Denominator::NotComparable("host copy"),
         ("collective", DeviceKind::Cpu) if measurement.params.processes.is_some() => {
-            return Denominator::Withheld("inside a node");
+            return Denominator::NotComparable("inside a node");
         }
-        ("collective", DeviceKind::Cpu) => return Denominator::Withheld("threads"),
+        ("collective", DeviceKind::Cpu) => return Denominator::NotComparable("threads"),
         ("transfer", DeviceKind::Software) if !is_staged(measurement) => {
-            return Denominator::Withheld("host copy");
+            return Denominator::NotComparable("host copy");
         }
-        _ if is_staged(measurement) => return Denominator::Withheld("staged through the host"),
-        ("storage", _) => return Denominator::Withheld("depends on the site"),
-        ("memory", _) if is_cached => return Denominator::Withheld("cache-sized"),
+        _ if is_staged(measurement) => return Denominator::NotComparable("staged through the host"),
+        ("storage", _) => return Denominator::NotComparable("depends on the site"),
+        ("memory", _) if is_cached => return Denominator::NotComparable("cache-sized"),
         _ => {}
     }
     if let Some(training) = &record.training {
@@ -55,7 +55,7 @@ pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -
         "transfer" if measurement.variant() != "p2p" => figure("host_link"),
         "transfer" | "collective" => match (path(record, &measurement.devices), measurement.family()) {
             (Path::HostLink, "transfer") => figure("host_link"),
-            (Path::HostLink, _) => return Denominator::Withheld("over PCIe"),
+            (Path::HostLink, _) => return Denominator::NotComparable("over PCIe"),
             (Path::ChipLinks(share), _) => {
                 // A log may count ranks that it does not list. The TPU suite's may do neither.
                 let ranks =
@@ -84,7 +84,7 @@ fn is_staged(measurement: &Measurement) -> bool {
 }
 
 /// Without a switch, only the links that lead to the other devices can carry their traffic.
-fn link_between(sheet: &Sheet, devices: usize, share: f64) -> Option<Denominator> {
+fn link_between(sheet: &Spec, devices: usize, share: f64) -> Option<Denominator> {
     let all = sheet.chip_link?.0;
     Some(
         match sheet
@@ -106,11 +106,13 @@ fn peak_keys(measurement: &Measurement, kind: DeviceKind) -> Vec<String> {
     let precision = measurement.variant();
     let units = measurement.method.as_ref().and_then(|method| method.units);
     match (units, precision) {
-        (Some(Units::Matrix), "fp64" | "fp32") => {
+        (Some(ExecutionUnit::Matrix), "fp64" | "fp32") => {
             vec![format!("peak.{precision}_tensor"), format!("peak.{precision}")]
         }
         // An accelerator's narrow peaks are those of its matrix units. Its vector units work in fp32.
-        (Some(Units::Vector), _) if kind != DeviceKind::Cpu && !matches!(precision, "fp64" | "fp32") => {
+        (Some(ExecutionUnit::Vector), _)
+            if kind != DeviceKind::Cpu && !matches!(precision, "fp64" | "fp32") =>
+        {
             vec!["peak.fp32".into()]
         }
         _ => vec![format!("peak.{precision}")],
@@ -118,7 +120,7 @@ fn peak_keys(measurement: &Measurement, kind: DeviceKind) -> Vec<String> {
 }
 
 /// The roofline at a point of the intensity sweep.
-fn roof(record: &Index, sheet: &Sheet, point: &Measurement, is_cached: bool) -> Option<Denominator> {
+fn roof(record: &Index, sheet: &Spec, point: &Measurement, is_cached: bool) -> Option<Denominator> {
     let key = format!("peak.{}", point.variant());
     let (peak, intensity) = (sheet.per_device(&key)?, point.params.intensity?);
     let stated = sheet.per_device("memory_bandwidth");

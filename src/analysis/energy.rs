@@ -1,10 +1,12 @@
 //! Energy per unit of work, and the power limits that a sweep shows to be worth setting.
 
 use super::noise::is_noisy;
-use crate::grouping::grouped;
-use crate::record::energy::{Energy, EnergyCost, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep};
-use crate::record::{Device, DeviceKind, Finding, Index, Measurement, Record, Severity, attributed};
-use crate::units::{FlopRate, Joules, Watts};
+use crate::base::grouping::grouped;
+use crate::base::units::{FlopRate, Joules, Watts};
+use crate::domain::record::energy::{
+    Energy, EnergyCost, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep,
+};
+use crate::domain::record::{Device, DeviceKind, Finding, Index, Measurement, Record, Severity, attributed};
 
 pub const KEPT_SPEED: f64 = 0.97;
 /// The host, network and cooling that go with a GPU, as a share of its default limit. An assumption.

@@ -1,14 +1,14 @@
 //! Whether a machine has the devices that were paid for.
 
-use crate::record::{Device, Finding, Severity, attributed};
-use crate::spec::{self, Sheet};
+use crate::domain::record::{Device, Finding, Severity, attributed};
+use crate::domain::spec::{self, Spec};
 
 /// What `--expect 8xh100-sxm` states.
 #[derive(Clone, Debug)]
 pub struct Expectation {
     /// In chips; without it, any number but none will do.
     pub count: Option<u32>,
-    pub sheet: Sheet,
+    pub sheet: Spec,
 }
 
 impl Expectation {

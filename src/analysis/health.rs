@@ -3,8 +3,8 @@
 use super::causes::{THERMAL_TARGET, card_link, describe_link, fault, is_at_thermal_target};
 use super::cluster::{domains, ports};
 use super::links::{Shortfall, shortfall};
-use crate::grouping::grouped;
-use crate::record::{Device, Finding, Index, Measurement, PcieLink, Severity, Telemetry, attributed};
+use crate::base::grouping::grouped;
+use crate::domain::record::{Device, Finding, Index, Measurement, PcieLink, Severity, Telemetry, attributed};
 
 /// A slowdown also shows for a moment while a clock changes, so a fault has to last.
 const FEWEST_THROTTLED_READINGS: f64 = 3.0;
@@ -87,7 +87,7 @@ fn narrow_link(record: &Index, device: &Device) -> Option<Finding> {
 fn dead_links(record: &Index) -> Vec<Finding> {
     let short = record.devices.iter().filter_map(|device| Some((device, shortfall(record, device)?)));
     let finding = |alike: Vec<(&Device, Shortfall)>| {
-        let (first, Shortfall { up, of, excuse }) = alike[0];
+        let (first, Shortfall { up, of, known_cause }) = alike[0];
         let ids: Vec<String> = alike.iter().map(|(device, _)| device.id.clone()).collect();
         let subject =
             if ids.len() == 1 { format!("{} has", first.id) } else { record.full_names(&ids) + " have" };
@@ -95,10 +95,10 @@ fn dead_links(record: &Index) -> Vec<Finding> {
         let identity = first.uuid.as_ref().zip(first.pci.as_ref()).filter(|_| ids.len() == 1);
         let sentences = [
             Some(format!("{subject} {count} NVLinks up.")),
-            excuse.map(String::from),
+            known_cause.map(String::from),
             identity.map(|(uuid, address)| format!("It is {uuid}, at {address}.")),
         ];
-        let severity = if excuse.is_some() { Severity::Warn } else { Severity::Fail };
+        let severity = if known_cause.is_some() { Severity::Warn } else { Severity::Fail };
         Finding::new(
             "links-down",
             severity,

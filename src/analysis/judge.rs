@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::denominator::{Denominator, denominator};
 use super::speed::{Assessment, assess};
 use super::{cluster, health, minimums, noise, settings, shortfalls, siblings};
-use crate::grouping::distinct;
-use crate::record::cluster::WRONG_SOURCE;
-use crate::record::{
+use crate::base::grouping::distinct;
+use crate::domain::record::cluster::WRONG_SOURCE;
+use crate::domain::record::{
     Device, DeviceKind, Finding, Index, Measurement, MeasurementVerdict, Record, Severity, Span, Status,
     attributed,
 };
@@ -59,7 +59,7 @@ fn rate(record: &Index, raw: &Measurement) -> Measurement {
     };
     match denominator(record, device, raw) {
         Denominator::Unknown => {}
-        Denominator::Withheld(why) => measurement.note = Some(why.into()),
+        Denominator::NotComparable(why) => measurement.note = Some(why.into()),
         Denominator::Figure { key, value: spec } => {
             (measurement.spec, measurement.spec_key, measurement.ratio) =
                 (Some(spec), Some(key), Some(value / spec));

@@ -1,6 +1,6 @@
 //! The path that traffic between devices takes, from the links that each has up.
 
-use crate::record::{Device, Index};
+use crate::domain::record::{Device, Index};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Path {
@@ -22,7 +22,7 @@ pub fn path(record: &Index, ids: &[String]) -> Path {
         |peer: &&Device| links.iter().filter(|far_end| Some(*far_end) == peer.pci.as_ref()).count();
     if !peers.is_empty() && peers.iter().all(|peer| links_to(peer) > 0) {
         let all = shortfall(record, first)
-            .filter(|links| links.excuse.is_some())
+            .filter(|links| links.known_cause.is_some())
             .map_or(links.len(), |links| links.of);
         return Path::ChipLinks(peers.iter().map(links_to).sum::<usize>() as f64 / all as f64);
     }
@@ -46,12 +46,12 @@ pub struct Shortfall {
     pub up: usize,
     pub of: usize,
     /// Why the others may be unconnected by design.
-    pub excuse: Option<&'static str>,
+    pub known_cause: Option<&'static str>,
 }
 
 /// How many of a device's links are up, and how many should be, if some are dead.
 pub fn links_down(record: &Index, device: &Device) -> Option<(usize, usize)> {
-    shortfall(record, device).filter(|links| links.excuse.is_none()).map(|links| (links.up, links.of))
+    shortfall(record, device).filter(|links| links.known_cause.is_none()).map(|links| (links.up, links.of))
 }
 
 /// Against the sheet's count, or else against the most that a device of its model has up.
@@ -72,7 +72,7 @@ pub fn shortfall(record: &Index, device: &Device) -> Option<Shortfall> {
     // GPUs that were not chosen have no address in the record. In a mesh, each has an equal share of the links.
     let fits_a_mesh = || alike().count() < on_board && (SMALLEST_BOARD - 1) * up == (on_board - 1) * of;
     let is_in_mesh = || leads_to_a_gpu() || fits_a_mesh();
-    let excuse = match up {
+    let known_cause = match up {
         // A chip that has its node to itself has nothing to link to, however many such nodes a job has.
         0 if sheet.chip_link_needs_bridge || on_board == 1 => return None,
         0 => None,
@@ -85,5 +85,5 @@ pub fn shortfall(record: &Index, device: &Device) -> Option<Shortfall> {
         }
         _ => None,
     };
-    Some(Shortfall { up, of, excuse })
+    Some(Shortfall { up, of, known_cause })
 }

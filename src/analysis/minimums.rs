@@ -3,9 +3,9 @@
 use super::noise::could_reach_if_quiet;
 use super::settings::harmful_to;
 use super::siblings::suspects;
-use crate::grouping::{distinct, grouped};
-use crate::record::{Finding, Index, Measurement, Minimum, Record, Severity, Status};
-use crate::units::{apart, scaled};
+use crate::base::grouping::{distinct, grouped};
+use crate::base::units::{apart, scaled};
+use crate::domain::record::{Finding, Index, Measurement, Minimum, Record, Severity, Status};
 
 /// Marks the results that miss their floor, and gives the findings.
 pub fn judge_minimums(record: &mut Record) -> Vec<Finding> {

@@ -14,6 +14,7 @@ mod judge;
 mod links;
 mod minimums;
 mod noise;
+pub mod planning;
 pub mod roofline;
 mod settings;
 mod shortfalls;

@@ -1,7 +1,7 @@
 //! Whether the machine was quiet enough for a result to be held against the hardware.
 
-use crate::grouping::distinct;
-use crate::record::{Finding, Index, Measurement, Severity};
+use crate::base::grouping::distinct;
+use crate::domain::record::{Finding, Index, Measurement, Severity};
 
 const MOST_NOISE: f64 = 0.10;
 const MOST_CONTENTION: f64 = 0.10;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::grouping::distinct;
-use crate::record::{Host, Index, Measurement, Span};
+use crate::base::grouping::distinct;
+use crate::domain::record::{Host, Index, Measurement, Span};
 
 /// Those in force on the result's hosts, as in `NCCL_P2P_DISABLE=1`.
 pub fn harmful_to(record: &Index, measurement: &Measurement) -> Option<String> {

@@ -6,9 +6,9 @@ use super::allowances::allowances;
 use super::links::links_down;
 use super::settings::harmful_to;
 use super::siblings::suspects;
-use crate::grouping::{distinct, first_of, grouped};
-use crate::record::{Finding, Index, Measurement, Severity};
-use crate::units::{counted, scaled, whole_percent};
+use crate::base::grouping::{distinct, first_of, grouped};
+use crate::base::units::{counted, scaled, whole_percent};
+use crate::domain::record::{Finding, Index, Measurement, Severity};
 
 /// The results of one benchmark that are off in the same way.
 struct Off<'a> {
@@ -89,13 +89,13 @@ fn finding(record: &Index, off: &Off, others: &[Off]) -> Finding {
     if record.training.is_some() {
         return finding.summed_up(format!("reaches an MFU of only {}", whole_percent(*ratio)));
     }
-    let cause = excuse(record, off).map(|excuse| excuse + ", and ").unwrap_or_default();
+    let cause = known_cause(record, off).map(|known_cause| known_cause + ", and ").unwrap_or_default();
     finding
         .summed_up(format!("{cause}{} {figure}", if *count > 1 { "falls as low as" } else { "reaches only" }))
 }
 
 /// Why a result that is under its floor does not fail.
-fn excuse(record: &Index, off: &Off) -> Option<String> {
+fn known_cause(record: &Index, off: &Off) -> Option<String> {
     if let Some(settings) = harmful_to(record, off.worst) {
         return Some(format!("is held back by {settings}"));
     }

@@ -6,10 +6,10 @@ use super::allowances::{Allowance, by_design, left_by, placement};
 use super::noise::is_noisy;
 use super::settings::harmful_to;
 use super::speed::{FAILING_SHARE, without_standard};
-use crate::grouping::{distinct, grouped};
-use crate::record::{Device, DeviceKind, Finding, Index, Measurement, Record, Severity};
-use crate::stats;
-use crate::units::{scaled, whole_percent};
+use crate::base::grouping::{distinct, grouped};
+use crate::base::stats;
+use crate::base::units::{scaled, whole_percent};
+use crate::domain::record::{Device, DeviceKind, Finding, Index, Measurement, Record, Severity};
 
 /// Marks the headlines that lag, and gives a finding for each straggler.
 pub fn judge_siblings(record: &mut Record) -> Vec<Finding> {
@@ -28,18 +28,18 @@ pub fn judge_siblings(record: &mut Record) -> Vec<Finding> {
     let lag = |(index, share): (usize, f64)| {
         let measurement = &record.measurements[index];
         let device = indexed.device(measurement.devices.first()?)?;
-        let excuse = match *fair.get(&index)? {
+        let known_cause = match *fair.get(&index)? {
             FAILING_SHARE.. => by_design(&indexed, device, measurement).into_iter().next(),
             fair => placement(device, measurement).filter(|unseen| fair >= FAILING_SHARE * unseen.factor),
         };
-        let severity = match excuse {
+        let severity = match known_cause {
             Some(_) => Severity::Warn,
             None if is_noisy(&indexed, measurement) || harmful_to(&indexed, measurement).is_some() => {
                 Severity::Incomplete
             }
             None => Severity::Fail,
         };
-        Some(Lag { index, share, severity, excuse })
+        Some(Lag { index, share, severity, known_cause })
     };
     let lags: Vec<Lag> = shares.into_iter().filter_map(lag).collect();
     let findings = stragglers(&indexed, &lags);
@@ -60,7 +60,7 @@ struct Lag {
     index: usize,
     share: f64,
     severity: Severity,
-    excuse: Option<Allowance>,
+    known_cause: Option<Allowance>,
 }
 
 /// The devices to blame for slow results on these groups of devices.
@@ -113,9 +113,9 @@ fn finding(record: &Index, culprits: &[String], lags: &[&Lag]) -> Finding {
     let place =
         if count > 1 { format!("{count} tests, with {rate} in {id}") } else { format!("{id}, at {rate}") };
     let mut summary = format!("is {} slower than its siblings in {place}", span(|share| 1.0 - share));
-    if let Some(excuse) = &worst.excuse {
-        message += &format!(" It {}.", excuse.summary());
-        summary = format!("{}, and {summary}", excuse.summary());
+    if let Some(known_cause) = &worst.known_cause {
+        message += &format!(" It {}.", known_cause.summary());
+        summary = format!("{}, and {summary}", known_cause.summary());
     }
     Finding::new("straggler", worst.severity, culprits, message).summed_up(summary)
 }

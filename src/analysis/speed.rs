@@ -3,8 +3,8 @@
 use super::allowances::{allowances, left_by};
 use super::causes::{causes, explain_shortfall};
 use super::cluster::network;
-use crate::record::{Device, DeviceKind, HostMemory, Index, Measurement, MeasurementVerdict, Span};
-use crate::units::{Bytes, Seconds};
+use crate::base::units::{Bytes, Seconds};
+use crate::domain::record::{Device, DeviceKind, HostMemory, Index, Measurement, MeasurementVerdict, Span};
 
 /// Where there is no band, less than this share of the spec is a warning.
 pub const FLOOR_WITHOUT_BAND: f64 = 0.5;

@@ -6,11 +6,12 @@ use anyhow::{Context, ensure};
 use clap::builder::PossibleValuesParser;
 
 use crate::analysis::Expectation;
-use crate::backend::{self, Discovery, Found};
-use crate::record::{Device, Finding, Host, attributed};
-use crate::runner::{self, Choice, Interrupt, Workers};
-use crate::units::Seconds;
-use crate::{energy, spec};
+use crate::base::units::Seconds;
+use crate::device::backend::{self, DeviceInfo, Discovery};
+use crate::domain::record::{Device, Finding, Host, attributed};
+use crate::domain::spec;
+use crate::measure::energy;
+use crate::measure::runner::{self, Choice, Interrupt, Workers};
 
 #[derive(clap::Args)]
 #[group(id = "choice")]
@@ -44,7 +45,7 @@ pub struct Loaded {
 }
 
 pub struct Inventory {
-    pub found: Vec<Found>,
+    pub found: Vec<DeviceInfo>,
     pub findings: Vec<Finding>,
 }
 
@@ -116,6 +117,6 @@ impl Loaded {
     }
 }
 
-pub fn devices_of(found: &[Found]) -> Vec<Device> {
+pub fn devices_of(found: &[DeviceInfo]) -> Vec<Device> {
     found.iter().map(|found| found.device.clone()).collect()
 }

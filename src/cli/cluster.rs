@@ -9,13 +9,14 @@ use anyhow::{anyhow, ensure};
 use super::output::{Output, tell};
 use super::recording::{self, Recording};
 use super::{BAD_INPUT, Exit, choice, values};
-use crate::cluster::{self, Commission, Ending, Launch, Meeting, Observer};
-use crate::host::network::Network;
-use crate::record::{Host, Minimum, Record};
+use crate::analysis;
+use crate::base::units::ByteRate;
+use crate::device::host;
+use crate::device::host::network::Network;
+use crate::domain::record::{Host, Minimum, Record};
+use crate::measure::cluster::{self, Commission, Ending, Launch, Meeting, Observer};
+use crate::measure::runner::RunOptions;
 use crate::report::svg;
-use crate::runner::Order;
-use crate::units::ByteRate;
-use crate::{analysis, host};
 
 /// A launcher ends all ranks when one exits with an error.
 const TIME_FOR_RANK_0: Duration = Duration::from_secs(2);
@@ -40,7 +41,7 @@ pub struct Args {
 
 /// What `roofmark run` was told, whichever way it runs.
 pub struct Run<'a> {
-    pub order: anyhow::Result<(Order, Vec<Minimum>)>,
+    pub order: anyhow::Result<(RunOptions, Vec<Minimum>)>,
     pub choice: &'a choice::Args,
     pub recording: &'a recording::Args,
     pub screen: &'a dyn Fn(&Record) -> String,

@@ -10,10 +10,10 @@ use super::output::Output;
 use super::sources::is_record;
 use super::values;
 use crate::analysis::compare::{self, Comparison, Entries, Options, PowerBasis, Price, Source, from_table};
-use crate::record::{self, Record};
+use crate::base::text::table::{self, DecimalMark, number};
+use crate::domain::record::{self, Record};
 use crate::report::comparison::{self, Remark};
 use crate::report::terminal;
-use crate::table::{self, DecimalMark, number};
 
 const EXAMPLES: &str = "Examples:
   roofmark compare h100.json mi300x.json --price h100-sxm=2.50/h \\

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::output::Output;
 use super::{Exit, choice};
-use crate::host;
-use crate::record::{Finding, Severity, Status, Verdict};
+use crate::device::host;
+use crate::domain::record::{Finding, Severity, Status, Verdict};
+use crate::measure::runner::{self, Trial};
 use crate::report::text;
-use crate::runner::{self, Trial};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  roofmark conformance --backend cpu")]

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::output::Output;
 use super::{Exit, choice};
-use crate::host;
-use crate::record::{Device, Finding};
+use crate::device::host;
+use crate::domain::record::{Device, Finding};
 use crate::report::terminal;
 
 #[derive(clap::Args)]

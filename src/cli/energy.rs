@@ -4,13 +4,13 @@ use super::output::{Output, tell};
 use super::recording::{self, Recording, warn_of};
 use super::{Exit, choice, values};
 use crate::analysis::energy::judge;
-use crate::energy::{Meters, Recorder, Study, Work};
-use crate::host;
-use crate::record::{Finding, Record};
+use crate::base::units::{Seconds, Watts};
+use crate::device::host;
+use crate::device::telemetry::SHORTEST_COUNTED;
+use crate::domain::record::{Finding, Record};
+use crate::measure::energy::{Meters, Recorder, Study, Work};
+use crate::measure::runner::{Results, Schedule, Workers};
 use crate::report::{svg, terminal};
-use crate::runner::{Plan, Results, Workers};
-use crate::telemetry::SHORTEST_COUNTED;
-use crate::units::{Seconds, Watts};
 
 const EXAMPLES: &str = "Examples:
   roofmark energy
@@ -80,7 +80,7 @@ impl Recorder for Recording<'_> {
 
     fn measure(
         &self,
-        plan: &Plan,
+        plan: &Schedule,
         workers: &Workers,
         results: &mut Results,
         whole: &dyn Fn(&Results) -> Record,

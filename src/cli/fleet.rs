@@ -11,7 +11,7 @@ use anyhow::bail;
 use super::output::{Output, tell};
 use super::{Exit, sources};
 use crate::analysis::fleet::{Damaged, Digest, Fleet};
-use crate::record::folders::{self, Source};
+use crate::domain::record::folders::{self, Source};
 use crate::report::terminal;
 
 const EXAMPLES: &str = "Examples:

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use super::output::Output;
 use super::recording::{self, Recording};
 use super::{Exit, values};
-use crate::import::{self, Collective, Given, KNOWN_FORMATS, Named};
+use crate::analysis;
+use crate::base::suggest::did_you_mean;
+use crate::base::units::ByteRate;
+use crate::device::host;
+use crate::domain::spec;
+use crate::measure::import::{self, Collective, Given, KNOWN_FORMATS, Named};
 use crate::report::{svg, terminal};
-use crate::suggest::did_you_mean;
-use crate::units::ByteRate;
-use crate::{analysis, host, spec};
 
 const EXAMPLES: &str = "Examples:
   roofmark import all_reduce.log

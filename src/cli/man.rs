@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Exit;
 use super::output::Output;
-use crate::report::text::inert;
+use crate::report::text::sanitize;
 
 const EXAMPLE: &str = "Example:\n  roofmark man share/man/man1";
 
@@ -31,7 +31,7 @@ pub fn run(Args { folder }: &Args, interface: clap::Command, output: Output) -> 
     let pages = std::fs::create_dir_all(folder).and_then(|()| write_pages(&interface, folder));
     let name = folder.display().to_string();
     let pages = pages.map_err(|error| anyhow!("cannot write in {name}: {error}. Name another folder"))?;
-    let summary = format!("Wrote {} pages to {}\n", pages.len(), inert(&name));
+    let summary = format!("Wrote {} pages to {}\n", pages.len(), sanitize(&name));
     output.answer(&Answer { pages }, || summary)?;
     Ok(Exit::Done)
 }

@@ -3,12 +3,12 @@
 use anyhow::ensure;
 
 use super::values;
-use crate::bench::Benchmark;
-use crate::grouping::{distinct, first_of};
-use crate::record::Minimum;
-use crate::storage;
-use crate::suggest::did_you_mean;
-use crate::units::{ByteRate, FlopRate};
+use crate::base::grouping::{distinct, first_of};
+use crate::base::suggest::did_you_mean;
+use crate::base::units::{ByteRate, FlopRate};
+use crate::domain::record::Minimum;
+use crate::measure::bench::Benchmark;
+use crate::measure::storage;
 
 const BYTE_RATE: &str = "B/s";
 

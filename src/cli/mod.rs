@@ -5,6 +5,7 @@ mod cluster;
 mod compare;
 mod completions;
 mod conformance;
+pub mod destination;
 mod devices;
 mod energy;
 mod fleet;
@@ -32,8 +33,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::record::Verdict;
-use crate::runner::worker;
+use crate::domain::record::Verdict;
+use crate::measure::runner::worker;
 
 /// Measures an accelerator, holds it against its spec sheet and draws the roofline.
 #[derive(Parser)]
@@ -143,7 +144,7 @@ pub fn main() -> ExitCode {
     });
     // Threads that parse records would queue for the one arena.
     if !matches!(cli.command, Command::Fleet(_)) {
-        crate::os::keep_to_one_arena();
+        crate::base::os::keep_to_one_arena();
     }
     let output = output::Output::new(cli.json);
     let result: anyhow::Result<Exit> = match cli.command {
@@ -158,7 +159,7 @@ pub fn main() -> ExitCode {
         Command::Plan(question) => plan::run(&question, output),
         Command::Devices(args) => devices::run(&args, output),
         Command::Worker { setup } => worker::serve(&setup).map(|()| Exit::Done),
-        Command::Member { role } => crate::cluster::member::serve(&role).map(|()| Exit::Done),
+        Command::Member { role } => crate::measure::cluster::member::serve(&role).map(|()| Exit::Done),
         Command::Spec(args) => spec::run(args, output),
         Command::Roofline(args) => roofline::run(&args, output),
         Command::Model(args) => model::run(&args, output),

@@ -8,10 +8,11 @@ use super::output::{self, Output};
 use super::roofline::is_record;
 use super::{Exit, values};
 use crate::analysis::suitability::{self, Chip};
-use crate::model::{self, Formats, Model, Scenario};
+use crate::base::units::Precision;
+use crate::domain::model::{self, Formats, Model, Scenario};
+use crate::domain::record;
+use crate::domain::spec;
 use crate::report::{terminal, text};
-use crate::units::Precision;
-use crate::{record, spec};
 
 const EXAMPLES: &str = "Examples:
   roofmark model llama-3.1-8b --spec h100-sxm

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::report::text::inert;
+use crate::report::text::sanitize;
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -31,6 +31,6 @@ impl Output {
 /// A message on standard error. Unlike `eprintln!`, this outlives a terminal that has gone away.
 pub fn tell(message: &str) {
     for line in message.lines() {
-        let _ = writeln!(io::stderr(), "{}", inert(line));
+        let _ = writeln!(io::stderr(), "{}", sanitize(line));
     }
 }

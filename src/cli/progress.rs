@@ -3,10 +3,10 @@
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::tell;
-use crate::bench::Case;
-use crate::record::{Measurement, Status};
-use crate::runner::{Job, Phase};
-use crate::units::scaled;
+use crate::base::units::scaled;
+use crate::domain::record::{Measurement, Status};
+use crate::measure::bench::Case;
+use crate::measure::runner::{Job, Phase};
 
 pub struct Progress {
     bar: ProgressBar,

@@ -9,11 +9,11 @@ use console::style;
 use super::Exit;
 use super::output::{Output, tell};
 use super::progress::Progress;
-use crate::destination::{self, Destination, Earlier};
-use crate::record::{Finding, Host, Minimum, Record, Severity, Verdict, secrets};
+use crate::base::units::Seconds;
+use crate::cli::destination::{self, Destination, Earlier};
+use crate::domain::record::{Finding, Host, Minimum, Record, Severity, Verdict, secrets};
+use crate::measure::runner::{self, Event, Results, Schedule, Workers};
 use crate::report::{html, terminal, text};
-use crate::runner::{self, Event, Plan, Results, Workers};
-use crate::units::Seconds;
 
 #[derive(clap::Args)]
 #[group(id = "recording")]
@@ -123,7 +123,7 @@ impl<'a> Recording<'a> {
     /// `whole` makes the record to save out of the results so far.
     pub fn measure(
         &self,
-        plan: &Plan,
+        plan: &Schedule,
         workers: &Workers,
         results: &mut Results,
         whole: impl Fn(&Results) -> Record,
@@ -233,5 +233,5 @@ pub fn places(destination: &Destination) -> String {
 }
 
 pub fn place(what: &str, path: &Path) -> String {
-    format!("{what} {}\n", text::inert(&path.display().to_string()))
+    format!("{what} {}\n", text::sanitize(&path.display().to_string()))
 }

@@ -12,11 +12,11 @@ use super::recording::place;
 use super::sources::{is_table, read};
 use crate::analysis::compare::{self, Comparison, Entries, Source};
 use crate::analysis::fleet::{Digest, Fleet};
-use crate::destination::{self, OutputFile};
-use crate::grouping::distinct;
-use crate::host;
-use crate::record::Record;
-use crate::record::redact::redact;
+use crate::base::grouping::distinct;
+use crate::cli::destination::{self, OutputFile};
+use crate::device::host;
+use crate::domain::record::Record;
+use crate::domain::record::redact::redact;
 use crate::report::{Format, terminal, text, title};
 
 #[derive(clap::Args)]

@@ -11,10 +11,15 @@ use super::output::Output;
 use super::{Exit, values};
 use crate::analysis::roofline::{self, Roofline, Subject};
 use crate::analysis::suitability::place_operators;
-use crate::input::ends_in;
+use crate::base::suggest;
+use crate::base::text::input::ends_in;
+use crate::cli::destination;
+use crate::device::host;
+use crate::domain::model;
+use crate::domain::record;
+use crate::domain::spec;
 use crate::report::svg::{self, Precisions};
 use crate::report::{self, text};
-use crate::{destination, host, model, record, spec, suggest};
 
 const EXAMPLES: &str = "Examples:
   roofmark roofline h100-sxm mi300x --precision bf16,fp8
@@ -64,7 +69,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         plot: plot.path().display().to_string(),
     };
     output.answer(&answer, || {
-        format!("{}Plot: {}\n", report::roofline::tables(&subjects), text::inert(&answer.plot))
+        format!("{}Plot: {}\n", report::roofline::tables(&subjects), text::sanitize(&answer.plot))
     })?;
     Ok(Exit::Done)
 }

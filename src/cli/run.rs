@@ -7,13 +7,15 @@ use anyhow::ensure;
 use super::output::Output;
 use super::recording::{self, Recording};
 use super::{BAD_INPUT, Exit, choice, cluster, minimums, values};
-use crate::backend::Shape;
-use crate::bench::{self, Benchmark};
-use crate::record::{Minimum, Record};
+use crate::analysis;
+use crate::base::units::{Bytes, Precision, Seconds};
+use crate::device::backend::Shape;
+use crate::device::host;
+use crate::domain::model;
+use crate::domain::record::{Minimum, Record};
+use crate::measure::bench::{self, Benchmark};
+use crate::measure::runner::{Effort, ModelShapes, Results, RunOptions, Schedule};
 use crate::report::{svg, terminal};
-use crate::runner::{Effort, ModelShapes, Order, Plan, Results};
-use crate::units::{Bytes, Precision, Seconds};
-use crate::{analysis, host, model};
 
 const EXAMPLES: &str = "Examples:
   roofmark run
@@ -75,7 +77,7 @@ fn benchmarks_help() -> String {
     format!(
         "An id, or the part before its slash [default: all but storage]: {}, {}",
         ids.join(", "),
-        crate::storage::IDS.join(", ")
+        crate::measure::storage::IDS.join(", ")
     )
 }
 
@@ -96,7 +98,7 @@ impl Args {
     }
 
     /// With the floors that its results are held to.
-    fn order(&self) -> anyhow::Result<(Order, Vec<Minimum>)> {
+    fn order(&self) -> anyhow::Result<(RunOptions, Vec<Minimum>)> {
         let mut benchmarks = bench::choose(&self.benchmarks)?;
         if self.model.is_some() {
             // No model runs in fp64, and on most chips it would take longer than all the rest.
@@ -118,7 +120,7 @@ impl Args {
         let (shape, bytes, seconds, timeout) = (self.shape, self.bytes, self.seconds, self.choice.timeout);
         let ids: Vec<String> = benchmarks.iter().map(|chosen| chosen.benchmark.id()).collect();
         Ok((
-            Order { benchmarks, effort, shape, model: None, bytes, seconds, timeout },
+            RunOptions { benchmarks, effort, shape, model: None, bytes, seconds, timeout },
             self.minimums.among(&ids)?,
         ))
     }
@@ -151,7 +153,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         super::model::warn(&model.warnings);
         order.model = Some(ModelShapes::new(model, args.seq, args.batch.unwrap_or(1), &chosen.found));
     }
-    let plan = Plan::new(&order, &chosen.found, host.memory)?;
+    let plan = Schedule::new(&order, &chosen.found, host.memory)?;
     if !plan.stages.is_empty() {
         recording::warn_of(&chosen.findings);
     }

@@ -2,7 +2,7 @@
 
 use super::Exit;
 use super::output::Output;
-use crate::record;
+use crate::domain::record;
 
 pub fn run(output: Output) -> anyhow::Result<Exit> {
     let schema = record::file::schema();

@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::analysis::soak::Tally;
-use crate::input::ends_in;
-use crate::record::journal::{self, Reader};
-use crate::record::{self, Record};
+use crate::base::text::input::ends_in;
+use crate::domain::record::journal::{self, Reader};
+use crate::domain::record::{self, Record};
 
 /// By its name, or else by its first character. A pipe can be read only once, so it is a table.
 pub fn is_record(path: &Path) -> bool {

@@ -4,7 +4,8 @@ use clap::Subcommand;
 
 use super::Exit;
 use super::output::Output;
-use crate::{report, spec};
+use crate::domain::spec;
+use crate::report;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

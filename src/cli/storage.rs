@@ -8,12 +8,13 @@ use anyhow::{Context, bail};
 use super::output::{Output, tell};
 use super::recording::{self, Recording};
 use super::{Exit, minimums};
-use crate::record::{Record, Status};
+use crate::analysis;
+use crate::base::units::{Bytes, Seconds};
+use crate::device::host;
+use crate::domain::record::{Record, Status};
+use crate::measure::runner::{Failure, Interrupt};
+use crate::measure::storage::{self, FAMILY, IDS, Pass, SECTOR, Scratch, Stream, Volume, Watch};
 use crate::report::{svg, terminal};
-use crate::runner::{Failure, Interrupt};
-use crate::storage::{self, FAMILY, IDS, Pass, SECTOR, Scratch, Stream, Volume, Watch};
-use crate::units::{Bytes, Seconds};
-use crate::{analysis, host};
 
 const USUAL_SIZE: Bytes = Bytes::gib(4);
 const QUICK_SIZE: Bytes = Bytes::gib(1);

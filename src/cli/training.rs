@@ -9,15 +9,17 @@ use super::Exit;
 use super::output::Output;
 use super::recording::{self, Recording};
 use super::values;
+use crate::analysis;
 use crate::analysis::compare::Term;
-use crate::log_lines::LogLines;
-use crate::model::{self, Convention};
-use crate::record::training::ChipPrice;
+use crate::base::text::log_lines::LogLines;
+use crate::base::text::table::DecimalMark;
+use crate::base::units::Precision;
+use crate::device::host;
+use crate::domain::model::{self, Convention};
+use crate::domain::record::training::ChipPrice;
+use crate::domain::spec;
+use crate::measure::import::training::{self, Given, KNOWN_FORMATS, MOST_LOGS};
 use crate::report::{svg, terminal};
-use crate::table::DecimalMark;
-use crate::units::Precision;
-use crate::workload::training::{self, Given, KNOWN_FORMATS, MOST_LOGS};
-use crate::{analysis, host, spec};
 
 const EXAMPLES: &str = "Examples:
   roofmark training slurm-4711.out --model llama-3.1-8b --spec h100-sxm \\

@@ -2,9 +2,9 @@
 
 use crate::analysis::compare::{Price, Term, parse_price};
 use crate::analysis::suitability::LARGEST_BATCH;
-use crate::backend::Shape;
-use crate::table::{DecimalMark, number};
-use crate::units::{ByteRate, Bytes, Celsius, Precision, Seconds, Watts};
+use crate::base::text::table::{DecimalMark, number};
+use crate::base::units::{ByteRate, Bytes, Celsius, Precision, Seconds, Watts};
+use crate::device::backend::Shape;
 
 const LONGEST_SIDE: u64 = 1 << 20;
 const SIZES: std::ops::RangeInclusive<Bytes> = Bytes(4)..=Bytes::gib(1024);

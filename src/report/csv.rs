@@ -1,8 +1,8 @@
 //! Every measurement of some records as one CSV table, in base units.
 
-use super::text::{inert, word};
+use super::text::{sanitize, word};
 use super::title;
-use crate::record::{Device, Index, Measurement, Record};
+use crate::domain::record::{Device, Index, Measurement, Record};
 
 struct Row<'a> {
     title: &'a str,
@@ -67,5 +67,5 @@ fn text(text: &str) -> Option<String> {
         let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
         format!("{}{part}", if is_formula { "'" } else { "" })
     };
-    Some(inert(text).split(';').map(guarded).collect::<Vec<_>>().join(";"))
+    Some(sanitize(text).split(';').map(guarded).collect::<Vec<_>>().join(";"))
 }

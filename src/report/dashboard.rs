@@ -8,11 +8,11 @@ use ratatui::text::Line;
 use ratatui::widgets::{Axis, Block, Chart, Dataset, Gauge, GraphType, Paragraph, Row, Table, Wrap};
 
 use super::terminal::soak::{clock_time, or_missing};
-use super::text::inert;
+use super::text::sanitize;
 use crate::analysis::soak::View;
-use crate::record::journal::Sample;
-use crate::record::{Moment, Record, Severity, Soak, SoakedDevice};
-use crate::units::{Celsius, FlopRate, Hertz, Seconds, Watts};
+use crate::base::units::{Celsius, FlopRate, Hertz, Seconds, Watts};
+use crate::domain::record::journal::Sample;
+use crate::domain::record::{Moment, Record, Severity, Soak, SoakedDevice};
 
 const COLOURS: [Color; 6] =
     [Color::Cyan, Color::Yellow, Color::Green, Color::Magenta, Color::Blue, Color::Red];
@@ -73,7 +73,7 @@ fn table<'a>(soak: &Soak, latest: &[Option<Sample>]) -> Table<'a> {
         };
         let wrong = if device.wrong > 0 { device.wrong.to_string().red().bold() } else { "0".into() };
         let figures = readings.into_iter().chain([device.checked.to_string()]).map(Into::into);
-        Row::new([inert(&device.device).fg(colour)].into_iter().chain(figures).chain([wrong]))
+        Row::new([sanitize(&device.device).fg(colour)].into_iter().chain(figures).chain([wrong]))
     };
     let rows = soak.devices.iter().zip(latest).zip(COLOURS.into_iter().cycle()).map(row);
     let header = Row::new(["device", "rate", "power", "heat", "clock", "checked", "wrong"]).bold();
@@ -110,7 +110,8 @@ fn findings<'a>(record: &Record) -> Vec<Line<'a>> {
         };
         Some(Line::from(vec![
             label,
-            format!(" {} {}", clock_time(finding.time.unwrap_or_default()), inert(&finding.message)).into(),
+            format!(" {} {}", clock_time(finding.time.unwrap_or_default()), sanitize(&finding.message))
+                .into(),
         ]))
     });
     lines.collect()

@@ -1,9 +1,9 @@
 //! The words and figures that the screen and the plot of an energy record share.
 
 use crate::analysis::energy::KEPT_SPEED;
-use crate::record::energy::{EnergyCost, LimitAdvice, LimitPoint};
-use crate::stats;
-use crate::units::{Joules, percent, significant};
+use crate::base::stats;
+use crate::base::units::{Joules, percent, significant};
+use crate::domain::record::energy::{EnergyCost, LimitAdvice, LimitPoint};
 
 pub fn picojoules(energy: Joules) -> f64 {
     energy.0 * 1e12

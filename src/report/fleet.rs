@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use crate::analysis::fleet::{Difference, Distribution, Fleet, Group, Outlier, Problem, Setting};
-use crate::grouping::{distinct, first_of};
-use crate::record::{Severity, Verdict};
-use crate::units::{counted, percent, scaled};
+use crate::base::grouping::{distinct, first_of};
+use crate::base::units::{counted, percent, scaled};
+use crate::domain::record::{Severity, Verdict};
 
 /// Of outliers, of problems and of damaged records.
 const MOST_TOLD: usize = 20;

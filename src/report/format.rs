@@ -6,8 +6,8 @@ use anyhow::bail;
 
 use super::{csv, html, junit, markdown, prometheus, svg};
 use crate::analysis::compare::Comparison;
-use crate::destination::Kind;
-use crate::record::Record;
+use crate::cli::destination::Kind;
+use crate::domain::record::Record;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {

@@ -1,10 +1,10 @@
 //! The words and tables that the screen, the page and Markdown share for a load test.
 
 use crate::analysis::inference::{misses, users};
-use crate::record::inference::{HourlyPrice, Inference, Level, Ownership, Percentiles};
-use crate::record::{Record, Verdict};
+use crate::base::units::{Seconds, counted, in_currency, percent, significant};
+use crate::domain::record::inference::{HourlyPrice, Inference, Level, Ownership, Percentiles};
+use crate::domain::record::{Record, Verdict};
 use crate::report::text::cell;
-use crate::units::{Seconds, counted, in_currency, percent, significant};
 
 /// A heading that starts with `>` aligns its column to the right.
 pub struct Table {

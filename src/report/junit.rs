@@ -4,8 +4,8 @@ use super::svg::escaped;
 use super::terminal::closing_sentence;
 use super::text::word;
 use super::title;
-use crate::record::{Finding, Measurement, MeasurementVerdict, Record, Severity, Status, Verdict};
-use crate::units::scaled;
+use crate::base::units::scaled;
+use crate::domain::record::{Finding, Measurement, MeasurementVerdict, Record, Severity, Status, Verdict};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {

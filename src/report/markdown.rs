@@ -1,12 +1,12 @@
 //! Records as Markdown, for a ticket or a pull request: verdicts and findings first, then results.
 
 use super::terminal::{self, closing_sentence};
-use super::text::{inert, word};
+use super::text::{sanitize, word};
 use super::{comparison, inference, title, training};
 use crate::analysis::compare::Comparison;
-use crate::record::inference::Inference;
-use crate::record::training::Training;
-use crate::record::{Device, Record};
+use crate::domain::record::inference::Inference;
+use crate::domain::record::training::Training;
+use crate::domain::record::{Device, Record};
 
 pub fn document(records: &[Record], comparison: Option<&Comparison>) -> String {
     let titles = title::distinct_titles(records);
@@ -111,7 +111,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
 
 /// Text that no renderer takes for markup, a link, a mention, a list or a formula.
 pub fn escaped(text: &str) -> String {
-    let text = inert(text);
+    let text = sanitize(text);
     let text = text.trim();
     let number = text.len() - text.trim_start_matches(|c: char| c.is_ascii_digit()).len();
     let escape = |(index, character): (usize, char)| {

@@ -1,6 +1,6 @@
 //! What to do about each kind of fault, which differ in who can mend them.
 
-use crate::record::{Finding, Record};
+use crate::domain::record::{Finding, Record};
 
 /// Codes, the words that the finding has to have, and the step.
 const STEPS: [(&[&str], &str, &str); 4] = [

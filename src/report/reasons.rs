@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::terminal::soak::clock_time;
-use crate::grouping::{distinct, first_of, grouped};
-use crate::record::cluster::WRONG_SOURCE;
-use crate::record::{Finding, Record, Status, Verdict};
-use crate::units::counted;
+use crate::base::grouping::{distinct, first_of, grouped};
+use crate::base::units::counted;
+use crate::domain::record::cluster::WRONG_SOURCE;
+use crate::domain::record::{Finding, Record, Status, Verdict};
 
 /// Findings that say only that something is slow.
 const SYMPTOMS: [&str; 4] = ["below-minimum", "straggler", "below-spec", "straggler-cost"];

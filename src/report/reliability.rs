@@ -1,7 +1,7 @@
 //! The words for a plan of reliability that its screen and its plot share.
 
-use crate::plan::reliability::trend::{Direction, FEWEST_FAILURES, Trend};
-use crate::units::{Seconds, grouped};
+use crate::analysis::planning::reliability::trend::{Direction, FEWEST_FAILURES, Trend};
+use crate::base::units::{Seconds, grouped};
 
 /// In days, once hours are too many to take in.
 pub fn long(time: Seconds) -> String {

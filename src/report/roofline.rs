@@ -2,8 +2,8 @@
 
 use super::{terminal, text};
 use crate::analysis::roofline::{self, Roofs, Subject};
-use crate::record::Record;
-use crate::units::{FlopRate, scaled};
+use crate::base::units::{FlopRate, scaled};
+use crate::domain::record::Record;
 
 const UNKNOWN: &str = "-";
 
@@ -22,7 +22,7 @@ pub fn tables(subjects: &[Subject]) -> String {
 }
 
 fn table(subject: &Subject) -> String {
-    let title = format!("{}\n", console::style(text::inert(&subject.name)).bold());
+    let title = format!("{}\n", console::style(text::sanitize(&subject.name)).bold());
     if subject.is_empty() {
         return title + "No spec figure, and no GEMM, memory or intensity result.\n";
     }

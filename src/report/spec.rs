@@ -5,20 +5,20 @@ use std::fmt::Display;
 use console::{style, truncate_str};
 use serde_json::{Value, json};
 
-use super::text::{inert, paragraph, table};
-use crate::spec::{Band, Basis, Floor, FloorBasis, Origin, PRECISIONS, Sheet};
-use crate::units::{FlopRate, scaled, significant};
+use super::text::{paragraph, sanitize, table};
+use crate::base::units::{FlopRate, scaled, significant};
+use crate::domain::spec::{Band, Basis, Floor, FloorBasis, Origin, PRECISIONS, Spec};
 
 /// Keeps the list within 100 columns.
 const NAME_WIDTH: usize = 28;
 const CONVENTIONS: &str = "Figures are for one chip. Peaks are dense, and links are one direction.";
 
-pub fn list_json(sheets: &[Sheet]) -> Value {
+pub fn list_json(sheets: &[Spec]) -> Value {
     json!({ "specs": sheets.iter().map(sheet_json).collect::<Vec<_>>() })
 }
 
 /// The sheet as a record holds it, but with `null` for each precision that it has no peak for.
-pub fn sheet_json(sheet: &Sheet) -> Value {
+pub fn sheet_json(sheet: &Spec) -> Value {
     let mut document = json!(sheet);
     for precision in PRECISIONS {
         document["peak"][precision] = json!(sheet.peak.get(precision));
@@ -26,7 +26,7 @@ pub fn sheet_json(sheet: &Sheet) -> Value {
     document
 }
 
-pub fn list(sheets: &[Sheet]) -> String {
+pub fn list(sheets: &[Spec]) -> String {
     let headings = ["id", "chip", ">16-bit peak  ", ">memory  ", ">bandwidth  ", ">power  "];
     let rows = sheets.iter().map(|sheet| {
         let precision = if sheet.peak.contains_key("bf16") { "bf16" } else { "fp16" };
@@ -46,7 +46,7 @@ pub fn list(sheets: &[Sheet]) -> String {
     )
 }
 
-fn marked(sheet: &Sheet, key: &str, value: Option<impl Display>) -> String {
+fn marked(sheet: &Spec, key: &str, value: Option<impl Display>) -> String {
     let mark = match sheet.basis(key) {
         Some(Basis::Derived) => '~',
         Some(Basis::Unverified) => '?',
@@ -55,18 +55,18 @@ fn marked(sheet: &Sheet, key: &str, value: Option<impl Display>) -> String {
     format!("{} {mark}", value.map_or("-".to_owned(), |value| value.to_string()))
 }
 
-fn full_name(sheet: &Sheet) -> String {
+fn full_name(sheet: &Spec) -> String {
     match &sheet.vendor {
         Some(vendor) if !sheet.name.starts_with(vendor) => format!("{vendor} {}", sheet.name),
         _ => sheet.name.clone(),
     }
 }
 
-pub fn sheet(sheet: &Sheet) -> String {
+pub fn sheet(sheet: &Spec) -> String {
     let id = sheet.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
     let figures = figures(sheet);
     let sections = [
-        format!("{}{id}\n{CONVENTIONS}\n", style(inert(&full_name(sheet))).bold()),
+        format!("{}{id}\n{CONVENTIONS}\n", style(sanitize(&full_name(sheet))).bold()),
         figure_table(sheet, &figures),
         titled("Notes", notes(sheet, &figures)),
         titled("Healthy bands (test / spec)", bands(sheet)),
@@ -83,10 +83,10 @@ fn titled(title: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("{}\n{body}", style(title).bold()) }
 }
 
-/// A figure's key in [`Sheet::origins`], and its value as printed.
+/// A figure's key in [`Spec::origins`], and its value as printed.
 type Row = (String, String);
 
-fn figures(sheet: &Sheet) -> Vec<Row> {
+fn figures(sheet: &Spec) -> Vec<Row> {
     fn one(key: &str, value: Option<impl Display>) -> Vec<Row> {
         value.map(|value| (key.to_owned(), value.to_string())).into_iter().collect()
     }
@@ -135,7 +135,7 @@ fn label(key: &str) -> &str {
     key.rsplit_once('.').filter(|(_, last)| last.parse::<usize>().is_ok()).map_or(key, |(list, _)| list)
 }
 
-fn figure_table(sheet: &Sheet, figures: &[Row]) -> String {
+fn figure_table(sheet: &Spec, figures: &[Row]) -> String {
     if figures.is_empty() {
         return "It states no figures, so nothing can be judged against it.\n".to_owned();
     }
@@ -146,7 +146,7 @@ fn figure_table(sheet: &Sheet, figures: &[Row]) -> String {
     table(&["figure", "value", "source"], rows)
 }
 
-fn source(sheet: &Sheet, origin: &Origin) -> String {
+fn source(sheet: &Spec, origin: &Origin) -> String {
     let text = origin.source.as_deref().unwrap_or_default();
     match origin.basis {
         Basis::Cited => {
@@ -160,7 +160,7 @@ fn source(sheet: &Sheet, origin: &Origin) -> String {
     }
 }
 
-fn notes(sheet: &Sheet, figures: &[Row]) -> String {
+fn notes(sheet: &Spec, figures: &[Row]) -> String {
     let on_figures = figures
         .iter()
         .filter_map(|(key, _)| Some(format!("{}: {}", label(key), sheet.origins.get(key)?.note.as_ref()?)));
@@ -168,7 +168,7 @@ fn notes(sheet: &Sheet, figures: &[Row]) -> String {
 }
 
 /// Benchmarks with the same band are shown together.
-fn bands(sheet: &Sheet) -> String {
+fn bands(sheet: &Spec) -> String {
     let mut groups: Vec<(&Band, Vec<&str>)> = Vec::new();
     for (benchmark, band) in &sheet.bands {
         match groups.iter_mut().find(|(other, _)| *other == band) {
@@ -179,7 +179,7 @@ fn bands(sheet: &Sheet) -> String {
     groups.iter().map(|(band, sharing)| band_text(band, &sharing.join(", "))).collect()
 }
 
-fn borrowed_floors(sheet: &Sheet) -> String {
+fn borrowed_floors(sheet: &Spec) -> String {
     let line = |(benchmark, floor): (&str, Floor)| {
         format!("{benchmark}: {}{}\n", significant(floor.ratio), floor.basis.borrowed())
     };

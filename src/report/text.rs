@@ -1,4 +1,4 @@
-//! What all terminal output shares: one table style, wrapping, and keeping users' text inert.
+//! What all terminal output shares: one table style, wrapping, and sanitizing users' text.
 
 use comfy_table::{CellAlignment, Table, presets};
 use console::style;
@@ -7,7 +7,7 @@ use console::style;
 const PROSE_WIDTH: usize = 100;
 
 /// Text from a file or a driver, without the control characters that a terminal would obey.
-pub fn inert(text: &str) -> String {
+pub fn sanitize(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
@@ -18,7 +18,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
         .load_style(presets::NOTHING)
         .set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
     for row in rows {
-        table.add_row(row.iter().map(|cell| inert(cell)));
+        table.add_row(row.iter().map(|cell| sanitize(cell)));
     }
     for (column, heading) in table.column_iter_mut().zip(headings) {
         column.set_padding((0, 2));
@@ -42,7 +42,7 @@ pub fn paragraph(lead: &str, text: &str) -> String {
     let width = terminal_width().unwrap_or(PROSE_WIDTH);
     let mut wrapped = lead.to_owned();
     let mut column = indent;
-    for word in inert(text).split_whitespace() {
+    for word in sanitize(text).split_whitespace() {
         let length = console::measure_text_width(word);
         if column > indent && column + 1 + length > width.min(PROSE_WIDTH) {
             wrapped += &format!("\n{:indent$}", "");
@@ -61,7 +61,7 @@ pub fn paragraph(lead: &str, text: &str) -> String {
 pub fn last_line(label: impl std::fmt::Display, sentence: &str) -> String {
     match terminal_width() {
         Some(_) => paragraph(&format!("{label}  "), sentence),
-        None => format!("{label}  {}\n", inert(sentence)),
+        None => format!("{label}  {}\n", sanitize(sentence)),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::record::{Measurement, Record};
+use crate::domain::record::{Measurement, Record};
 
 /// Each record's name, or else its host's or its chip's, numbered where that is not enough.
 pub fn distinct_titles(records: &[Record]) -> Vec<String> {

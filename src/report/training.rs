@@ -1,7 +1,7 @@
 //! Training results in words and rows, for the terminal, the page and Markdown alike.
 
-use crate::record::training::{Goodput, Run, Training};
-use crate::units::{Seconds, counted, grouped, percent, scaled};
+use crate::base::units::{Seconds, counted, grouped, percent, scaled};
+use crate::domain::record::training::{Goodput, Run, Training};
 
 pub const SCALING_HEADINGS: [&str; 7] =
     [">chips", ">global batch", ">step", ">token/s per chip", ">MFU", ">goodput", ">scaling loss"];

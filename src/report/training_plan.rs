@@ -1,7 +1,7 @@
 //! The words for a training plan that its screen and its plot share.
 
-use crate::plan::training::{Layout, Plan};
-use crate::units::grouped;
+use crate::analysis::planning::training::{Layout, Plan};
+use crate::base::units::grouped;
 
 pub fn title(plan: &Plan) -> String {
     let sheet = if plan.preliminary { " (preliminary sheet)" } else { "" };

@@ -1,13 +1,19 @@
 //! The binary, as a user runs it.
 
-mod bad_input;
-mod devices;
-mod faults;
-mod large_files;
-mod limits;
-mod roofline;
+mod cluster;
+mod compare;
+mod cuda;
+mod energy;
+mod fleet;
+mod import;
+mod inference;
+mod manual;
+mod model;
+mod plan;
+mod report;
 mod run;
-mod saving;
-mod spec;
+mod soak;
 #[path = "../support/mod.rs"]
 mod support;
+mod training;
+mod wgpu;

@@ -4,16 +4,16 @@ use std::sync::LazyLock;
 
 use roofmark::analysis::compare::{self, Comparison, Options, Source};
 use roofmark::analysis::fleet::{Digest, Fleet};
+use roofmark::analysis::planning::{power, training};
 use roofmark::analysis::roofline::{self, Subject};
 use roofmark::analysis::suitability::{self, Chip};
-use roofmark::model::{self, Formats, Model, Scenario};
-use roofmark::plan::{power, training};
-use roofmark::record::redact::redact;
-use roofmark::record::{Record, file};
+use roofmark::base::units::Watts;
+use roofmark::domain::model::{self, Formats, Model, Scenario};
+use roofmark::domain::record::redact::redact;
+use roofmark::domain::record::{Record, file};
+use roofmark::domain::spec::Spec;
 use roofmark::report::svg::{self, Precisions};
 use roofmark::report::{self, csv, html, junit, markdown, prometheus, terminal};
-use roofmark::spec::Sheet;
-use roofmark::units::Watts;
 
 use crate::seeds;
 use crate::trial::Trial;
@@ -136,7 +136,7 @@ pub fn training_plan(trial: &Trial, model: &Model, source: training::Source) {
     }
 }
 
-pub fn power_plan(trial: &Trial, sheet: Option<&Sheet>, record: Option<&Record>) {
+pub fn power_plan(trial: &Trial, sheet: Option<&Spec>, record: Option<&Record>) {
     let site_limit = trial.pick(&[None, Some(Watts(1e7))]);
     let request = power::Request { sheet: sheet.cloned(), site_limit, ..power::Request::default() };
     let plan = trial.attempts(|| {

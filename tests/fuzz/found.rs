@@ -1,11 +1,11 @@
 //! The right answers to inputs that campaigns have found faults with.
 
+use roofmark::analysis::planning::training::{self, Request, Source};
 use roofmark::analysis::soak::Tally;
-use roofmark::plan::training::{self, Request, Source};
-use roofmark::record::Record;
-use roofmark::record::journal::Reader;
+use roofmark::base::units::{ByteRate, FlopRate, Seconds};
+use roofmark::domain::record::Record;
+use roofmark::domain::record::journal::Reader;
 use roofmark::report::{svg, terminal, training::figures};
-use roofmark::units::{ByteRate, FlopRate, Seconds};
 
 use crate::consumers::{SMALL_MODEL, SOUND_RECORDS};
 use crate::seeds;

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use half::{bf16, f16};
 use roofmark::analysis::judge;
-use roofmark::backend::pattern::Random;
-use roofmark::backend::{Accumulated, Buffer, Collective, Operation, Session, Shape, Stream};
-use roofmark::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, TransferCase};
-use roofmark::record::{Direction, HostMemory, Measurement, Record, Status, Verdict};
-use roofmark::runner::{Checks, Phase, Sampling, measure, to_measurement};
-use roofmark::units::{Bytes, Precision, Seconds};
+use roofmark::base::units::{Bytes, Precision, Seconds};
+use roofmark::device::backend::pattern::Random;
+use roofmark::device::backend::{Buffer, Collective, DType, Operation, Session, Shape, Stream};
+use roofmark::domain::record::{Direction, HostMemory, Measurement, Record, Status, Verdict};
+use roofmark::measure::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, TransferCase};
+use roofmark::measure::runner::{Checks, Phase, Sampling, measure, to_measurement};
 
 use crate::stand_in::StandIn;
 use crate::support::take_the_machine;
@@ -109,7 +109,7 @@ fn spoiling(word: u64, spoil: fn(u32) -> u32) -> StandIn {
 }
 
 /// A plain GEMM that passes its inputs through `narrow`, adds in fp32 and stores as `output`.
-fn plain_gemm(output: Accumulated, narrow: fn(f32) -> f32) -> StandIn {
+fn plain_gemm(output: DType, narrow: fn(f32) -> f32) -> StandIn {
     let mut device = StandIn::new(move |cpu, operation| {
         let Operation::Gemm { precision, shape: Shape { m, n, k }, operands } = operation else {
             unreachable!()
@@ -131,8 +131,8 @@ fn plain_gemm(output: Accumulated, narrow: fn(f32) -> f32) -> StandIn {
             for row in a.chunks(*k as usize) {
                 let sum: f32 = row.iter().zip(column).map(|(left, right)| left * right).sum();
                 match output {
-                    Accumulated::Fp16 => product.extend(f16::from_f32(sum).to_le_bytes()),
-                    Accumulated::Bf16 => product.extend(bf16::from_f32(sum).to_le_bytes()),
+                    DType::Fp16 => product.extend(f16::from_f32(sum).to_le_bytes()),
+                    DType::Bf16 => product.extend(bf16::from_f32(sum).to_le_bytes()),
                     _ => product.extend(sum.to_le_bytes()),
                 }
             }
@@ -253,19 +253,19 @@ fn work_that_is_dropped_is_caught_even_after_a_sound_warm_up() {
 fn tf32_does_not_pass_for_fp32() {
     let to_tf32 = |value: f32| f32::from_bits((value.to_bits() + 0x1000) >> 13 << 13);
     for shape in [[64, 64, 1], [64, 64, 512], [8, 8, 262_144]] {
-        assert_sound(plain_gemm(Accumulated::Fp32, |value| value), &gemm(Precision::Fp32, shape));
-        assert_caught(plain_gemm(Accumulated::Fp32, to_tf32), &gemm(Precision::Fp32, shape));
+        assert_sound(plain_gemm(DType::Fp32, |value| value), &gemm(Precision::Fp32, shape));
+        assert_caught(plain_gemm(DType::Fp32, to_tf32), &gemm(Precision::Fp32, shape));
     }
 }
 
 #[test]
 fn rounding_is_never_called_wrong_however_lopsided_the_shape() {
     let formats = [
-        (Precision::Fp32, Accumulated::Fp32),
-        (Precision::Tf32, Accumulated::Fp32),
-        (Precision::Fp16, Accumulated::Fp16),
-        (Precision::Bf16, Accumulated::Bf16),
-        (Precision::Fp8, Accumulated::Fp16),
+        (Precision::Fp32, DType::Fp32),
+        (Precision::Tf32, DType::Fp32),
+        (Precision::Fp16, DType::Fp16),
+        (Precision::Bf16, DType::Bf16),
+        (Precision::Fp8, DType::Fp16),
     ];
     let lopsided = [[1, 1, 1], [2, 2, 1 << 20], [1, 100_000, 1], [100_000, 1, 1], [2, 50_000, 2]];
     let shallow = (20..60).map(|side| [side, 3 * side, 1]);
@@ -283,5 +283,5 @@ fn an_fp16_entry_may_underflow() {
         let inputs = Random { precision: Precision::Fp16, seed };
         1 + (0..).find(|index| inputs.value(*index).abs() < 1e-3).unwrap()
     };
-    assert_sound(plain_gemm(Accumulated::Fp16, |value| value), &gemm(Precision::Fp16, [side(1), side(2), 1]));
+    assert_sound(plain_gemm(DType::Fp16, |value| value), &gemm(Precision::Fp16, [side(1), side(2), 1]));
 }

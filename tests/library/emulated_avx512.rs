@@ -6,11 +6,11 @@ use std::marker::PhantomData;
 use std::ops::Add;
 
 use bytemuck::Pod;
-use roofmark::backend::cpu::gemm::build;
-use roofmark::backend::cpu::isa::{Arithmetic, Isa};
-use roofmark::backend::cpu::lanes::{Lanes, Streaming, unsigned_bytes, unsigned_bytes_correction};
-use roofmark::backend::cpu::peak::Probe;
-use roofmark::units::Precision;
+use roofmark::base::units::Precision;
+use roofmark::device::backend::cpu::gemm::build;
+use roofmark::device::backend::cpu::isa::{Arithmetic, Isa};
+use roofmark::device::backend::cpu::lanes::{Lanes, Streaming, unsigned_bytes, unsigned_bytes_correction};
+use roofmark::device::backend::cpu::peak::Probe;
 
 pub fn isa() -> Isa {
     fn arithmetic<L: Lanes>(precision: Precision) -> Arithmetic {

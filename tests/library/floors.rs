@@ -1,15 +1,15 @@
 //! The catalog's floors: none is missing, and sound chips clear them.
 
 use roofmark::analysis::judge;
-use roofmark::bench::Benchmark;
-use roofmark::record::MeasurementVerdict::{Fail, Pass, Warn};
-use roofmark::record::{
-    Device, DeviceState, Measurement, Method, Params, PcieLink, Record, Status, Units, Verdict,
+use roofmark::domain::record::MeasurementVerdict::{Fail, Pass, Warn};
+use roofmark::domain::record::{
+    Device, DeviceState, ExecutionUnit, Measurement, Method, Params, PcieLink, Record, Status, Verdict,
 };
-use roofmark::spec::{self, FloorBasis, Sheet};
+use roofmark::domain::spec::{self, FloorBasis, Spec};
+use roofmark::measure::bench::Benchmark;
 
 /// A result at full size, in a machine whose links are all as the sheet has them.
-fn judged(sheet: &Sheet, id: &str, count: usize, rate: f64) -> Record {
+fn judged(sheet: &Spec, id: &str, count: usize, rate: f64) -> Record {
     let address = |number| format!("0000:{number:02x}:00.0");
     let device = |number| {
         let far_end = if sheet.chip_link_needs_bridge { address(number ^ 1) } else { "switch".into() };
@@ -35,7 +35,7 @@ fn judged(sheet: &Sheet, id: &str, count: usize, rate: f64) -> Record {
         status: Status::Ok,
         headline: true,
         value: Some(rate),
-        method: Some(Method { units: Some(Units::Matrix), ..Method::default() }),
+        method: Some(Method { units: Some(ExecutionUnit::Matrix), ..Method::default() }),
         ..Measurement::default()
     };
     judge(Record { measurements: vec![result], ..Record::new(Vec::new(), devices) })
@@ -43,7 +43,7 @@ fn judged(sheet: &Sheet, id: &str, count: usize, rate: f64) -> Record {
 
 #[test]
 fn no_published_result_of_a_sound_chip_fails_and_few_warn() {
-    let sources = include_str!("../../src/spec/catalog/sources.toml");
+    let sources = include_str!("../../src/domain/spec/catalog/sources.toml");
     let (mut results, mut warnings) = (0, Vec::new());
     for line in include_str!("../fixtures/sound-chips.txt").lines().filter(|line| !line.starts_with('#')) {
         let [chip, id, count, source, ref rates @ ..] = line.split(' ').collect::<Vec<_>>()[..] else {

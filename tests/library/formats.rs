@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use roofmark::record::{self, Finding, MeasurementVerdict, Record, Severity, Status, Verdict};
+use roofmark::domain::record::{self, Finding, MeasurementVerdict, Record, Severity, Status, Verdict};
 use roofmark::report::{junit, markdown, prometheus};
 
 const HOSTILE: &str = "=1+1;@SUM(A1) <b>\"x\"</b> | [a](http://e.example)\n# &\u{1b}[31m\u{ffff}";

@@ -1,13 +1,13 @@
 //! Every row of the verdict table, on an invented chip with round figures.
 
 use roofmark::analysis::judge;
-use roofmark::record::MeasurementVerdict::{Fail, Incomplete, Pass, Unjudged, Warn};
-use roofmark::record::{
+use roofmark::base::units::{ByteRate, Bytes, FlopRate, Hertz};
+use roofmark::domain::record::MeasurementVerdict::{Fail, Incomplete, Pass, Unjudged, Warn};
+use roofmark::domain::record::{
     Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Method, Params, Record, Severity, Status,
     Telemetry, Verdict,
 };
-use roofmark::spec::{Band, Sheet};
-use roofmark::units::{ByteRate, Bytes, FlopRate, Hertz};
+use roofmark::domain::spec::{Band, Spec};
 
 /// Every figure of the sheet.
 const SPEC: f64 = 1000.0;
@@ -20,13 +20,13 @@ fn gpu(number: usize) -> Device {
         Band { floor: 0.7, typical: None, ceiling: 0.9, ranks: None, above_spec: None, evidence: None };
     let switched =
         Band { ceiling: 1.1, ranks: Some(8), above_spec: Some("the switch adds".into()), ..band.clone() };
-    let sheet = Sheet {
+    let sheet = Spec {
         peak: ["bf16", "fp16"].map(|precision| (precision.into(), FlopRate(SPEC))).into(),
         memory_bandwidth: Some(ByteRate(SPEC)),
         chip_link: Some(ByteRate(SPEC)),
         clock: Some(Hertz(2e9)),
         bands: [(BANDED.into(), band), (ALL_REDUCE.into(), switched)].into(),
-        ..Sheet::default()
+        ..Spec::default()
     };
     Device {
         id: format!("gpu:{number}"),

@@ -2,13 +2,13 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use roofmark::backend::cpu::Cpu;
-use roofmark::backend::cpu::isa::Isa;
-use roofmark::backend::{Backend, Error, Session, Shape};
-use roofmark::bench::conformance::{conform, group_cases, local_cases};
-use roofmark::bench::{Case, GemmCase};
-use roofmark::host::Topology;
-use roofmark::units::{Bytes, Precision};
+use roofmark::base::units::{Bytes, Precision};
+use roofmark::device::backend::cpu::Cpu;
+use roofmark::device::backend::cpu::isa::Isa;
+use roofmark::device::backend::{Backend, Error, Session, Shape};
+use roofmark::device::host::Topology;
+use roofmark::measure::bench::conformance::{conform, group_cases, local_cases};
+use roofmark::measure::bench::{Case, GemmCase};
 
 use crate::emulated_avx512;
 use crate::support::take_the_machine;

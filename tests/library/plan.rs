@@ -1,14 +1,14 @@
 //! What a run sets out to do, on machines of many sizes.
 
-use roofmark::backend::{Found, Profile, Shape};
-use roofmark::bench::{Case, choose};
-use roofmark::record::{Device, DeviceKind, Record};
-use roofmark::runner::{Effort, Order, Plan, Results, Role, Timings};
-use roofmark::units::{ByteRate, Bytes, FlopRate, Seconds};
+use roofmark::base::units::{ByteRate, Bytes, FlopRate, Seconds};
+use roofmark::device::backend::{DeviceInfo, Limits, Shape};
+use roofmark::domain::record::{Device, DeviceKind, Record};
+use roofmark::measure::bench::{Case, choose};
+use roofmark::measure::runner::{Effort, Results, Role, RunOptions, Schedule, Timings};
 
 const EFFORTS: [Effort; 3] = [Effort::Quick, Effort::Standard, Effort::Full];
 
-fn cpu(ranks: u32, cache: Bytes, memory_budget: Bytes) -> Found {
+fn cpu(ranks: u32, cache: Bytes, memory_budget: Bytes) -> DeviceInfo {
     let device = Device {
         id: "cpu:0".into(),
         backend: Some("cpu".into()),
@@ -16,7 +16,7 @@ fn cpu(ranks: u32, cache: Bytes, memory_budget: Bytes) -> Found {
         caches: vec![cache],
         ..Device::default()
     };
-    let profile = Profile {
+    let limits = Limits {
         gemm_side: 4096,
         gemm_rotation: Bytes(0),
         heats_with: None,
@@ -30,16 +30,24 @@ fn cpu(ranks: u32, cache: Bytes, memory_budget: Bytes) -> Found {
         slowest_arithmetic: FlopRate(1e9),
         slowest_traffic: ByteRate(1e8),
     };
-    Found { device, profile }
+    DeviceInfo { device, limits }
 }
 
-fn order(names: &str, effort: Effort) -> Order {
+fn order(names: &str, effort: Effort) -> RunOptions {
     let benchmarks = choose(&Vec::from_iter(names.split_whitespace().map(String::from))).unwrap();
-    Order { benchmarks, effort, shape: None, model: None, bytes: None, seconds: None, timeout: Seconds(20.0) }
+    RunOptions {
+        benchmarks,
+        effort,
+        shape: None,
+        model: None,
+        bytes: None,
+        seconds: None,
+        timeout: Seconds(20.0),
+    }
 }
 
-fn plan(order: &Order, device: Found) -> Plan {
-    Plan::new(order, &[device], None).unwrap()
+fn plan(order: &RunOptions, device: DeviceInfo) -> Schedule {
+    Schedule::new(order, &[device], None).unwrap()
 }
 
 #[test]
@@ -93,7 +101,7 @@ fn the_intensity_sweep_runs_from_an_eighth_to_hundreds() {
 
 #[test]
 fn collectives_run_at_powers_of_two_and_at_all_ranks() {
-    let order = Order { bytes: Some(Bytes::mib(1)), ..order("collective/all-reduce", Effort::Standard) };
+    let order = RunOptions { bytes: Some(Bytes::mib(1)), ..order("collective/all-reduce", Effort::Standard) };
     let plan = plan(&order, cpu(6, Bytes::mib(32), Bytes::gib(6)));
     assert_eq!(Vec::from_iter(plan.jobs().filter_map(|job| job.case.params().ranks)), [2, 4, 6]);
 }
@@ -101,8 +109,8 @@ fn collectives_run_at_powers_of_two_and_at_all_ranks() {
 #[test]
 fn a_named_shape_may_exceed_the_budget_but_not_the_memory() {
     let planned = |side| {
-        let order = Order { shape: Some(Shape::cube(side)), ..order("gemm/fp32", Effort::Full) };
-        Plan::new(&order, &[cpu(2, Bytes::mib(32), Bytes::mib(16))], None)
+        let order = RunOptions { shape: Some(Shape::cube(side)), ..order("gemm/fp32", Effort::Full) };
+        Schedule::new(&order, &[cpu(2, Bytes::mib(32), Bytes::mib(16))], None)
     };
     let cases = Vec::from_iter(planned(2048).unwrap().jobs().map(|job| job.case));
     assert!(matches!(cases[..], [Case::Gemm(gemm)] if gemm.shape == Shape::cube(2048)));
@@ -136,9 +144,9 @@ fn a_cpu_headline_is_visited_three_times_and_recorded_once() {
 fn a_quick_run_and_a_named_size_or_time_get_one_visit() {
     let usual = order("memory/read", Effort::Standard);
     for order in [
-        Order { effort: Effort::Quick, ..usual.clone() },
-        Order { bytes: Some(Bytes::mib(1)), ..usual.clone() },
-        Order { seconds: Some(Seconds(1.0)), ..usual },
+        RunOptions { effort: Effort::Quick, ..usual.clone() },
+        RunOptions { bytes: Some(Bytes::mib(1)), ..usual.clone() },
+        RunOptions { seconds: Some(Seconds(1.0)), ..usual },
     ] {
         assert_eq!(plan(&order, cpu(2, Bytes::mib(32), Bytes::gib(6))).jobs().count(), 1, "{order:?}");
     }

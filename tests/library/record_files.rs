@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::{FileTypeExt, symlink};
 use std::path::Path;
 
-use roofmark::destination::Destination;
-use roofmark::record::{Device, Record, Verdict, file};
+use roofmark::cli::destination::Destination;
+use roofmark::domain::record::{Device, Record, Verdict, file};
 use serde_json::Value;
 use tempfile::tempdir;
 
@@ -103,7 +103,8 @@ fn a_record_over_the_limit_is_refused_unread() {
 
 #[test]
 fn a_large_record_holds_each_sheet_once_and_opens_with_all_of_them() {
-    let [h100, b200] = ["h100-sxm", "b200"].map(|id| std::sync::Arc::new(roofmark::spec::load(id).unwrap()));
+    let [h100, b200] =
+        ["h100-sxm", "b200"].map(|id| std::sync::Arc::new(roofmark::domain::spec::load(id).unwrap()));
     let mut smaller = (*h100).clone();
     smaller.memory = None;
     let device = |number: usize| {

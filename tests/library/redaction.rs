@@ -1,7 +1,7 @@
 //! What `--redact` takes out of records, and what it leaves.
 
-use roofmark::record::redact::redact;
-use roofmark::record::{Clique, Device, DeviceState, Finding, Record, Severity, file};
+use roofmark::domain::record::redact::redact;
+use roofmark::domain::record::{Clique, Device, DeviceState, Finding, Record, Severity, file};
 
 use crate::formats::fixture;
 

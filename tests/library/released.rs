@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use roofmark::record::{Finding, Severity, file};
+use roofmark::domain::record::{Finding, Severity, file};
 use serde_json::Value;
 
 use crate::support::{Folder, items};
@@ -56,7 +56,7 @@ fn a_journal_gives_the_figures_that_the_release_made_of_it() {
 
 #[test]
 fn a_spec_file_opens_whole() {
-    let sheet = roofmark::spec::load(fixture("0.1.0/spec.toml").to_str().unwrap()).unwrap();
+    let sheet = roofmark::domain::spec::load(fixture("0.1.0/spec.toml").to_str().unwrap()).unwrap();
     assert_eq!(
         (sheet.peak["bf16"].0, sheet.peak["int8"].0, sheet.bands["gemm/bf16"].floor),
         (2.5e15, 5e15, 0.65)

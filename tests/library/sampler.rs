@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 
-use roofmark::backend::{Error, Kernel, KernelInfo, Result, Stream};
-use roofmark::bench::{Case, MemoryCase};
-use roofmark::record::{Measurement, Method, Telemetry};
-use roofmark::runner::{Checks, Sampler, Sampling, Timings, to_measurement};
-use roofmark::units::Seconds;
+use roofmark::base::units::Seconds;
+use roofmark::device::backend::{Error, Kernel, KernelInfo, Result, Stream};
+use roofmark::domain::record::{Measurement, Method, Telemetry};
+use roofmark::measure::bench::{Case, MemoryCase};
+use roofmark::measure::runner::{Checks, Sampler, Sampling, Timings, to_measurement};
 
 use crate::support::assert_close;
 

@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use roofmark::backend::pattern::{Fill, Sequence};
-use roofmark::backend::reference::{Comparison, Reference};
-use roofmark::backend::{Accumulated, Buffer, Kernel, KernelInfo, Operation, Place, Result, Session};
-use roofmark::record::Telemetry;
-use roofmark::units::{Bytes, Precision, Seconds};
+use roofmark::base::units::{Bytes, Precision, Seconds};
+use roofmark::device::backend::pattern::{Fill, Sequence};
+use roofmark::device::backend::reference::{Comparison, Reference};
+use roofmark::device::backend::{Buffer, DType, Kernel, KernelInfo, Operation, Place, Result, Session};
+use roofmark::domain::record::Telemetry;
 
-use crate::{emulated_avx512, kernels};
+use crate::emulated_avx512;
+use crate::kernels;
 
 type Launch = dyn Fn(&mut dyn Session, &Operation);
 
@@ -19,7 +20,7 @@ pub struct StandIn {
     cpu: Rc<RefCell<Box<dyn Session>>>,
     launch: Rc<Launch>,
     /// Replaces the CPU's answer, for products that the test works out itself.
-    pub gemm_output: Option<Accumulated>,
+    pub gemm_output: Option<DType>,
 }
 
 impl StandIn {
@@ -58,7 +59,7 @@ impl Session for StandIn {
         self.cpu.borrow_mut().compare(product, reference)
     }
 
-    fn gemm_output(&mut self, precision: Precision) -> Result<Accumulated> {
+    fn gemm_output(&mut self, precision: Precision) -> Result<DType> {
         self.gemm_output.map_or_else(|| self.cpu.borrow_mut().gemm_output(precision), Ok)
     }
 

@@ -67,7 +67,7 @@ pub fn send(signal: Signal, pid: Pid) {
 /// A field of `/proc/<pid>/status`.
 pub fn status(pid: Pid, key: &str) -> Option<String> {
     let text = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_nonzero())).ok()?;
-    roofmark::host::field(&text, key).map(String::from)
+    roofmark::device::host::field(&text, key).map(String::from)
 }
 
 /// A zombie is dead: a container may have nothing that reaps it.

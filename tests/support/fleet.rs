@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use roofmark::record::Record;
+use roofmark::domain::record::Record;
 
 use super::full_node;
 

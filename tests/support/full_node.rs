@@ -1,11 +1,12 @@
 //! The record of a `run --full` that never ran: eight GPUs, with every sweep and every pair.
 
-use roofmark::bench::{Benchmark, TransferKind};
-use roofmark::record::{
+use roofmark::analysis;
+use roofmark::base::units::{Bytes, Flops, Precision, Seconds};
+use roofmark::domain::record::{
     Device, Direction, Host, Measurement, Method, Params, Record, Statistic, Status, Work,
 };
-use roofmark::units::{Bytes, Flops, Precision, Seconds};
-use roofmark::{analysis, spec};
+use roofmark::domain::spec;
+use roofmark::measure::bench::{Benchmark, TransferKind};
 
 pub const GPUS: usize = 8;
 

@@ -3,9 +3,9 @@
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use roofmark::record::journal::{self, Entry, Header, Load, PowerScope, Sample, Settings};
-use roofmark::record::{Device, Host, Method, Params};
-use roofmark::units::{Bytes, Celsius, FlopRate, Flops, Hertz, Seconds, Watts};
+use roofmark::base::units::{Bytes, Celsius, FlopRate, Flops, Hertz, Seconds, Watts};
+use roofmark::domain::record::journal::{self, Entry, Header, Load, PowerScope, Sample, Settings};
+use roofmark::domain::record::{Device, Host, Method, Params};
 
 pub const RATE: f64 = 8e14;
 
@@ -71,7 +71,7 @@ pub fn write(folder: &Path, header: &Header, change: impl Fn(usize, &mut Sample)
                 energy: Some(Watts(700.0) * interval),
                 temperature: Some(Celsius(71.0)),
                 clock: Some(Hertz(1.755e9)),
-                throttles: Some([(roofmark::record::Throttle::PowerCap, 1.0)].into()),
+                throttles: Some([(roofmark::domain::record::Throttle::PowerCap, 1.0)].into()),
                 corrected_errors: Some(0),
                 uncorrected_errors: Some(0),
                 ..Sample::default()

@@ -7,6 +7,7 @@ pub mod fleet;
 pub mod full_node;
 pub mod journal;
 pub mod launchers;
+pub mod power_sweep;
 
 use std::fs;
 use std::io::Write;

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use roofmark::units::Bytes;
+use roofmark::base::units::Bytes;
 
 /// The time, and the highest memory that the process was seen to have. It must end with `status`.
 pub fn run(command: &mut Command, status: i32) -> (Duration, Bytes) {
@@ -11,8 +11,8 @@ pub fn run(command: &mut Command, status: i32) -> (Duration, Bytes) {
     let mut child = command.spawn().unwrap();
     while child.try_wait().unwrap().is_none() {
         let state = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let seen =
-            roofmark::host::field(&state, "VmHWM").and_then(|seen| seen.replace("kB", "KiB").parse().ok());
+        let seen = roofmark::device::host::field(&state, "VmHWM")
+            .and_then(|seen| seen.replace("kB", "KiB").parse().ok());
         peak = peak.max(seen.unwrap_or_default());
         std::thread::sleep(Duration::from_millis(5));
     }

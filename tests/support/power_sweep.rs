@@ -1,8 +1,8 @@
 //! The record of an `energy --power-limits` that never ran.
 
-use roofmark::record::energy::{Energy, IdlePower, PowerSweep};
-use roofmark::record::{Device, DeviceState, Measurement, Params, Record, Status, Telemetry};
-use roofmark::units::Watts;
+use roofmark::base::units::Watts;
+use roofmark::domain::record::energy::{Energy, IdlePower, PowerSweep};
+use roofmark::domain::record::{Device, DeviceState, Measurement, Params, Record, Status, Telemetry};
 
 /// A made-up chip that draws its whole limit.
 pub fn record() -> Record {

@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use crate::analysis::causes::{causes, explain_shortfall};
 use crate::analysis::speed::{Assessment, FAILING_SHARE, HIGHEST_PLAUSIBLE, is_large};
-use crate::record::{Clique, Device, Finding, Host, Index, Measurement, MeasurementVerdict, Severity, Span};
-use crate::units::counted;
+use crate::base::units::counted;
+use crate::domain::record::{
+    Clique, Device, Finding, Host, Index, Measurement, MeasurementVerdict, Severity, Span,
+};
 
 /// Racks of GB200 and GB300 are published at 0.93 to 1.04 for all-reduce and 0.69 to 0.74 for all-to-all, from
 /// 8 GiB on, and one tray at 0.72 for 1 GiB. Their network cards carry 0.22 or 0.44.

@@ -1,9 +1,9 @@
 //! Fits time = latency × steps + bytes ÷ bandwidth to a collective's measurements, and projects it.
 
 use super::network::DOMAIN_KEY;
-use crate::record::Measurement;
-use crate::record::cluster::{Fit, Projection, Steps};
-use crate::units::{ByteRate, Bytes, Seconds};
+use crate::base::units::{ByteRate, Bytes, Seconds};
+use crate::domain::record::Measurement;
+use crate::domain::record::cluster::{Fit, Projection, Steps};
 
 const PROJECTED_CHIPS: [u32; 3] = [256, 1024, 4096];
 const ALL_REDUCE: &str = "collective/all-reduce";

@@ -5,10 +5,10 @@ mod fit;
 pub mod network;
 pub mod ports;
 
-use crate::grouping::{first_of, grouped};
-use crate::record::cluster::{Curve, CurvePoint};
-use crate::record::{Host, Measurement};
-use crate::units::ByteRate;
+use crate::base::grouping::{first_of, grouped};
+use crate::base::units::ByteRate;
+use crate::domain::record::cluster::{Curve, CurvePoint};
+use crate::domain::record::{Host, Measurement};
 
 /// From measurements that have their ratios.
 pub fn curves(measurements: &[Measurement]) -> Vec<Curve> {

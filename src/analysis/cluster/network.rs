@@ -6,8 +6,8 @@ use super::domains::{self, Reach, reach};
 use crate::analysis::denominator::Denominator;
 use crate::analysis::links::{Path, path};
 use crate::analysis::speed::{Assessment, FLOOR_WITHOUT_BAND, HIGHEST_PLAUSIBLE, is_large};
-use crate::record::{Device, DeviceKind, Host, Index, Measurement, MeasurementVerdict};
-use crate::units::Bytes;
+use crate::base::units::Bytes;
+use crate::domain::record::{Device, DeviceKind, Host, Index, Measurement, MeasurementVerdict};
 
 pub const SPEC_KEY: &str = "network";
 pub const DOMAIN_KEY: &str = "chip_link";
@@ -28,14 +28,16 @@ fn is_per_chip(measurement: &Measurement) -> bool {
 
 pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -> Denominator {
     let (key, value) = match reach(record, measurement) {
-        Reach::SeveralDomains => return Denominator::Withheld("over several NVLink domains"),
+        Reach::SeveralDomains => return Denominator::NotComparable("over several NVLink domains"),
         Reach::Network => (SPEC_KEY, rate(record, measurement)),
         Reach::OneDomain | Reach::PresumedDomain => {
             (DOMAIN_KEY, device.sheet.as_ref().and_then(|sheet| sheet.per_device(DOMAIN_KEY)))
         }
     };
-    value
-        .map_or(Denominator::Withheld("across nodes"), |value| Denominator::Figure { key: key.into(), value })
+    value.map_or(Denominator::NotComparable("across nodes"), |value| Denominator::Figure {
+        key: key.into(),
+        value,
+    })
 }
 
 /// The rate of a node's cards, or one chip's share of it.

@@ -1,8 +1,8 @@
 //! Network ports that are down, or slower than their like.
 
-use crate::grouping::grouped;
-use crate::record::{BadPort, Finding, Host, Index, Severity};
-use crate::units::scaled;
+use crate::base::grouping::grouped;
+use crate::base::units::scaled;
+use crate::domain::record::{BadPort, Finding, Host, Index, Severity};
 
 pub fn findings(record: &Index) -> Vec<Finding> {
     [counted(record), uncounted(record)].concat()

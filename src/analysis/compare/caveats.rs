@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::entries::Conditions;
 use super::pooling::Pool;
 use super::{Comparison, Summary};
-use crate::grouping::{distinct, grouped};
-use crate::record::Verdict;
+use crate::base::grouping::{distinct, grouped};
+use crate::domain::record::Verdict;
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize)]
 #[serde(tag = "code", rename_all = "kebab-case")]

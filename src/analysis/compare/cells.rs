@@ -2,8 +2,8 @@
 
 use super::entries::key;
 use super::spelling::{self, Unit};
-use crate::table::{Figure, Row, Table, split_heading};
-use crate::units::Watts;
+use crate::base::text::table::{Figure, Row, Table, split_heading};
+use crate::base::units::Watts;
 
 /// `Result GB/s`.
 pub fn has_unit_after(heading: &str, name: &str) -> bool {

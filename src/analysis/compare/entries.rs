@@ -6,9 +6,9 @@ use anyhow::{anyhow, ensure};
 use serde::Serialize;
 
 use super::{Caveat, Price};
-use crate::grouping::distinct;
-use crate::suggest::did_you_mean;
-use crate::units::{Bytes, Watts};
+use crate::base::grouping::distinct;
+use crate::base::suggest::did_you_mean;
+use crate::base::units::{Bytes, Watts};
 
 const MOST_CHIPS: usize = 200;
 const MOST_BENCHMARKS: usize = 500;

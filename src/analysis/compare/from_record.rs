@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::entries::{Conditions, Entries, Observation, PowerBasis, Quote};
 use super::{Caveat, Price, Scope, Term};
-use crate::grouping::{distinct, grouped};
-use crate::record::{
+use crate::base::grouping::{distinct, grouped};
+use crate::base::stats;
+use crate::base::units::Watts;
+use crate::domain::record::{
     Device, DeviceKind, Direction, HostMemory, Measurement, Record, Span, Statistic, Verdict,
 };
-use crate::stats;
-use crate::units::Watts;
 
 /// `name` stands in for the record's own.
 pub fn entries(record: &Record, name: Option<&str>) -> Entries {

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::cells::{count, has_unit_after, noise, quantity, unit_in_heading, watts};
 use super::entries::{Conditions, Entries, Observation, PowerBasis, Quote, key};
 use super::{Caveat, Price, spelling};
-use crate::grouping::distinct;
-use crate::table::{Column, Layout, Row, Table};
-use crate::units::Bytes;
+use crate::base::grouping::distinct;
+use crate::base::text::table::{Column, Layout, Row, Table};
+use crate::base::units::Bytes;
 
 pub const LAYOUT: Layout = Layout {
     columns: &[

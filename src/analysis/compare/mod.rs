@@ -24,8 +24,8 @@ pub use regression::{Change, Regression};
 
 pub use spelling::price as parse_price;
 
-use crate::record::Record;
-use crate::units::Watts;
+use crate::base::units::Watts;
+use crate::domain::record::Record;
 
 pub enum Source<'a> {
     /// `label` tells two records of one machine apart where their names do not.
@@ -165,7 +165,7 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
     })?;
     let pools = pooling::pools(&entries.observations, baseline)?;
     let (rows, power_basis) = rows::build(&pools, &entries, &chips, baseline, &prices, options.power)?;
-    let benchmarks = crate::grouping::distinct(pools.iter().map(|pool| pool.row.benchmark.clone()));
+    let benchmarks = crate::base::grouping::distinct(pools.iter().map(|pool| pool.row.benchmark.clone()));
     let shared = ranking::shared(&benchmarks, &rows, chips.len());
     let summary = ranking::summaries(&rows, &shared, &chips, baseline, &prices);
     let mut comparison = Comparison {
@@ -180,7 +180,7 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
         caveats: Vec::new(),
     };
     comparison.caveats = caveats::of(&comparison, &pools);
-    comparison.caveats.extend(crate::grouping::distinct(caveats));
+    comparison.caveats.extend(crate::base::grouping::distinct(caveats));
     Ok(comparison)
 }
 

@@ -7,9 +7,9 @@ use anyhow::bail;
 
 use super::Row;
 use super::entries::{Conditions, Observation, PowerBasis, advantage};
-use crate::grouping::{distinct, grouped};
-use crate::stats;
-use crate::units::Watts;
+use crate::base::grouping::{distinct, grouped};
+use crate::base::stats;
+use crate::base::units::Watts;
 
 /// A row without its relative figures, and the results that it stands for.
 pub struct Pool<'a> {

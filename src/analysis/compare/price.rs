@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Caveat;
 use super::entries::{Entries, find_chip};
-use crate::grouping::distinct;
+use crate::base::grouping::distinct;
 
 pub type Prices = BTreeMap<String, Price>;
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::entries::is_within_noise;
 use super::price::Prices;
 use super::{Row, Summary};
-use crate::stats::mean;
+use crate::base::stats::mean;
 
 /// A lead needs two chips that have the figure.
 #[derive(Clone, Debug, Default, Serialize)]

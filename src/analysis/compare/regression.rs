@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::entries::{Observation, advantage, is_within_noise, key};
 use super::from_record::{benchmark, contestants, headlines, name_of, observation};
 use super::{Options, Source};
-use crate::record::{Index, Measurement, MeasurementVerdict, Record, Status};
+use crate::domain::record::{Index, Measurement, MeasurementVerdict, Record, Status};
 
 /// Sound siblings differ by about this much.
 const DEFAULT_THRESHOLD: f64 = 0.05;

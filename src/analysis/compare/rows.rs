@@ -9,7 +9,7 @@ use super::Row;
 use super::entries::{Entries, PowerBasis, advantage, is_within_noise};
 use super::pooling::{Pool, median_watts};
 use super::price::Prices;
-use crate::grouping::grouped;
+use crate::base::grouping::grouped;
 
 /// The rows by chip, and the one kind of watts that all of them use.
 pub fn build(

@@ -2,8 +2,8 @@
 
 use super::entries::SECONDS;
 use super::{Price, Scope, Term};
-use crate::table::Figure;
-use crate::units::{ByteRate, FlopRate, Seconds};
+use crate::base::text::table::Figure;
+use crate::base::units::{ByteRate, FlopRate, Seconds};
 
 /// A base unit, and how many of it the spelled one is.
 pub struct Unit {
@@ -145,7 +145,7 @@ pub fn price(figure: &Figure, context: &str) -> Result<Price, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::number;
+    use crate::base::text::table::number;
 
     #[test]
     fn units_read_as_spelled() {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Problem;
 use super::digest::Node;
-use crate::record::Verdict;
+use crate::domain::record::Verdict;
 
 /// The hosts that have the same number of the same device.
 #[derive(Debug, Serialize)]

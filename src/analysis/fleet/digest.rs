@@ -7,9 +7,9 @@ use crate::analysis::allowances::may_be_the_hosts_doing;
 use crate::analysis::compare::{benchmark, headlines};
 use crate::analysis::noise::is_noisy;
 use crate::analysis::speed::without_standard;
-use crate::record::cluster::CulpritKind;
-use crate::record::{Device, DeviceKind, Index, Measurement, Params, Record, Verdict};
-use crate::units::whole_percent;
+use crate::base::units::whole_percent;
+use crate::domain::record::cluster::CulpritKind;
+use crate::domain::record::{Device, DeviceKind, Index, Measurement, Params, Record, Verdict};
 
 pub struct Digest {
     pub(super) nodes: Vec<Node>,

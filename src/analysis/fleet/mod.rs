@@ -15,7 +15,7 @@ pub use digest::Digest;
 pub use rates::{Distribution, Outlier};
 pub use software::{Difference, Setting};
 
-use crate::record::Verdict;
+use crate::domain::record::Verdict;
 use digest::Node;
 
 #[derive(Debug, Serialize)]

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::digest::{Class, Node, Reading};
 use crate::analysis::speed::FAILING_SHARE;
-use crate::stats;
+use crate::base::stats;
 
 /// One normal result in a billion lies this many standard deviations low.
 const DEVIATIONS: f64 = 6.0;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::digest::Node;
-use crate::record::{Device, Host, Record};
+use crate::domain::record::{Device, Host, Record};
 
 #[derive(Debug, Serialize)]
 pub struct Difference {

@@ -1,9 +1,9 @@
 //! What a reader of a load test must know before trusting its headline.
 
-use crate::grouping::grouped;
-use crate::record::inference::{FailureKind, Failures, Inference, Level, Sla};
-use crate::record::{Finding, Severity};
-use crate::units::Seconds;
+use crate::base::grouping::grouped;
+use crate::base::units::Seconds;
+use crate::domain::record::inference::{FailureKind, Failures, Inference, Level, Sla};
+use crate::domain::record::{Finding, Severity};
 
 const BUSIEST_CLIENT: f64 = 0.8;
 /// Lengths may be this far from those asked for, and the client's lag this share of a limit.

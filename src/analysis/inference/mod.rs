@@ -4,8 +4,8 @@ mod findings;
 
 pub use findings::{misses, users};
 
-use crate::record::inference::{BENCHMARK, Inference, Level};
-use crate::record::{
+use crate::domain::record::inference::{BENCHMARK, Inference, Level};
+use crate::domain::record::{
     Measurement, MeasurementVerdict, Method, Params, Record, Statistic, Status, Telemetry, Verdict,
 };
 

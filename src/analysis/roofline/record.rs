@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::sheet::{caveats, spec_peak};
 use super::{Kernel, KernelKind, Peak, ROOFS_ARE_FLAT, RoofBasis, Roofs, Subject, is_plausible};
-use crate::record::{Device, DeviceKind, Measurement, Record};
-use crate::spec::Sheet;
-use crate::stats;
-use crate::units::{ByteRate, FlopRate, Intensity};
+use crate::base::stats;
+use crate::base::units::{ByteRate, FlopRate, Intensity};
+use crate::domain::record::{Device, DeviceKind, Measurement, Record};
+use crate::domain::spec::Spec;
 
 /// A subject for each kind of device, in the record's order.
 pub fn of_record(record: &Record) -> Vec<Subject> {
@@ -139,7 +139,7 @@ impl<'a> Group<'a> {
 
     /// From the sheet; in a record without one, from the spec figures beside the measurements.
     fn spec_roofs(&self, notes: &mut Vec<String>) -> Option<Roofs> {
-        let no_sheet = Sheet::default();
+        let no_sheet = Spec::default();
         let sheet = self.device.sheet.as_deref().unwrap_or(&no_sheet);
         let figure = |key: &str, stored: Option<f64>| sheet.per_device(key).or(stored).filter(is_plausible);
 

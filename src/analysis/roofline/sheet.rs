@@ -1,11 +1,11 @@
 //! The roofs that a spec sheet promises.
 
 use super::{Peak, ROOFS_ARE_FLAT, RoofBasis, Roofs, Subject, is_plausible};
-use crate::spec::{Basis, Sheet};
-use crate::units::{ByteRate, FlopRate};
+use crate::base::units::{ByteRate, FlopRate};
+use crate::domain::spec::{Basis, Spec};
 
 /// The whole chip, however many devices its driver shows.
-pub fn of_sheet(sheet: &Sheet) -> Subject {
+pub fn of_sheet(sheet: &Spec) -> Subject {
     let peaks = sheet.peak.iter().filter(|(_, rate)| is_plausible(&rate.0));
     let peaks =
         peaks.map(|(precision, rate)| spec_peak(sheet, precision, &format!("peak.{precision}"), *rate));
@@ -25,12 +25,12 @@ pub fn of_sheet(sheet: &Sheet) -> Subject {
     }
 }
 
-pub(super) fn spec_peak(sheet: &Sheet, precision: &str, key: &str, rate: FlopRate) -> Peak {
+pub(super) fn spec_peak(sheet: &Spec, precision: &str, key: &str, rate: FlopRate) -> Peak {
     Peak { precision: precision.into(), rate, derived: sheet.basis(key) == Some(Basis::Derived) }
 }
 
 /// What a reader must know before relying on the roofs taken from `sheet`.
-pub(super) fn caveats(sheet: &Sheet, roofs: &Roofs) -> Vec<String> {
+pub(super) fn caveats(sheet: &Spec, roofs: &Roofs) -> Vec<String> {
     let figures_of = |basis: Basis| {
         let keys = sheet.origins.iter().filter(|(_, origin)| origin.basis == basis);
         let names = keys.filter_map(|(key, _)| match key.as_str() {

@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::record::Finding;
-use crate::units::Seconds;
+use crate::base::units::Seconds;
+use crate::domain::record::Finding;
 
 /// The wall clock at each start of the load.
 #[derive(Clone, Default)]

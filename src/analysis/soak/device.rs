@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::timeline::{Mean, Timeline};
 use crate::analysis::causes::{fault, is_at_thermal_target};
-use crate::record::history::{History, Level};
-use crate::record::journal::{Load, Sample, Settings};
-use crate::record::{Device, Moment, Status, Telemetry, Throttle};
-use crate::units::{Celsius, Flops, Hertz, Seconds, Watts};
+use crate::base::units::{Celsius, Flops, Hertz, Seconds, Watts};
+use crate::domain::record::history::{History, Level};
+use crate::domain::record::journal::{Load, Sample, Settings};
+use crate::domain::record::{Device, Moment, Status, Telemetry, Throttle};
 
 const SHORTEST_THROTTLING: Seconds = Seconds(0.14);
 

@@ -4,9 +4,9 @@ use super::Stint;
 use super::calendar::{Calendar, dated};
 use super::device::{DeviceTally, Episodes, Totals};
 use crate::analysis::causes::THERMAL_TARGET;
-use crate::record::journal::Settings;
-use crate::record::{Device, Finding, Severity, SoakedDevice, Status};
-use crate::units::{Seconds, counted};
+use crate::base::units::{Seconds, counted};
+use crate::domain::record::journal::Settings;
+use crate::domain::record::{Device, Finding, Severity, SoakedDevice, Status};
 
 /// Devices are named later, by `attributed`.
 pub fn at(time: Seconds, code: &str, severity: Severity, message: String) -> Finding {

@@ -9,10 +9,10 @@ mod summary;
 mod timeline;
 mod trend;
 
-use crate::record::journal::{Damage, Entry, Header, Sample, Settings};
-use crate::record::{Finding, Record, Severity};
-use crate::spec::Sheet;
-use crate::units::{Seconds, Watts};
+use crate::base::units::{Seconds, Watts};
+use crate::domain::record::journal::{Damage, Entry, Header, Sample, Settings};
+use crate::domain::record::{Finding, Record, Severity};
+use crate::domain::spec::Spec;
 pub use calendar::time_of_day;
 use calendar::{Calendar, dated};
 use device::DeviceTally;
@@ -61,7 +61,7 @@ pub struct View {
 impl Tally {
     pub fn new(mut header: Header) -> Self {
         for device in &mut header.devices {
-            device.sheet = device.sheet.take().map(|sheet| Sheet::clone(&sheet).believable().into());
+            device.sheet = device.sheet.take().map(|sheet| Spec::clone(&sheet).believable().into());
         }
         let interval = header.settings.interval;
         Self {

@@ -1,8 +1,8 @@
 //! The mean, the peak and the largest swing of a series of power readings.
 
 use super::timeline::{Mean, Timeline};
-use crate::record::{Moment, PowerSummary};
-use crate::units::{Seconds, Watts};
+use crate::base::units::{Seconds, Watts};
+use crate::domain::record::{Moment, PowerSummary};
 
 #[derive(Clone)]
 pub struct PowerTally {

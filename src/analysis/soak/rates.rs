@@ -4,10 +4,10 @@ use super::calendar::{Calendar, dated, time_of_day};
 use super::device::DeviceTally;
 use super::findings::at;
 use super::trend::{self, Trend};
-use crate::record::journal::Settings;
-use crate::record::{Device, DeviceKind, Finding, Moment, Severity, Slowdown};
-use crate::stats;
-use crate::units::{Seconds, percent, whole_percent};
+use crate::base::stats;
+use crate::base::units::{Seconds, percent, whole_percent};
+use crate::domain::record::journal::Settings;
+use crate::domain::record::{Device, DeviceKind, Finding, Moment, Severity, Slowdown};
 
 const FEWEST_SLOW_SAMPLES: f64 = 5.0;
 /// Of its usual rate, what a desktop card keeps while it holds its temperature in a room that warms.

@@ -5,13 +5,13 @@ use super::device::DeviceTally;
 use super::findings::{self, at};
 use super::rates::Slowdowns;
 use crate::analysis::judge;
-use crate::grouping::grouped;
-use crate::record::journal::PowerScope;
-use crate::record::{
+use crate::base::grouping::grouped;
+use crate::base::stats;
+use crate::base::units::{Flops, Seconds};
+use crate::domain::record::journal::PowerScope;
+use crate::domain::record::{
     Device, Finding, Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice, Status, attributed,
 };
-use crate::stats;
-use crate::units::{Flops, Seconds};
 
 /// Sound devices of one node differ by up to this much.
 const WORRYING_LAG: f64 = 0.05;
@@ -60,7 +60,7 @@ impl Tally {
         record.findings = header.findings.iter().cloned().chain(attributed(&header.devices, found)).collect();
         record.soak = Some(soak);
 
-        crate::record::secrets::hide_in(&mut record);
+        crate::domain::record::secrets::hide_in(&mut record);
         let mut record = judge(record);
         for (result, finding) in record.measurements.iter_mut().zip(gravest) {
             if let Some(Finding { severity, summary, .. }) = finding {

@@ -1,7 +1,7 @@
 //! A curve of any length in a few hundred stretches, which double in width when they run out.
 
-use crate::record::Moment;
-use crate::units::{Celsius, Hertz, Seconds, Watts};
+use crate::base::units::{Celsius, Hertz, Seconds, Watts};
+use crate::domain::record::Moment;
 
 const MOST_STRETCHES: usize = 600;
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::units::Seconds;
+use crate::base::units::Seconds;
 
 const DAY: f64 = Seconds::DAY.0;
 /// Over much less than two days, a cycle cannot be told from a drift.

@@ -4,11 +4,11 @@ use anyhow::{Context, bail};
 use serde::Serialize;
 
 use crate::analysis::roofline::{self, Subject};
-use crate::grouping::distinct;
-use crate::model::Hardware;
-use crate::record::{DeviceKind, Record};
-use crate::spec::{Basis, Sheet};
-use crate::units::{ByteRate, Bytes, FlopRate, Intensity, Precision};
+use crate::base::grouping::distinct;
+use crate::base::units::{ByteRate, Bytes, FlopRate, Intensity, Precision};
+use crate::domain::model::Hardware;
+use crate::domain::record::{DeviceKind, Record};
+use crate::domain::spec::{Basis, Spec};
 
 /// What a model runs in unless the user says otherwise, best first.
 const USUAL: [Precision; 3] = [Precision::Bf16, Precision::Fp16, Precision::Fp32];
@@ -76,7 +76,7 @@ impl Chip {
         })
     }
 
-    pub fn of_sheet(sheet: &Sheet, asked: Option<Precision>) -> anyhow::Result<Self> {
+    pub fn of_sheet(sheet: &Spec, asked: Option<Precision>) -> anyhow::Result<Self> {
         Ok(Self::of_subject(&roofline::of_sheet(sheet), asked)?.with_sheet(sheet))
     }
 
@@ -110,7 +110,7 @@ impl Chip {
         Ok(chip)
     }
 
-    fn with_sheet(self, sheet: &Sheet) -> Self {
+    fn with_sheet(self, sheet: &Spec) -> Self {
         let stated = sheet.matrix_tile.filter(|tile| *tile > 0).map(u64::from);
         let is_gpu = sheet.compute_capability.is_some()
             || sheet.gfx_target.is_some()

@@ -11,8 +11,8 @@ use serde::Serialize;
 pub use chip::Chip;
 pub use operators::place_operators;
 
-use crate::model::{self, Convention, Cost, Hardware, Limit, Model, Phase, Placed, Scenario};
-use crate::units::{Bytes, Flops, Seconds, TokenRate};
+use crate::base::units::{Bytes, Flops, Seconds, TokenRate};
+use crate::domain::model::{self, Convention, Cost, Hardware, Limit, Model, Phase, Placed, Scenario};
 
 /// No search for a batch goes beyond this, and no user's batch does.
 pub const LARGEST_BATCH: u64 = 1 << 20;

@@ -4,8 +4,8 @@ use anyhow::bail;
 
 use super::Chip;
 use crate::analysis::roofline::Subject;
-use crate::model::{self, Model, Scenario};
-use crate::units::Precision;
+use crate::base::units::Precision;
+use crate::domain::model::{self, Model, Scenario};
 
 /// Under the precision that was asked for. If none was, only the roof that they are under stays.
 pub fn place_operators(

@@ -1,8 +1,8 @@
 //! What would make a model's figures on a chip mislead.
 
 use super::Memory;
-use crate::model::{Form, Model, Operator, tile_utilization};
-use crate::units::scaled;
+use crate::base::units::scaled;
+use crate::domain::model::{Form, Model, Operator, tile_utilization};
 
 /// Shapes that fill less of the matrix unit than this say more about the model than about the chip.
 const WELL_FILLED: f64 = 0.75;

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 
+use crate::base::units::Precision;
 use crate::cli::{choice, values};
-use crate::energy::Meters;
-use crate::model::{self, Formats};
-use crate::record::{Device, Finding, Host, Severity};
-use crate::runner::{self, Choice, Workers};
-use crate::spec::{self, Sheet};
-use crate::telemetry::meter;
-use crate::units::Precision;
-use crate::workload::inference::{Bound, Meter};
+use crate::device::telemetry::meter;
+use crate::domain::model::{self, Formats};
+use crate::domain::record::{Device, Finding, Host, Severity};
+use crate::domain::spec::{self, Spec};
+use crate::measure::energy::Meters;
+use crate::measure::inference::{Bound, Meter};
+use crate::measure::runner::{self, Choice, Workers};
 
 #[derive(clap::Args)]
 #[group(id = "hardware")]
@@ -45,7 +45,7 @@ pub struct Hardware {
     /// Its id.
     pub model: Option<String>,
     pub weights: Option<String>,
-    pub sheet: Option<Sheet>,
+    pub sheet: Option<Spec>,
     pub chips: u32,
     pub bound: Option<Bound>,
     pub meter: Option<Meter>,

@@ -12,17 +12,15 @@ use super::output::{Output, tell};
 use super::recording::{self, Recording};
 use super::{Exit, values};
 use crate::analysis::inference::judge;
-use crate::host;
-use crate::record::Record;
-use crate::record::inference::{Inference, Sla};
+use crate::base::units::Seconds;
+use crate::device::host;
+use crate::domain::record::Record;
+use crate::domain::record::inference::{Inference, Sla};
+use crate::measure::inference::search::Plan;
+use crate::measure::inference::{Address, Api, ApiKey, Lengths, Server, Session, Study, most_users, subject};
+use crate::measure::runner::{Interrupt, Workers};
 use crate::report::inference::{conditions, progress};
 use crate::report::{svg, terminal};
-use crate::runner::{Interrupt, Workers};
-use crate::units::Seconds;
-use crate::workload::inference::search::Plan;
-use crate::workload::inference::{
-    Address, Api, ApiKey, Lengths, Server, Session, Study, most_users, subject,
-};
 
 const EXAMPLES: &str = "Examples:
   roofmark inference http://localhost:8000

@@ -3,10 +3,10 @@
 use anyhow::{Context, bail, ensure};
 
 use crate::analysis::compare::{Price, Term};
+use crate::base::units::{Seconds, Watts};
 use crate::cli::values;
-use crate::record::inference::{HourlyPrice, Ownership};
-use crate::spec::Sheet;
-use crate::units::{Seconds, Watts};
+use crate::domain::record::inference::{HourlyPrice, Ownership};
+use crate::domain::spec::Spec;
 
 #[derive(clap::Args)]
 #[group(id = "cost")]
@@ -47,7 +47,7 @@ fn lifetime(text: &str) -> Result<Seconds, String> {
 
 impl Args {
     /// A node whose size is not given is the server's `chips`.
-    pub fn of_a_chip(&self, chips: u32, sheet: Option<&Sheet>) -> anyhow::Result<Option<HourlyPrice>> {
+    pub fn of_a_chip(&self, chips: u32, sheet: Option<&Spec>) -> anyhow::Result<Option<HourlyPrice>> {
         let Some(price) = &self.price else { return Ok(None) };
         let sized = Price { chips_per_node: price.chips_per_node.or(Some(chips)), ..price.clone() };
         let (amount, currency) = (sized.per_chip().unwrap_or(price.amount), sized.currency);

@@ -6,13 +6,13 @@ use anyhow::{Context, anyhow};
 use jiff::tz::TimeZone;
 
 use super::plot::Plot;
+use crate::analysis::planning::carbon::{self, Deadline, Grid, GridIntensity, Hints, Job, Unix};
+use crate::base::text::table::time::{self, DateOrder, Written};
+use crate::base::text::table::{self, DecimalMark};
+use crate::base::units::{Seconds, Watts};
 use crate::cli::output::Output;
 use crate::cli::{Exit, values};
-use crate::plan::carbon::{self, Deadline, Grid, GridIntensity, Hints, Job, Unix};
 use crate::report::{svg, terminal};
-use crate::table::time::{self, DateOrder, Written};
-use crate::table::{self, DecimalMark};
-use crate::units::{Seconds, Watts};
 
 const EXAMPLES: &str = "Examples:
   roofmark plan carbon forecast.csv --duration 6h --power 500kW

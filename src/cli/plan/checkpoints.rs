@@ -1,10 +1,10 @@
 //! The flags that say how a job saves and restarts.
 
 use super::values::{share, time, time_or_zero};
+use crate::analysis::planning::reliability::Checkpoints;
+use crate::analysis::planning::reliability::scheme::Mode;
+use crate::base::units::Seconds;
 use crate::cli::values::one_of;
-use crate::plan::reliability::Checkpoints;
-use crate::plan::reliability::scheme::Mode;
-use crate::units::Seconds;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::cli::destination::{self, OutputFile};
 use crate::cli::output::Output;
 use crate::cli::recording::place;
-use crate::destination::{self, OutputFile};
-use crate::host;
+use crate::device::host;
 
 pub struct Plot(Option<OutputFile>);
 

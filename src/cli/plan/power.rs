@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use super::plot::Plot;
 use super::values::{time, tokens};
 use crate::analysis::compare::Price;
+use crate::analysis::planning::power::{self, Measured, Request};
+use crate::base::text::table::number;
+use crate::base::units::{Seconds, TokenRate, Watts};
 use crate::cli::output::Output;
 use crate::cli::{Exit, sources, values};
-use crate::plan::power::{self, Measured, Request};
+use crate::domain::spec;
 use crate::report::{svg, terminal};
-use crate::spec;
-use crate::table::number;
-use crate::units::{Seconds, TokenRate, Watts};
 
 const EXAMPLES: &str = "Examples:
   roofmark plan power --spec h100-sxm --chips 16384 --rack-limit 40kW \\

@@ -1,9 +1,9 @@
 //! The values of flags that several plans have, so that each reads the same in all.
 
 use crate::analysis::compare::{Price, Term};
+use crate::base::text::table::number;
+use crate::base::units::{Seconds, significant};
 use crate::cli::values;
-use crate::table::number;
-use crate::units::{Seconds, significant};
 
 /// Far beyond the MTBF of a single chip.
 const LONGEST: Seconds = Seconds(1000.0 * Seconds::YEAR.0);

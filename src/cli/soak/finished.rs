@@ -1,9 +1,9 @@
 //! The answer to a command that would resume a soak which has served its time.
 
 use crate::analysis::soak::{Tally, time_of_day};
-use crate::record::{Finding, Record, Severity, attributed};
+use crate::base::units::Seconds;
+use crate::domain::record::{Finding, Record, Severity, attributed};
 use crate::report::text;
-use crate::units::Seconds;
 
 const SHORTEST_TERM: Seconds = Seconds(3600.0);
 

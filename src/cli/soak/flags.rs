@@ -2,10 +2,10 @@
 
 use anyhow::ensure;
 
-use crate::record::Minimum;
-use crate::record::journal::{Header, Settings};
+use crate::base::units::Seconds;
+use crate::domain::record::Minimum;
+use crate::domain::record::journal::{Header, Settings};
 use crate::report::text;
-use crate::units::Seconds;
 
 /// These have acted by the time that a journal is begun, which has them only in its command line.
 const OF_DEVICES: [&str; 4] = ["--backend", "--device", "--spec", "--expect"];

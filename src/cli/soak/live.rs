@@ -3,9 +3,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::analysis::soak::Tally;
-use crate::record::journal::Entry;
-use crate::soak::Tracker;
-use crate::units::Seconds;
+use crate::base::units::Seconds;
+use crate::domain::record::journal::Entry;
+use crate::measure::soak::Tracker;
 
 pub struct Live(Mutex<Tally>);
 

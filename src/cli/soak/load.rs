@@ -1,12 +1,12 @@
 //! The flags that become a new soak's settings.
 
-use crate::backend::Shape;
+use crate::base::units::{Bytes, Celsius, Seconds};
 use crate::cli::values;
-use crate::record::Minimum;
-use crate::record::journal::{PowerScope, Settings};
-use crate::record::secrets::HIDDEN;
-use crate::soak::KeptCommand;
-use crate::units::{Bytes, Celsius, Seconds};
+use crate::device::backend::Shape;
+use crate::domain::record::Minimum;
+use crate::domain::record::journal::{PowerScope, Settings};
+use crate::domain::record::secrets::HIDDEN;
+use crate::measure::soak::KeptCommand;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Load")]

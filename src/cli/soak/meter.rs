@@ -3,12 +3,12 @@
 use anyhow::Context;
 
 use crate::cli::output::tell;
-use crate::record::journal::{Folder, Settings};
-use crate::record::secrets::HIDDEN;
-use crate::record::{Finding, Severity};
-use crate::runner::Workers;
-use crate::soak::KeptCommand;
-use crate::telemetry::meter;
+use crate::device::telemetry::meter;
+use crate::domain::record::journal::{Folder, Settings};
+use crate::domain::record::secrets::HIDDEN;
+use crate::domain::record::{Finding, Severity};
+use crate::measure::runner::Workers;
+use crate::measure::soak::KeptCommand;
 
 fn kept(folder: &Folder, settings: &Settings) -> Option<KeptCommand> {
     KeptCommand::of(folder.path(), settings.meter_id?)

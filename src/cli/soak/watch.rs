@@ -14,11 +14,11 @@ use ratatui::crossterm::execute;
 use ratatui::crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen};
 
 use super::live::Live;
+use crate::base::units::Seconds;
 use crate::cli::output::tell;
-use crate::record::Severity;
+use crate::domain::record::Severity;
 use crate::report::dashboard;
 use crate::report::terminal::soak::{clock_time, progress_line};
-use crate::units::Seconds;
 
 const REFRESH: Duration = Duration::from_secs(1);
 const LONGEST_SILENCE: Seconds = Seconds(60.0);

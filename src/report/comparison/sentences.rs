@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use crate::analysis::compare::{Aspect, Caveat, Change, Comparison, Lead, Regression};
-use crate::grouping::{distinct, grouped};
-use crate::record::{Severity, Verdict};
-use crate::units::{counted, percent, significant};
+use crate::base::grouping::{distinct, grouped};
+use crate::base::units::{counted, percent, significant};
+use crate::domain::record::{Severity, Verdict};
 
 /// `severity` is `warn` for what can make the comparison unfair, and otherwise `info`.
 #[derive(Serialize)]

@@ -3,19 +3,19 @@
 use super::Section;
 use super::bars::{self, Bar, Group};
 use super::blocks::{self, Block, Paper};
-use super::dossier::Dossier;
+use super::data::ReportData;
 use super::findings::{self, Notice};
 use crate::analysis::compare::{Comparison, Summary};
-use crate::record::Severity;
+use crate::base::units::counted;
+use crate::domain::record::Severity;
 use crate::report::comparison::{Grid, conclusions, factor, grids, legend, remarks};
-use crate::units::counted;
 
 /// More chips than this are no bake-off, and their tables fit no page.
 const MOST_UNFOLDED: usize = 8;
 
 /// For the top of the page. It never goes without a word on what makes the comparison unfair.
-pub fn outcome(dossier: &Dossier) -> Option<Block> {
-    let comparison = dossier.comparison?;
+pub fn outcome(data: &ReportData) -> Option<Block> {
+    let comparison = data.comparison?;
     let mut sentences = conclusions(comparison);
     let warnings = remarks(comparison).iter().filter(|remark| remark.severity > Severity::Info).count();
     if warnings > 0 {
@@ -27,13 +27,13 @@ pub fn outcome(dossier: &Dossier) -> Option<Block> {
     (!sentences.is_empty()).then(|| blocks::callout("The comparison", &sentences))
 }
 
-pub fn section(dossier: &Dossier) -> Section {
+pub fn section(data: &ReportData) -> Section {
     Section {
         id: "comparison",
         title: "Comparison",
         lead: "In each relative figure the baseline is 1, and more is better. Overall figures are geometric means of \
                the tests that all chips share.",
-        blocks: dossier.comparison.map(blocks).unwrap_or_default(),
+        blocks: data.comparison.map(blocks).unwrap_or_default(),
     }
 }
 

@@ -7,13 +7,13 @@ use askama::Template;
 
 use super::Section;
 use super::blocks::{self, Badge, Block, Paper};
-use super::dossier::Dossier;
+use super::data::ReportData;
 use super::verdict;
-use crate::grouping::distinct;
-use crate::record::{Finding, Severity};
+use crate::base::grouping::distinct;
+use crate::base::units::counted;
+use crate::domain::record::{Finding, Severity};
 use crate::report::next_steps;
 use crate::report::terminal::soak::clock_time;
-use crate::units::counted;
 
 const MOST_UNFOLDED: usize = 8;
 const MOST_SHOWN: usize = 500;
@@ -39,12 +39,12 @@ struct List<'a> {
     notices: &'a [Notice<'a>],
 }
 
-pub fn section(dossier: &Dossier) -> Section {
-    let mut blocks = list(&notices(dossier));
-    if blocks.is_empty() && !dossier.entries.is_empty() {
+pub fn section(data: &ReportData) -> Section {
+    let mut blocks = list(&notices(data));
+    if blocks.is_empty() && !data.entries.is_empty() {
         blocks.push(blocks::text("None."));
     }
-    let steps = distinct(dossier.records().flat_map(next_steps::of).map(String::from));
+    let steps = distinct(data.records().flat_map(next_steps::of).map(String::from));
     blocks.extend((!steps.is_empty()).then(|| blocks::callout("What to do next", &steps)));
     Section { id: "findings", title: "Findings", lead: "", blocks }
 }
@@ -66,10 +66,10 @@ pub fn list(notices: &[Notice]) -> Vec<Block> {
 }
 
 /// A finding that several records share is told once.
-fn notices<'a>(dossier: &'a Dossier) -> Vec<Notice<'a>> {
+fn notices<'a>(data: &'a ReportData) -> Vec<Notice<'a>> {
     let mut alike: Vec<(&Finding, Vec<&str>)> = Vec::new();
     let mut places = BTreeMap::new();
-    for entry in &dossier.entries {
+    for entry in &data.entries {
         for finding in &entry.record.findings {
             let key = (finding.severity, &finding.message, finding.time.map(|time| time.0.to_bits()));
             let place = *places.entry(key).or_insert(alike.len());
@@ -86,7 +86,7 @@ fn notices<'a>(dossier: &'a Dossier) -> Vec<Notice<'a>> {
             .time
             .filter(|time| time.0 > 0.0)
             .map(|time| format!("{} after the start", clock_time(time)));
-        let parts = [(!dossier.is_single()).then(|| some_of(&titles)), time];
+        let parts = [(!data.is_single()).then(|| some_of(&titles)), time];
         let place = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
         Notice { place, ..Notice::new(finding.severity, &finding.message) }
     };

@@ -2,20 +2,20 @@
 
 use super::Section;
 use super::blocks::{self, Badge, Block, Cell, Paper};
-use super::dossier::Dossier;
+use super::data::ReportData;
 use crate::analysis::fleet::{Distribution, Fleet};
-use crate::record::Severity;
+use crate::base::units::counted;
+use crate::domain::record::Severity;
 use crate::report::fleet::{self, Sources};
 use crate::report::svg;
-use crate::units::counted;
 
-pub fn section(dossier: &Dossier) -> Section {
+pub fn section(data: &ReportData) -> Section {
     Section {
         id: "fleet",
         title: "The fleet",
         lead: "A job runs at the pace of its slowest device. Each result is set against the median of the same test \
                on the same hardware, so a sound fleet makes one narrow heap at 100%. A diamond is an outlier.",
-        blocks: dossier.fleet.as_ref().map(blocks).unwrap_or_default(),
+        blocks: data.fleet.as_ref().map(blocks).unwrap_or_default(),
     }
 }
 

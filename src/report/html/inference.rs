@@ -2,21 +2,21 @@
 
 use super::Section;
 use super::blocks::{self, Block, Tile};
-use super::dossier::Dossier;
+use super::data::ReportData;
 use crate::analysis::inference::users;
-use crate::record::Record;
-use crate::record::inference::{Inference, Level};
+use crate::base::units::percent;
+use crate::domain::record::Record;
+use crate::domain::record::inference::{Inference, Level};
 use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, money};
 use crate::report::svg;
-use crate::units::percent;
 
-pub fn section(dossier: &Dossier) -> Section {
+pub fn section(data: &ReportData) -> Section {
     Section {
         id: "inference",
         title: "Serving under an SLA",
         lead: "More users at once get more tokens out of a chip, but each waits longer: for the first token (TTFT) \
                and for every later one (TPOT). What counts is the highest level at which both stay within their limits.",
-        blocks: dossier.each(|record| record.inference.iter().flat_map(|own| blocks(record, own)).collect()),
+        blocks: data.each(|record| record.inference.iter().flat_map(|own| blocks(record, own)).collect()),
     }
 }
 

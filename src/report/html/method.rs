@@ -2,23 +2,23 @@
 
 use super::Section;
 use super::blocks::{self, Block, Paper};
-use super::dossier::{Dossier, chips, kinds, moment};
-use crate::record::{Device, Host, Measurement, Record, Statistic};
+use super::data::{ReportData, chips, kinds, moment};
+use crate::base::units::{counted, percent, whole_percent};
+use crate::domain::record::{Device, Host, Measurement, Record, Statistic};
+use crate::domain::spec::{Basis, Spec};
 use crate::report::terminal::results::{self, label};
-use crate::spec::{Basis, Sheet};
-use crate::units::{counted, percent, whole_percent};
 
 const MOST_DEVICES: usize = 64;
 const MOST_HOSTS: usize = 8;
 
-pub fn section(dossier: &Dossier) -> Section {
+pub fn section(data: &ReportData) -> Section {
     Section {
         id: "method",
         title: "How it was measured",
         lead: "What is needed to trust these figures and to repeat them. Specs are dense, without sparsity; links are \
                counted in one direction; a GB is 10⁹ bytes. Memory bandwidth counts the bytes read plus \
                those written.",
-        blocks: dossier.each(blocks),
+        blocks: data.each(blocks),
     }
 }
 
@@ -63,7 +63,7 @@ fn host(host: &Host) -> String {
 }
 
 /// Told by the result that is the row's median.
-fn test(row: &[&Measurement], sheet: Option<&Sheet>) -> Option<Vec<String>> {
+fn test(row: &[&Measurement], sheet: Option<&Spec>) -> Option<Vec<String>> {
     let mut rated: Vec<_> = row.iter().filter(|result| result.rate().is_some()).collect();
     rated.sort_by_key(|result| result.rate().map(f64::to_bits));
     let result = rated.get(rated.len() / 2)?;
@@ -92,7 +92,7 @@ fn measured(result: &Measurement) -> String {
     joined(parts, "; ")
 }
 
-fn held_against(result: &Measurement, sheet: Option<&Sheet>) -> String {
+fn held_against(result: &Measurement, sheet: Option<&Spec>) -> String {
     let Some(key) = &result.spec_key else { return result.note.clone().unwrap_or_else(|| "no spec".into()) };
     let origin = sheet.and_then(|sheet| sheet.origins.get(key));
     let basis = origin.map(|origin| match origin.basis {

@@ -1,12 +1,12 @@
 //! The report as one HTML page that needs no script and no network.
 //!
-//! A section is a function from the [`Dossier`] to [`blocks`], which are the only source of markup.
+//! A section is a function from the [`ReportData`] to [`blocks`], which are the only source of markup.
 //! To add one, write that function in a file of its own and list it in [`page`].
 
 mod bars;
 mod blocks;
 mod comparison;
-mod dossier;
+mod data;
 mod findings;
 mod fleet;
 mod inference;
@@ -24,9 +24,9 @@ use askama::Template;
 
 use super::svg;
 use crate::analysis::compare::Comparison;
-use crate::record::Record;
+use crate::domain::record::Record;
 use blocks::Block;
-use dossier::Dossier;
+use data::ReportData;
 
 struct Section {
     /// Its anchor.
@@ -51,27 +51,27 @@ struct Page {
 
 /// Without records, the page holds the comparison alone.
 pub fn page(records: &[Record], comparison: Option<&Comparison>) -> String {
-    let dossier = Dossier::new(records, comparison);
+    let data = ReportData::new(records, comparison);
     let sections = [
-        findings::section(&dossier),
-        fleet::section(&dossier),
-        verdict::records(&dossier),
-        training::section(&dossier),
-        inference::section(&dossier),
-        ratios::section(&dossier),
-        plots::rooflines(&dossier),
-        sweeps::section(&dossier),
-        peers::section(&dossier),
-        scaling::section(&dossier),
-        soaks::section(&dossier),
-        plots::energy(&dossier),
-        comparison::section(&dossier),
-        method::section(&dossier),
+        findings::section(&data),
+        fleet::section(&data),
+        verdict::records(&data),
+        training::section(&data),
+        inference::section(&data),
+        ratios::section(&data),
+        plots::rooflines(&data),
+        sweeps::section(&data),
+        peers::section(&data),
+        scaling::section(&data),
+        soaks::section(&data),
+        plots::energy(&data),
+        comparison::section(&data),
+        method::section(&data),
     ];
     let page = Page {
-        title: dossier.title(),
-        subtitle: dossier.subtitle(),
-        opening: [verdict::banner(&dossier), comparison::outcome(&dossier)].into_iter().flatten().collect(),
+        title: data.title(),
+        subtitle: data.subtitle(),
+        opening: [verdict::banner(&data), comparison::outcome(&data)].into_iter().flatten().collect(),
         sections: sections.into_iter().filter(|section| !section.blocks.is_empty()).collect(),
         dark_plots: svg::dark_styles(),
     };

@@ -4,12 +4,12 @@ use askama::Template;
 
 use super::Section;
 use super::blocks::{self, Badge, Block};
-use super::dossier::Dossier;
-use crate::grouping::{distinct, grouped};
-use crate::record::{Index, Measurement, Record, Status};
+use super::data::ReportData;
+use crate::base::grouping::{distinct, grouped};
+use crate::base::stats;
+use crate::base::units::{ByteRate, significant};
+use crate::domain::record::{Index, Measurement, Record, Status};
 use crate::report::terminal::results::verdict;
-use crate::stats;
-use crate::units::{ByteRate, significant};
 
 const MOST_MAPS: usize = 4;
 
@@ -30,13 +30,13 @@ struct Map<'a> {
     fastest: ByteRate,
 }
 
-pub fn section(dossier: &Dossier) -> Section {
+pub fn section(data: &ReportData) -> Section {
     Section {
         id: "peers",
         title: "Device to device",
         lead: "How fast each device copies to each other, in GB/s. Behind a switch all squares are alike, and a weak \
                row or column points at that device's links.",
-        blocks: dossier.each(maps),
+        blocks: data.each(maps),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::Section;
 use super::blocks;
-use super::dossier::Dossier;
+use super::data::ReportData;
 use crate::analysis::roofline;
 use crate::report::svg::{self, Precisions};
 
-pub fn rooflines(dossier: &Dossier) -> Section {
-    let blocks = dossier.each(|record| {
+pub fn rooflines(data: &ReportData) -> Section {
+    let blocks = data.each(|record| {
         let has_roofline = record.soak.is_none() && record.training.is_none() && record.inference.is_none();
         let mut subjects = if has_roofline { roofline::of_record(record) } else { Vec::new() };
         subjects.retain(|subject| !subject.is_empty());
@@ -23,8 +23,8 @@ pub fn rooflines(dossier: &Dossier) -> Section {
     }
 }
 
-pub fn energy(dossier: &Dossier) -> Section {
-    let blocks = dossier
-        .each(|record| record.energy.iter().map(|_| blocks::wide_plot(&svg::energy(record))).collect());
+pub fn energy(data: &ReportData) -> Section {
+    let blocks =
+        data.each(|record| record.energy.iter().map(|_| blocks::wide_plot(&svg::energy(record))).collect());
     Section { id: "energy", title: "Energy", lead: "What a unit of work costs in electricity.", blocks }
 }

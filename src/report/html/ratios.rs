@@ -3,13 +3,13 @@
 use super::Section;
 use super::bars::{self, Bar, Group};
 use super::blocks::{self, Badge, Block, Tile};
-use super::dossier::{Dossier, Entry, chips, kinds};
-use crate::grouping::{distinct, grouped};
-use crate::record::{Device, Measurement};
+use super::data::{Entry, ReportData, chips, kinds};
+use crate::base::grouping::{distinct, grouped};
+use crate::base::stats;
+use crate::base::units::{capitalised, counted, scaled, whole_percent};
+use crate::domain::record::{Device, Measurement};
+use crate::domain::spec::Basis;
 use crate::report::terminal::results::{self, label, size, with_broken_points};
-use crate::spec::Basis;
-use crate::stats;
-use crate::units::{capitalised, counted, scaled, whole_percent};
 
 const MOST_CHARTS: usize = 24;
 const LONGEST_BAR: f64 = 1.6;
@@ -28,18 +28,17 @@ struct Row<'a> {
     verdict: &'static str,
 }
 
-pub fn section(dossier: &Dossier) -> Section {
-    let all = dossier
+pub fn section(data: &ReportData) -> Section {
+    let all = data
         .entries
         .iter()
         .filter(|entry| entry.record.inference.is_none())
         .flat_map(|entry| kinds(entry.record).into_iter().map(move |siblings| Kind { entry, siblings }));
     let pools = grouped(all, |Kind { entry, siblings }| {
-        let (device, own) = (siblings[0], (!dossier.is_crowded()).then_some(&entry.title));
+        let (device, own) = (siblings[0], (!data.is_crowded()).then_some(&entry.title));
         (own, &device.name, &device.backend, &device.spec, entry.record.soak.is_some())
     });
-    let mut blocks: Vec<Block> =
-        pools.iter().take(MOST_CHARTS).flat_map(|pool| chart(dossier, pool)).collect();
+    let mut blocks: Vec<Block> = pools.iter().take(MOST_CHARTS).flat_map(|pool| chart(data, pool)).collect();
     if pools.len() > MOST_CHARTS {
         let more = counted(pools.len() - MOST_CHARTS, "more kind");
         blocks.push(blocks::note(&format!(
@@ -55,7 +54,7 @@ pub fn section(dossier: &Dossier) -> Section {
     }
 }
 
-fn chart(dossier: &Dossier, pool: &[Kind]) -> Vec<Block> {
+fn chart(data: &ReportData, pool: &[Kind]) -> Vec<Block> {
     let (rows, unsupported) = rows(pool);
     if rows.is_empty() && unsupported.is_empty() {
         return Vec::new();
@@ -67,9 +66,9 @@ fn chart(dossier: &Dossier, pool: &[Kind]) -> Vec<Block> {
     let families = grouped(&rows, |row| family_name(row.first()));
     let tiles: Vec<Tile> = families.iter().filter_map(|rows| tile(rows)).collect();
     let groups: Vec<Group> = families.into_iter().map(group).collect();
-    let is_only = dossier.is_single() && kinds(pool[0].entry.record).len() == 1;
+    let is_only = data.is_single() && kinds(pool[0].entry.record).len() == 1;
     let blocks = [
-        (!is_only).then(|| blocks::heading(&heading(dossier, pool))),
+        (!is_only).then(|| blocks::heading(&heading(data, pool))),
         (tiles.len() > 1).then(|| blocks::tiles(&tiles)),
         (!rows.is_empty()).then(|| bars::chart(&groups, "spec", LONGEST_BAR)),
         (!unsupported.is_empty())
@@ -78,12 +77,12 @@ fn chart(dossier: &Dossier, pool: &[Kind]) -> Vec<Block> {
     blocks.into_iter().flatten().collect()
 }
 
-fn heading(dossier: &Dossier, pool: &[Kind]) -> String {
+fn heading(data: &ReportData, pool: &[Kind]) -> String {
     let devices: Vec<&Device> = pool.iter().flat_map(|kind| kind.siblings.iter().copied()).collect();
     let Entry { title, record } = pool[0].entry;
     let backend = devices[0].backend.as_ref().map(|backend| format!(" ({backend})")).unwrap_or_default();
     match pool.len() {
-        1 if dossier.is_single() => chips(&devices) + &backend,
+        1 if data.is_single() => chips(&devices) + &backend,
         1 if record.name.is_none() && kinds(record).len() == 1 => title.clone(),
         1 => format!("{title}: {}{backend}", chips(&devices)),
         count => {

@@ -2,24 +2,24 @@
 
 use super::Section;
 use super::blocks::{self, Block, Paper, Tile};
-use super::dossier::Dossier;
-use crate::record::cluster::{
+use super::data::ReportData;
+use crate::base::units::{Seconds, counted, percent, whole_percent};
+use crate::domain::record::cluster::{
     Bisection, Cluster, Culprit, CulpritKind, Curve, CurvePoint, Fit, Projection, Search,
 };
 use crate::report::fleet::some_of;
 use crate::report::job::{POOR_FIT, SINGLE_PAIR, TWO_NODES};
 use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
-use crate::units::{Seconds, counted, percent, whole_percent};
 
 const MOST_CULPRITS: usize = 32;
 
-pub fn section(dossier: &Dossier) -> Section {
+pub fn section(data: &ReportData) -> Section {
     Section {
         id: "scaling",
         title: "Scaling",
         lead: "How a collective fares as more ranks take part, by the time of its slowest rank. Solid lines were \
                measured. A projection was not: it extends a fit, and knows nothing of switches that the job never crossed.",
-        blocks: dossier.each(|record| record.cluster.as_ref().map(blocks).unwrap_or_default()),
+        blocks: data.each(|record| record.cluster.as_ref().map(blocks).unwrap_or_default()),
     }
 }
 

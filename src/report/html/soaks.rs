@@ -2,20 +2,19 @@
 
 use super::Section;
 use super::blocks::{self, Block, Tile};
-use super::dossier::Dossier;
-use crate::record::journal::PowerScope;
-use crate::record::{PowerSummary, Record, Soak, SoakedDevice};
+use super::data::ReportData;
+use crate::domain::record::journal::PowerScope;
+use crate::domain::record::{PowerSummary, Record, Soak, SoakedDevice};
 use crate::report::svg;
 use crate::report::terminal::soak::{DEVICE_HEADINGS, clock_time, device_rows, kilowatt_hours};
 
-pub fn section(dossier: &Dossier) -> Section {
+pub fn section(data: &ReportData) -> Section {
     Section {
         id: "soaks",
         title: "Under sustained load",
         lead: "A soak keeps every device at full load and checks its arithmetic. Sound devices draw level lines that \
                stay together.",
-        blocks: dossier
-            .each(|record| record.soak.as_ref().map(|soak| blocks(record, soak)).unwrap_or_default()),
+        blocks: data.each(|record| record.soak.as_ref().map(|soak| blocks(record, soak)).unwrap_or_default()),
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::Section;
 use super::blocks::{self, Block, Paper};
-use super::dossier::{Dossier, chips, kinds};
-use crate::grouping::grouped;
-use crate::record::{Device, Measurement, Record};
+use super::data::{ReportData, chips, kinds};
+use crate::base::grouping::grouped;
+use crate::base::stats;
+use crate::base::units::{ByteRate, Bytes, Seconds};
+use crate::domain::record::{Device, Measurement, Record};
 use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
 use crate::report::terminal::results::label;
-use crate::stats;
-use crate::units::{ByteRate, Bytes, Seconds};
 
 /// A line through fewer sizes would suggest a shape that was not measured.
 const FEWEST_FOR_A_LINE: usize = 3;
@@ -24,8 +24,8 @@ struct Curve {
     times: Vec<(Bytes, f64)>,
 }
 
-pub fn section(dossier: &Dossier) -> Section {
-    let blocks = dossier.each(|record| {
+pub fn section(data: &ReportData) -> Section {
+    let blocks = data.each(|record| {
         let kinds = kinds(record);
         let of_kind = |siblings: &Vec<&Device>| {
             let mut own = blocks(&curves(record, siblings));

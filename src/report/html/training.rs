@@ -2,18 +2,18 @@
 
 use super::Section;
 use super::blocks::{self, Block, Paper, Tile};
-use super::dossier::Dossier;
-use crate::record::training::{Run, Training};
+use super::data::ReportData;
+use crate::domain::record::training::{Run, Training};
 use crate::report::svg::training as plots;
 use crate::report::training as words;
 
-pub fn section(dossier: &Dossier) -> Section {
+pub fn section(data: &ReportData) -> Section {
     Section {
         id: "training",
         title: "Training",
         lead: "What a real job got from each chip. MFU is the share of the chip's peak that went into the model's \
                own arithmetic; goodput is the share of the time that went into steps that were kept.",
-        blocks: dossier.each(|record| record.training.as_ref().map(all_sizes).unwrap_or_default()),
+        blocks: data.each(|record| record.training.as_ref().map(all_sizes).unwrap_or_default()),
     }
 }
 

@@ -4,8 +4,8 @@ use askama::Template;
 
 use super::Section;
 use super::blocks::{self, Badge, Block, Cell, Paper};
-use super::dossier::{Dossier, Entry, hardware};
-use crate::record::Verdict;
+use super::data::{Entry, ReportData, hardware};
+use crate::domain::record::Verdict;
 use crate::report::terminal::{closing_sentence, verdict_on_all};
 
 #[derive(Template)]
@@ -24,13 +24,13 @@ pub fn badge(verdict: Verdict) -> Badge {
     })
 }
 
-pub fn banner(dossier: &Dossier) -> Option<Block> {
-    let titled: Vec<_> = dossier.entries.iter().map(|entry| (entry.title.as_str(), entry.record)).collect();
-    let (verdict, sentence) = verdict_on_all(&titled, dossier.fleet.as_ref())?;
+pub fn banner(data: &ReportData) -> Option<Block> {
+    let titled: Vec<_> = data.entries.iter().map(|entry| (entry.title.as_str(), entry.record)).collect();
+    let (verdict, sentence) = verdict_on_all(&titled, data.fleet.as_ref())?;
     Some(Block::of(&Banner { badge: badge(verdict), sentence }))
 }
 
-pub fn records(dossier: &Dossier) -> Section {
+pub fn records(data: &ReportData) -> Section {
     const MOST_UNFOLDED: usize = 16;
     let row = |Entry { title, record }: &Entry| {
         let name =
@@ -38,7 +38,7 @@ pub fn records(dossier: &Dossier) -> Section {
         vec![name.into(), Cell::Badge(badge(record.verdict)), closing_sentence(record).into()]
     };
     let table = |entries: &[Entry]| blocks::table(&["Record", "Verdict", "Why"], entries.iter().map(row));
-    let (first, rest) = dossier.entries.split_at(dossier.entries.len().min(MOST_UNFOLDED));
+    let (first, rest) = data.entries.split_at(data.entries.len().min(MOST_UNFOLDED));
     let mut blocks = Vec::from_iter((first.len() > 1).then(|| table(first)));
     if !rest.is_empty() {
         blocks.push(blocks::folded(&format!("The other {}", rest.len()), Paper::Printed, &[table(rest)]));

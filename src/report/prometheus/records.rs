@@ -1,7 +1,7 @@
 //! The headline results of saved records, for a textfile collector or a push gateway.
 
 use super::{Exposition, label};
-use crate::record::{Index, Measurement, MeasurementVerdict, Record, Severity, Verdict};
+use crate::domain::record::{Index, Measurement, MeasurementVerdict, Record, Severity, Verdict};
 use crate::report::text::word;
 use crate::report::title;
 

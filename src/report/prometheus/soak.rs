@@ -2,8 +2,8 @@
 
 use super::{Exposition, label};
 use crate::analysis::soak::View;
-use crate::record::journal::{PowerScope, Sample};
-use crate::record::{Severity, SoakedDevice};
+use crate::domain::record::journal::{PowerScope, Sample};
+use crate::domain::record::{Severity, SoakedDevice};
 
 pub fn soak(View { record, latest, meter }: &View) -> String {
     let mut text = Exposition::default();

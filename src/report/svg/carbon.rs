@@ -1,7 +1,7 @@
 //! Grid intensity over time, and a job's CO2 for each start.
 
 use super::curves::{Figure, Panel};
-use crate::plan::carbon::{self, Job, Plan, Series, Unix, emissions};
+use crate::analysis::planning::carbon::{self, Job, Plan, Series, Unix, emissions};
 
 const MOST_REGIONS: usize = 8;
 const MOST_POINTS: i64 = 600;

@@ -6,7 +6,7 @@ use super::geometry::{Point, Rect, Segment};
 use super::legend;
 use super::scale::{LinearScale, extent};
 use super::typeset::{elided, width, wrapped};
-use crate::units::significant;
+use crate::base::units::significant;
 
 const WIDTH: f64 = 1000.0;
 const MARGIN: f64 = 24.0;

@@ -5,11 +5,11 @@ use super::curves::{Figure, Panel};
 use super::geometry::{Point, Rect};
 use super::typeset::elided;
 use crate::analysis::energy::Curve;
-use crate::grouping::{distinct, grouped};
-use crate::record::Record;
-use crate::record::energy::{EnergyCost, LimitAdvice, LimitPoint, PowerSweep};
+use crate::base::grouping::{distinct, grouped};
+use crate::base::stats;
+use crate::domain::record::Record;
+use crate::domain::record::energy::{EnergyCost, LimitAdvice, LimitPoint, PowerSweep};
 use crate::report::energy::{median_cost, per_unit, picojoules, recommended, trade};
-use crate::stats;
 
 const WIDTH: f64 = 1000.0;
 const MARGIN: f64 = 24.0;

@@ -7,7 +7,7 @@ use super::canvas::{ALARM, Anchor, Canvas, FAINT, Font, INK, Marker, PALETTE, St
 use super::geometry::{Point, Rect, Segment};
 use super::scale::{LinearScale, extent};
 use super::typeset::elided;
-use crate::units::significant;
+use crate::base::units::significant;
 
 const WIDTH: f64 = 460.0;
 const LEFT: f64 = 166.0;

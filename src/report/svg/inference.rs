@@ -3,10 +3,10 @@
 use super::curves::{Figure, Panel};
 use super::scale::extent;
 use crate::analysis::inference::users;
-use crate::record::Record;
-use crate::record::inference::{Inference, Level};
+use crate::base::units::Seconds;
+use crate::domain::record::Record;
+use crate::domain::record::inference::{Inference, Level};
 use crate::report::inference::{conditions, subject};
-use crate::units::Seconds;
 
 type Time = fn(&Level) -> Option<Seconds>;
 

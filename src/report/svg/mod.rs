@@ -34,7 +34,7 @@ pub use training_plan::training_plan;
 pub use typeset::is_hidden;
 
 use crate::analysis;
-use crate::record::Record;
+use crate::domain::record::Record;
 
 /// The plot of whichever command made the record.
 pub fn plot_of(record: &Record) -> String {

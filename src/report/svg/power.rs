@@ -1,9 +1,9 @@
 //! The plot of a power plan: work against the power limit after a sweep, or else power against chips.
 
 use super::curves::{Figure, Panel};
-use crate::plan::power::{Filling, FixedSupply, Plan, print_power};
+use crate::analysis::planning::power::{Filling, FixedSupply, Plan, print_power};
+use crate::base::units::{Watts, grouped};
 use crate::report::energy::change;
-use crate::units::{Watts, grouped};
 
 pub fn power(plan: &Plan) -> String {
     plan.fixed_supply.as_ref().map_or_else(|| site(plan), fixed_supply).draw()

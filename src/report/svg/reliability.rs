@@ -1,11 +1,11 @@
 //! The plot of a plan of reliability: goodput against the checkpoint interval, and failures over time.
 
 use super::curves::{Figure, Panel, stacked};
-use crate::plan::reliability::history::History;
-use crate::plan::reliability::trend::{Period, Trend};
-use crate::plan::reliability::{Outcome, Plan};
+use crate::analysis::planning::reliability::history::History;
+use crate::analysis::planning::reliability::trend::{Period, Trend};
+use crate::analysis::planning::reliability::{Outcome, Plan};
+use crate::base::units::{Seconds, percent};
 use crate::report::reliability::{long, on, trend};
-use crate::units::{Seconds, percent};
 
 const STEPS: u32 = 200;
 

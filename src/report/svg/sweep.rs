@@ -6,7 +6,7 @@ use super::geometry::{Point, Rect};
 use super::legend;
 use super::scale::{LinearScale, LogScale, Tick, extent};
 use super::typeset::{BOLD, elided};
-use crate::units::{ByteRate, Bytes, Seconds};
+use crate::base::units::{ByteRate, Bytes, Seconds};
 
 const WIDTH: f64 = 460.0;
 const MARGIN: f64 = 12.0;

@@ -1,7 +1,7 @@
 //! A soak over time: rate, power, temperature and clock, with its findings marked.
 
 use super::curves::{Figure, Panel};
-use crate::record::{Moment, Record, Severity, Soak};
+use crate::domain::record::{Moment, Record, Severity, Soak};
 
 const MOST_EVENTS: usize = 12;
 

@@ -1,7 +1,7 @@
 //! A job's step times with its warm-up and restarts marked, and the rate of a chip at each size.
 
 use super::curves::{Figure, Panel};
-use crate::record::training::{Restart, Run, Training};
+use crate::domain::record::training::{Restart, Run, Training};
 use crate::report::training as words;
 
 const MOST_RESTARTS: usize = 12;

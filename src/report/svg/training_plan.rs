@@ -6,9 +6,9 @@ use super::geometry::{Point, Rect, Segment};
 use super::legend;
 use super::scale::{LinearScale, LogScale, Tick, extent};
 use super::typeset::wrapped;
-use crate::plan::training::{self, Part, Plan};
+use crate::analysis::planning::training::{self, Part, Plan};
+use crate::base::units::grouped;
 use crate::report::training_plan::{cautions, layout, sizes, title};
-use crate::units::grouped;
 
 const WIDTH: f64 = 1000.0;
 const MARGIN: f64 = 24.0;

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use console::style;
 
 use crate::analysis::fleet::Fleet;
-use crate::grouping::{distinct, first_of, grouped};
-use crate::record::cluster::WRONG_SOURCE;
-use crate::record::{Measurement, MeasurementVerdict, Record, Severity, Verdict};
+use crate::base::grouping::{distinct, first_of, grouped};
+use crate::base::units::whole_percent;
+use crate::domain::record::cluster::WRONG_SOURCE;
+use crate::domain::record::{Measurement, MeasurementVerdict, Record, Severity, Verdict};
 use crate::report::{fleet, reasons, text};
-use crate::units::whole_percent;
 
 pub fn closing_line(record: &Record) -> String {
     verdict_line(record.verdict, &closing_sentence(record))

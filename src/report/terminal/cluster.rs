@@ -1,12 +1,12 @@
 //! What a job of several processes adds to the screen: its curves, their projection and its pairs.
 
-use crate::grouping::distinct;
-use crate::record::cluster::{Bisection, Cluster, Curve, CurvePoint, Fit, Search, Steps};
-use crate::record::{Host, Record};
+use crate::base::grouping::distinct;
+use crate::base::units::{counted, whole_percent};
+use crate::domain::record::cluster::{Bisection, Cluster, Curve, CurvePoint, Fit, Search, Steps};
+use crate::domain::record::{Host, Record};
 use crate::report::job::{POOR_FIT, SINGLE_PAIR, TWO_NODES};
 use crate::report::text;
 use crate::report::text::{cell, spaced};
-use crate::units::{counted, whole_percent};
 
 /// Empty for any other record.
 pub fn job(record: &Record) -> String {

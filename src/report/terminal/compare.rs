@@ -3,7 +3,7 @@
 use console::{measure_text_width, style};
 
 use crate::analysis::compare::Comparison;
-use crate::record::Finding;
+use crate::domain::record::Finding;
 use crate::report::comparison::{self, Grid};
 use crate::report::text;
 
@@ -24,14 +24,14 @@ pub fn comparison(comparison: &Comparison) -> String {
 
 fn titled(grid: &Grid) -> String {
     let parts: Vec<String> = column_runs(grid).iter().map(|columns| table(grid, columns)).collect();
-    format!("{}\n{}", style(text::inert(&grid.title)).bold().underlined(), parts.join("\n"))
+    format!("{}\n{}", style(text::sanitize(&grid.title)).bold().underlined(), parts.join("\n"))
 }
 
 /// The chips' columns, in as many runs as it takes to fit the terminal.
 fn column_runs(grid: &Grid) -> Vec<Vec<usize>> {
     let width = |column: usize| {
         let cells = [&grid.headings].into_iter().chain(&grid.rows);
-        cells.map(|row| measure_text_width(&text::inert(&row[column]))).max().unwrap_or(0)
+        cells.map(|row| measure_text_width(&text::sanitize(&row[column]))).max().unwrap_or(0)
     };
     let room = text::terminal_width().unwrap_or(WIDTH).saturating_sub(width(0));
     let mut runs: Vec<Vec<usize>> = Vec::new();

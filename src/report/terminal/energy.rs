@@ -2,13 +2,13 @@
 
 use super::{findings, heading, results};
 use crate::analysis::energy::power_of;
-use crate::grouping::{distinct, grouped};
-use crate::record::energy::{Energy, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep};
-use crate::record::{Device, Measurement, Record, Status};
+use crate::base::grouping::{distinct, grouped};
+use crate::base::stats;
+use crate::base::units::{Watts, scaled};
+use crate::domain::record::energy::{Energy, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep};
+use crate::domain::record::{Device, Measurement, Record, Status};
 use crate::report::energy::{change, median_cost, per_unit, recommended, trade};
 use crate::report::text::{paragraph, spaced, table};
-use crate::stats;
-use crate::units::{Watts, scaled};
 
 /// What was done, the energy that it saved, and the speed that it cost.
 const PUBLISHED: [[&str; 3]; 5] = [

@@ -4,7 +4,7 @@ use console::style;
 
 use super::closing::verdict_line;
 use crate::analysis::fleet::Fleet;
-use crate::record::Finding;
+use crate::domain::record::Finding;
 use crate::report::{fleet, text};
 
 pub fn fleet(fleet: &Fleet) -> String {
@@ -12,7 +12,7 @@ pub fn fleet(fleet: &Fleet) -> String {
         vec![fleet.groups.iter().map(|group| text::paragraph("", &fleet::group(group))).collect()];
     let headings = fleet::DISTRIBUTION_HEADINGS.map(|heading| heading.to_lowercase().replace(">on", "on"));
     for distributions in fleet::by_hardware(fleet) {
-        let title = style(text::inert(&distributions[0].hardware)).bold().underlined();
+        let title = style(text::sanitize(&distributions[0].hardware)).bold().underlined();
         let rows = distributions.iter().map(fleet::distribution_row);
         sections.push(format!("{title}\n{}", text::table(&headings.each_ref().map(String::as_str), rows)));
     }

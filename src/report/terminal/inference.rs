@@ -1,8 +1,8 @@
 //! A load test as a screen of text.
 
 use super::findings;
-use crate::record::Record;
-use crate::record::inference::Inference;
+use crate::domain::record::Record;
+use crate::domain::record::inference::Inference;
 use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, subject};
 use crate::report::text::{paragraph, spaced, table};
 

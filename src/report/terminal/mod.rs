@@ -23,9 +23,9 @@ pub use fleet::fleet;
 pub use sweeps::{peer_matrix, sweeps};
 
 use super::{next_steps, roofline, text};
-use crate::grouping::distinct;
-use crate::record::{Device, DeviceKind, Finding, Record, Severity};
-use crate::units::counted;
+use crate::base::grouping::distinct;
+use crate::base::units::counted;
+use crate::domain::record::{Device, DeviceKind, Finding, Record, Severity};
 
 /// Everything but the closing line: devices, a row for each benchmark, ridge points and findings.
 pub fn screen(record: &Record) -> String {

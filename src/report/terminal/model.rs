@@ -3,14 +3,14 @@
 use console::style;
 
 use crate::analysis::suitability::{Bound, Suitability};
-use crate::model::{Attention, Convention, Form, Layer, Model, Placed};
+use crate::base::units::{Bytes, counted, grouped, scaled, significant, whole_percent};
+use crate::domain::model::{Attention, Convention, Form, Layer, Model, Placed};
 use crate::report::roofline::peak_text;
 use crate::report::text::{self, paragraph};
-use crate::units::{Bytes, counted, grouped, scaled, significant, whole_percent};
 
 pub fn suitability(model: &Model, answer: &Suitability) -> String {
     let title =
-        style(text::inert(&format!("{} on {} x {}", model.name, answer.chips, answer.chip.name))).bold();
+        style(text::sanitize(&format!("{} on {} x {}", model.name, answer.chips, answer.chip.name))).bold();
     let lines = |facts: &[(&str, String)]| -> String {
         facts.iter().map(|(heading, fact)| paragraph(&format!("{heading:10}"), fact)).collect()
     };

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use console::style;
 
-use crate::grouping::{distinct, grouped};
-use crate::record::{
+use crate::base::grouping::{distinct, grouped};
+use crate::base::stats;
+use crate::base::units::{Bytes, scaled, whole_percent};
+use crate::domain::record::{
     Device, Direction, HostMemory, Measurement, MeasurementVerdict, Record, Statistic, Status,
 };
+use crate::domain::spec::Basis;
 use crate::report::text;
-use crate::spec::Basis;
-use crate::stats;
-use crate::units::{Bytes, scaled, whole_percent};
 
 /// Up to this size a message's time is latency.
 const SMALL_MESSAGE: Bytes = Bytes::kib(4);

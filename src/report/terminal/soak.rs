@@ -1,11 +1,11 @@
 //! A soak as text: its summary, and the line that stands in for the dashboard in a log.
 
 use crate::analysis::soak::View;
-use crate::record::journal::{PowerScope, Sample};
-use crate::record::{Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice};
+use crate::base::stats;
+use crate::base::units::{Celsius, Joules, Seconds, counted, percent, scaled, significant};
+use crate::domain::record::journal::{PowerScope, Sample};
+use crate::domain::record::{Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice};
 use crate::report::text;
-use crate::stats;
-use crate::units::{Celsius, Joules, Seconds, counted, percent, scaled, significant};
 
 /// A missing sensor is said to be missing.
 pub fn or_missing(reading: Option<impl ToString>) -> String {

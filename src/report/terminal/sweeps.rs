@@ -1,10 +1,10 @@
 //! Every point of a record's sweeps, as a table for each family and set of devices.
 
 use super::results::{label, size};
-use crate::grouping::{distinct, grouped};
-use crate::record::{Device, DeviceKind, Index, Measurement, Record};
+use crate::base::grouping::{distinct, grouped};
+use crate::base::units::{Bytes, scaled};
+use crate::domain::record::{Device, DeviceKind, Index, Measurement, Record};
 use crate::report::text;
-use crate::units::{Bytes, scaled};
 
 const PEER_COPY: &str = "transfer/p2p";
 
@@ -54,7 +54,7 @@ fn matrix(copies: &[&Measurement]) -> String {
     let rows = ids
         .iter()
         .map(|from| std::iter::once((*from).to_owned()).chain(ids.iter().map(|to| cell(from, to))).collect());
-    let columns: Vec<String> = ids.iter().map(|id| format!(">{}", text::inert(id))).collect();
+    let columns: Vec<String> = ids.iter().map(|id| format!(">{}", text::sanitize(id))).collect();
     let headings: Vec<&str> =
         std::iter::once("GB/s, from/to").chain(columns.iter().map(String::as_str)).collect();
     text::table(&headings, rows) + "\n"

@@ -1,6 +1,6 @@
 //! The largest job's figures, where its time went, and the loss from scaling.
 
-use crate::record::training::Training;
+use crate::domain::record::training::Training;
 use crate::report::{text, training as words};
 
 pub fn summary(training: &Training) -> String {

@@ -1,17 +1,19 @@
 //! Other programs' output: benchmarks, training logs, and a server's events.
 
-use roofmark::import::{self, Collective, Named};
-use roofmark::log_lines::LogLines;
-use roofmark::record::training::ChipPrice;
-use roofmark::units::Seconds;
-use roofmark::workload::inference::{ApiKey, answer};
-use roofmark::workload::training;
-use roofmark::{analysis, spec};
+use roofmark::analysis;
+use roofmark::base::text::log_lines::LogLines;
+use roofmark::base::units::Seconds;
+use roofmark::domain::record::training::ChipPrice;
+use roofmark::domain::spec;
+use roofmark::measure::import::training;
+use roofmark::measure::import::{self, Collective, Named};
+use roofmark::measure::inference::{ApiKey, answer};
 
 use crate::campaign::Target;
 use crate::consumers::{self, SMALL_MODEL};
+use crate::mutate;
+use crate::seeds;
 use crate::trial::Trial;
-use crate::{mutate, seeds};
 
 #[test]
 fn imports() {
@@ -59,7 +61,7 @@ fn event_streams() {
             let mut reader = answer::Reader::new(1000, &key);
             trial.bytes.chunks(piece).try_for_each(|bytes| reader.feed(bytes, Seconds(0.5)))?;
             let answer = reader.finish(Seconds(1.0))?;
-            Ok::<_, roofmark::workload::inference::Failure>((answer.ttft(), answer.tpot(), answer))
+            Ok::<_, roofmark::measure::inference::Failure>((answer.ttft(), answer.tpot(), answer))
         };
         let [whole, split] =
             [usize::MAX, trial.pick(&[1, 2, 7, 100])].map(|piece| trial.attempts(|| read(piece)));

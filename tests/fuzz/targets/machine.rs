@@ -5,15 +5,16 @@ use std::fs;
 use std::path::Path;
 
 use roofmark::analysis::fleet::hostlist;
-use roofmark::backend::cpu::dimms;
-use roofmark::cluster::Launch;
-use roofmark::host::pci::{self, BusAddress};
-use roofmark::host::{self, Topology, network};
-use roofmark::telemetry::{self, hwmon, meter};
+use roofmark::device::backend::cpu::dimms;
+use roofmark::device::host::pci::{self, BusAddress};
+use roofmark::device::host::{self, Topology, network};
+use roofmark::device::telemetry::{self, hwmon, meter};
+use roofmark::measure::cluster::Launch;
 
 use crate::campaign::Target;
+use crate::mutate;
+use crate::seeds;
 use crate::trial::Trial;
-use crate::{mutate, seeds};
 
 #[test]
 fn power_readings() {

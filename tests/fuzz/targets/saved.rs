@@ -2,20 +2,22 @@
 
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
+use roofmark::analysis::planning::training::Source;
 use roofmark::analysis::soak::Tally;
 use roofmark::analysis::suitability::Chip;
 use roofmark::analysis::{self, Expectation, roofline};
-use roofmark::plan::training::Source;
-use roofmark::record::file;
-use roofmark::record::journal::Reader;
+use roofmark::domain::model;
+use roofmark::domain::record::file;
+use roofmark::domain::record::journal::Reader;
+use roofmark::domain::spec;
 use roofmark::report::{self, dashboard, prometheus};
-use roofmark::{model, spec};
 use serde_json::Value;
 
 use crate::campaign::Target;
 use crate::consumers::{self, SMALL_MODEL, SOUND_RECORDS};
+use crate::mutate;
+use crate::seeds;
 use crate::trial::Trial;
-use crate::{mutate, seeds};
 
 /// With a few of its measurements, and of the moments of a soak.
 fn abridged(path: &str) -> Vec<u8> {

@@ -2,24 +2,25 @@
 
 use jiff::tz::TimeZone;
 use roofmark::analysis::compare::{Options, Source, from_table};
-use roofmark::import;
-use roofmark::plan::assumptions::Assumptions;
-use roofmark::plan::carbon::{self, Grid, Hints, Job};
-use roofmark::plan::reliability::causes::Selection;
-use roofmark::plan::reliability::estimate::Estimate;
-use roofmark::plan::reliability::history::{self, History, Sizing};
-use roofmark::plan::reliability::scheme::Mode;
-use roofmark::plan::reliability::{self, Checkpoints, Failures, Practice, Transfers};
-use roofmark::record::failures::Log;
+use roofmark::analysis::planning::assumptions::Assumptions;
+use roofmark::analysis::planning::carbon::{self, Grid, Hints, Job};
+use roofmark::analysis::planning::reliability::causes::Selection;
+use roofmark::analysis::planning::reliability::estimate::Estimate;
+use roofmark::analysis::planning::reliability::history::{self, History, Sizing};
+use roofmark::analysis::planning::reliability::scheme::Mode;
+use roofmark::analysis::planning::reliability::{self, Checkpoints, Failures, Practice, Transfers};
+use roofmark::base::text::table::time::DateOrder;
+use roofmark::base::text::table::{self, DecimalMark};
+use roofmark::base::units::{Seconds, Watts};
+use roofmark::domain::record::failures::Log;
+use roofmark::measure::import;
 use roofmark::report::{html, markdown, svg, terminal};
-use roofmark::table::time::DateOrder;
-use roofmark::table::{self, DecimalMark};
-use roofmark::units::{Seconds, Watts};
 
 use crate::campaign::Target;
 use crate::consumers::{self, SOUND_RECORDS};
+use crate::mutate;
+use crate::seeds;
 use crate::trial::Trial;
-use crate::{mutate, seeds};
 
 const MARKS: [Option<DecimalMark>; 3] = [None, Some(DecimalMark::Point), Some(DecimalMark::Comma)];
 

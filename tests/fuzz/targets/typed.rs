@@ -5,13 +5,14 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use roofmark::table::{DecimalMark, number, time};
-use roofmark::units::{ByteRate, Bytes, Celsius, FlopRate, Hertz, Joules, Seconds, TokenRate, Watts};
-use roofmark::workload::inference::Address;
+use roofmark::base::text::table::{DecimalMark, number, time};
+use roofmark::base::units::{ByteRate, Bytes, Celsius, FlopRate, Hertz, Joules, Seconds, TokenRate, Watts};
+use roofmark::measure::inference::Address;
 
 use crate::campaign::Target;
+use crate::mutate;
+use crate::seeds;
 use crate::trial::Trial;
-use crate::{mutate, seeds};
 
 const QUANTITIES: &str = "1GiB|1,5 kB|1.234,5 MB|400 Gb/s|3350 GB/s|989 TFLOPS|2EFLOP/s|1200 token/s|48h|500ms|1e3|\
     700 W|1.2 kW|1830MHz|3.6 MJ|85°C";

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 use super::chips;
+use crate::analysis::planning::assumptions::{Assumptions, Origin};
+use crate::analysis::planning::reliability::Failures;
+use crate::analysis::planning::reliability::causes::Selection;
+use crate::analysis::planning::reliability::estimate::Estimate;
+use crate::analysis::planning::reliability::goodput::{DEFAULT_CHIP_HOURS_PER_FAILURE, job_mtbf};
+use crate::analysis::planning::reliability::history::{self, DEFAULT_STATE, History, Sizing, Source};
+use crate::base::units::{Seconds, grouped};
 use crate::cli::plan::values::{share, time};
-use crate::import;
-use crate::plan::assumptions::{Assumptions, Origin};
-use crate::plan::reliability::Failures;
-use crate::plan::reliability::causes::Selection;
-use crate::plan::reliability::estimate::Estimate;
-use crate::plan::reliability::goodput::{DEFAULT_CHIP_HOURS_PER_FAILURE, job_mtbf};
-use crate::plan::reliability::history::{self, DEFAULT_STATE, History, Sizing, Source};
-use crate::record::failures::{Attempt, Log, Trace};
+use crate::domain::record::failures::{Attempt, Log, Trace};
+use crate::measure::import;
 use crate::report::reliability::{long, many};
-use crate::units::{Seconds, grouped};
 
 const DEFAULT_CHIPS_PER_NODE: u64 = 8;
 const DEFAULT_CONFIDENCE: f64 = 0.95;

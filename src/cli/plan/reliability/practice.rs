@@ -6,16 +6,16 @@ use anyhow::{Context, ensure};
 
 use super::chips;
 use crate::analysis::compare::Price;
+use crate::analysis::planning::assumptions::{Assumptions, Origin};
+use crate::analysis::planning::reliability::scheme::Mode;
+use crate::analysis::planning::reliability::spares::MOST_SPARES;
+use crate::analysis::planning::reliability::{Failures, Practice, Transfers};
+use crate::base::units::{ByteRate, Bytes, Seconds, in_currency};
 use crate::cli::plan::checkpoints;
 use crate::cli::plan::values::{hourly_price, share, time, time_or_zero};
 use crate::cli::values;
-use crate::plan::assumptions::{Assumptions, Origin};
-use crate::plan::reliability::scheme::Mode;
-use crate::plan::reliability::spares::MOST_SPARES;
-use crate::plan::reliability::{Failures, Practice, Transfers};
-use crate::record::{self, Record};
+use crate::domain::record::{self, Record};
 use crate::report::reliability::{long, many};
-use crate::units::{ByteRate, Bytes, Seconds, in_currency};
 
 const DEFAULT_REPAIR: Seconds = Seconds::DAY;
 

@@ -4,11 +4,11 @@ use anyhow::{Context, ensure};
 
 use super::values::{self, count};
 use crate::analysis::compare::Price;
+use crate::analysis::planning::training::{Fixed, Network, Recompute, Terms, Torus};
+use crate::base::units::{ByteRate, Seconds};
 use crate::cli::plan::checkpoints;
 use crate::cli::plan::values::{hourly_price, time, tokens};
 use crate::cli::values::network_rate;
-use crate::plan::training::{Fixed, Network, Recompute, Terms, Torus};
-use crate::units::{ByteRate, Seconds};
 
 #[derive(clap::Args)]
 #[command(

@@ -1,8 +1,8 @@
 //! The values of `plan training`'s own flags.
 
+use crate::analysis::planning::training::{MOST_CHIPS, Recompute, Torus};
+use crate::base::units::Precision;
 use crate::cli::values::{one_of, whole};
-use crate::plan::training::{MOST_CHIPS, Recompute, Torus};
-use crate::units::Precision;
 
 pub fn count(text: &str) -> Result<u64, String> {
     whole(text, MOST_CHIPS)

@@ -7,11 +7,11 @@ use super::scene::{Ceiling, NETWORK_WIDTH, Outline, ROOF_WIDTH, Scene, marker_of
 use super::selection::Selection;
 use super::{MARGIN, TEXT_WIDTH};
 use crate::analysis::roofline::RoofBasis;
+use crate::base::units::{FlopRate, Intensity};
 use crate::report::svg::canvas::{Anchor, Canvas, Colour, Font, INK, MUTED, Marker, Stroke};
 use crate::report::svg::geometry::{Point, Segment};
 use crate::report::svg::labels::stacked;
 use crate::report::svg::typeset::{elided, width, wrapped};
-use crate::units::{FlopRate, Intensity};
 
 const TEXT_SIZE: f64 = 12.0;
 const ROW_PITCH: f64 = 16.0;

@@ -2,8 +2,8 @@
 
 use super::plot::{Mark, Plot};
 use super::scene::{Scene, marker_of_phase};
-use crate::grouping::distinct;
-use crate::model::Placed;
+use crate::base::grouping::distinct;
+use crate::domain::model::Placed;
 
 /// Marks nearer than this, in pixels, share a label.
 const CROWD: f64 = 16.0;

@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 
 use super::operators;
 use super::scene::{Ceiling, NETWORK_WIDTH, Outline, ROOF_WIDTH, Scene, marker_of};
+use crate::base::units::{ByteRate, FlopRate, Intensity};
 use crate::report::roofline::peak_text;
 use crate::report::svg::axes::{self, Axis};
 use crate::report::svg::canvas::{Anchor, Canvas, Colour, Font, Marker, PAPER, Stroke};
@@ -11,7 +12,6 @@ use crate::report::svg::geometry::{Point, Rect, Segment};
 use crate::report::svg::labels::Placer;
 use crate::report::svg::scale::LogScale;
 use crate::report::svg::typeset;
-use crate::units::{ByteRate, FlopRate, Intensity};
 
 const LABEL_SIZE: f64 = 12.0;
 const ABOVE_LEFT: f64 = -0.8 * PI;

@@ -4,10 +4,10 @@
 
 use super::selection::importance;
 use crate::analysis::roofline::{Kernel, KernelKind, Peak, RoofBasis, Roofs, Subject};
-use crate::model::{Phase, Placed};
+use crate::base::units::FlopRate;
+use crate::domain::model::{Phase, Placed};
 use crate::report::roofline::peak_text;
 use crate::report::svg::canvas::{Colour, INK, Marker, PALETTE, Stroke};
-use crate::units::FlopRate;
 
 pub const ROOF_WIDTH: f64 = 2.0;
 pub const NETWORK_WIDTH: f64 = 0.9;

@@ -1,9 +1,9 @@
 //! When and where to run a job, on the screen.
 
-use crate::plan::carbon::{Job, Placement, Plan};
-use crate::plan::power::print_energy;
+use crate::analysis::planning::carbon::{Job, Placement, Plan};
+use crate::analysis::planning::power::print_energy;
+use crate::base::units::{counted, percent, significant};
 use crate::report::text::{self, paragraph};
-use crate::units::{counted, percent, significant};
 
 const MOST_REGIONS: usize = 20;
 const MOST_NOTES: usize = 12;

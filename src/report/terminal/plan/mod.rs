@@ -7,7 +7,7 @@ pub use training::training;
 pub mod carbon;
 pub mod power;
 
-use crate::plan::assumptions::Assumptions;
+use crate::analysis::planning::assumptions::Assumptions;
 use crate::report::text;
 
 pub fn assumptions(assumptions: &Assumptions) -> String {

@@ -1,10 +1,10 @@
 //! What racks and a site draw, on the screen.
 
-use crate::plan::power::{Filling, FixedSupply, Limit, Plan, Run, print_energy, print_power};
+use crate::analysis::planning::power::{Filling, FixedSupply, Limit, Plan, Run, print_energy, print_power};
+use crate::base::units::{Seconds, Watts, grouped, in_currency, significant};
 use crate::report::energy::change;
 use crate::report::reliability::many;
 use crate::report::text::{self, paragraph};
-use crate::units::{Seconds, Watts, grouped, in_currency, significant};
 
 pub fn screen(plan: &Plan) -> String {
     let subject = plan.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();

@@ -1,13 +1,13 @@
 //! A plan of reliability: how often the job fails, why, and what each kind of checkpoint leaves of its time.
 
-use crate::grouping;
-use crate::plan::reliability::causes::Cause;
-use crate::plan::reliability::history::{History, Source, Spread};
-use crate::plan::reliability::job::Shares;
-use crate::plan::reliability::{Basis, Outcome, Plan};
+use crate::analysis::planning::reliability::causes::Cause;
+use crate::analysis::planning::reliability::history::{History, Source, Spread};
+use crate::analysis::planning::reliability::job::Shares;
+use crate::analysis::planning::reliability::{Basis, Outcome, Plan};
+use crate::base::grouping;
+use crate::base::units::{grouped, in_currency, percent, significant};
 use crate::report::reliability::{long, many, on, trend};
 use crate::report::text;
-use crate::units::{grouped, in_currency, percent, significant};
 
 const MOST_CAUSES: usize = 10;
 

@@ -2,11 +2,11 @@
 
 use console::style;
 
-use crate::plan::training::{FasterNetwork, Limit, Memory, Part, Plan, Point};
+use crate::analysis::planning::training::{FasterNetwork, Limit, Memory, Part, Plan, Point};
+use crate::base::units::{Seconds, grouped, in_currency, percent, scaled, significant, whole_percent};
 use crate::report::terminal::model::{in_words, size};
 use crate::report::text::{self, paragraph};
 use crate::report::training_plan::{cautions, layout, sizes, title};
-use crate::units::{Seconds, grouped, in_currency, percent, scaled, significant, whole_percent};
 
 pub fn training(plan: &Plan) -> String {
     let load = format!(
@@ -34,7 +34,7 @@ pub fn training(plan: &Plan) -> String {
     let notes: String = plan.notes.iter().map(|note| paragraph("note: ", note)).collect();
     format!(
         "{}\n{}\n{}\n{}\n{}{notes}",
-        style(text::inert(&title(plan))).bold(),
+        style(text::sanitize(&title(plan))).bold(),
         facts.chain(cautions).collect::<String>(),
         step(plan),
         curve(plan),

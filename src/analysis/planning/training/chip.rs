@@ -1,0 +1,130 @@
+//! The rates that one chip sustains, from a record or else from its sheet.
+
+use crate::analysis::planning::assumptions::{Assumptions, Origin};
+use crate::analysis::roofline;
+use crate::analysis::suitability::Chip;
+use crate::base::units::{ByteRate, FlopRate, Precision};
+use crate::domain::record::{Device, DeviceKind, Measurement, Record, Statistic, Verdict};
+use crate::domain::spec::Spec;
+
+/// What a large GEMM reaches of the peak, for a chip with no healthy band to say so.
+const GEMM_SHARE: f64 = 0.75;
+/// What streaming reaches of the memory bandwidth.
+const MEMORY_SHARE: f64 = 0.9;
+/// The multiply-adds of the smallest GEMM that fills an accelerator.
+const LARGE_GEMM: f64 = 2048.0 * 2048.0 * 2048.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rates {
+    /// A large GEMM, in the precision of the layers' matrices.
+    pub linear: FlopRate,
+    /// The same for attention and logits, which stay in 16 bits under fp8.
+    pub wide: FlopRate,
+    pub memory: ByteRate,
+}
+
+/// What is known of the chip.
+pub struct Source {
+    /// Empty for a measured device without one.
+    pub sheet: Spec,
+    /// With one of the devices that the plan is for.
+    pub record: Option<(Record, Device)>,
+    pub linear: Chip,
+    wide: Chip,
+}
+
+impl Source {
+    pub fn of_sheet(sheet: Spec, precision: Option<Precision>) -> anyhow::Result<Self> {
+        let (linear, wide) = (Chip::of_sheet(&sheet, precision)?, Chip::of_sheet(&sheet, wide(precision))?);
+        Ok(Self { sheet, record: None, linear, wide })
+    }
+
+    pub fn of_record(record: Record, precision: Option<Precision>) -> anyhow::Result<Self> {
+        let linear = Chip::of_record(&record, precision)?;
+        let wide = Chip::of_record(&record, wide(precision))?;
+        let device = (roofline::by_device(&record).into_iter())
+            .find(|(_, subject)| subject.is_measured() && subject.name == linear.name)
+            .map(|(device, _)| device.clone())
+            .unwrap_or_default();
+        let sheet = device.sheet.as_deref().cloned().unwrap_or_default().believable();
+        Ok(Self { sheet, record: Some((record, device)), linear, wide })
+    }
+
+    /// The dense peak that the MFU is a share of.
+    pub fn peak(&self) -> Option<FlopRate> {
+        match self.record {
+            Some(_) => self.sheet.per_device(&format!("peak.{}", self.linear.precision)).map(FlopRate),
+            None => Some(self.linear.peak),
+        }
+    }
+
+    /// Why a record's rates may not be those that a job gets.
+    pub fn doubts(&self) -> Vec<String> {
+        let Some((record, device)) = &self.record else { return Vec::new() };
+        let is_used = |one: &&Measurement| {
+            let is_like = |id: &String| record.device(id).is_some_and(|other| other.name == device.name);
+            (one.family(), one.variant()) == ("gemm", self.linear.precision)
+                && one.headline
+                && one.rate().is_some()
+                && one.devices.first().is_some_and(is_like)
+        };
+        let gemms = || record.measurements.iter().filter(is_used);
+        let is_small = |one: &Measurement| {
+            let sides = [one.params.m, one.params.n, one.params.k];
+            let size: Option<f64> = sides.into_iter().map(|side| Some(side? as f64)).product();
+            size.is_some_and(|size| size < LARGE_GEMM)
+        };
+        let kinds = [
+            (
+                record.verdict == Verdict::Fail,
+                "The record's verdict is fail, so its rates may be a faulty chip's.",
+            ),
+            (
+                gemms().any(|one| one.statistic == Some(Statistic::Best)),
+                "The record's GEMM rate is that of its best run, not a sustained one, so the plan may be too fast.",
+            ),
+            (
+                device.kind == DeviceKind::Accelerator && gemms().any(is_small),
+                "The record's GEMM is too small to fill the chip, so the plan may be too slow. Measure without --shape.",
+            ),
+        ];
+        kinds.into_iter().filter(|(applies, _)| *applies).map(|(_, doubt)| doubt.into()).collect()
+    }
+
+    pub fn rates(&self, assumptions: &mut Assumptions) -> Rates {
+        let linear = self.gemm(&self.linear, assumptions);
+        let is_one = self.wide.precision == self.linear.precision;
+        let wide = if is_one { linear } else { self.gemm(&self.wide, assumptions) };
+        let Chip { bandwidth, bandwidth_basis, .. } = self.linear;
+        let (share, origin) = share_of(bandwidth_basis, MEMORY_SHARE);
+        let memory = bandwidth * share;
+        assumptions.note("memory rate", Some(memory.0), derated(memory, share, bandwidth), origin);
+        Rates { linear, wide, memory }
+    }
+
+    /// A sheet's peak is cut to what sound chips typically reach, or else to the middle of their band.
+    fn gemm(&self, chip: &Chip, assumptions: &mut Assumptions) -> FlopRate {
+        let band = |chip: &Chip| self.sheet.bands.get(&format!("gemm/{}", chip.precision));
+        let usual = band(chip)
+            .or(band(&self.wide))
+            .map(|band| band.typical.unwrap_or(band.floor.midpoint(band.ceiling)).clamp(1e-6, 1.0));
+        let (share, origin) = share_of(chip.peak_basis, usual.unwrap_or(GEMM_SHARE));
+        let rate = chip.peak * share;
+        let name = format!("{} GEMM rate", chip.precision);
+        assumptions.note(&name, Some(rate.0), derated(rate, share, chip.peak), origin);
+        rate
+    }
+}
+
+fn wide(precision: Option<Precision>) -> Option<Precision> {
+    precision.filter(|precision| *precision != Precision::Fp8)
+}
+
+fn share_of(basis: &str, usual: f64) -> (f64, Origin) {
+    if basis == "measured" { (1.0, Origin::Measured) } else { (usual, Origin::Sheet) }
+}
+
+/// `752 TFLOP/s (76% of 989.4 TFLOP/s)`.
+pub fn derated<T: std::fmt::Display>(rate: T, share: f64, stated: T) -> String {
+    if share == 1.0 { rate.to_string() } else { format!("{rate} ({:.0}% of {stated})", 100.0 * share) }
+}

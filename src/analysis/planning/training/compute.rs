@@ -1,0 +1,65 @@
+//! The time that a chip spends on its own work.
+
+use super::Job;
+use super::layout::{Layout, Recompute};
+use super::memory::{Held, OPTIMIZER_BYTES};
+use super::shape::VALUE_BYTES;
+use super::software::EXPERT_IMBALANCE;
+use crate::base::units::Seconds;
+
+/// Softmax, the loss and its gradient each go over the logits, partly in 32 bits.
+const BYTES_MOVED_PER_LOGIT: f64 = 16.0;
+/// Half of the operands are inputs, each read in 16 bits and written in 8.
+const CAST_BYTES_PER_OPERAND: f64 = 1.5;
+
+#[derive(Clone, Copy)]
+pub struct Work {
+    pub compute: Seconds,
+    pub memory_bound: Seconds,
+}
+
+impl Work {
+    pub fn total(self) -> Seconds {
+        self.compute + self.memory_bound
+    }
+}
+
+/// One micro batch through one layer, forward and backward.
+pub fn layer(job: &Job, layout: &Layout) -> Work {
+    let Job { shape, rates, software, .. } = job;
+    let (tp, passes) = (layout.tp as f64, layout.passes());
+    let tokens = layout.tokens(job.seq) / tp;
+    let imbalance = if layout.ep > 1 { EXPERT_IMBALANCE } else { 1.0 };
+    let matrices =
+        (shape.dense_flops + imbalance * shape.expert_flops) / (rates.linear.0 * software.gemm_share);
+    let attention = shape.attention_flops / (rates.wide.0 * software.attention_share);
+
+    // Counting the operands is what makes narrow shards and small experts slower than large matrices.
+    let operands = tp * shape.whole_operands + shape.split_operands;
+    let casts =
+        if job.is_fp8 { CAST_BYTES_PER_OPERAND * (shape.whole_operands + shape.split_operands) } else { 0.0 };
+    let per_pass = VALUE_BYTES * (operands + software.elementwise_trips * shape.elementwise_values()) + casts;
+    let redone = if layout.recompute == Recompute::Selective { 2.0 * shape.cheap_values() } else { 0.0 };
+    let weights = (2.0 * VALUE_BYTES + job.gradient_bytes) * Held::of_layers(job, layout, 1.0).total();
+    let bytes = tokens * (passes * per_pass + VALUE_BYTES * redone) + weights;
+    Work {
+        compute: Seconds(tokens * passes * (matrices + attention)),
+        memory_bound: Seconds(bytes / rates.memory.0),
+    }
+}
+
+/// One micro batch through the output projection and the loss.
+pub fn head(job: &Job, layout: &Layout) -> Work {
+    let tokens = layout.tokens(job.seq) / layout.tp as f64;
+    let flops = 6.0 * job.shape.head_parameters * tokens;
+    Work {
+        compute: Seconds(flops / (job.rates.wide.0 * job.software.gemm_share)),
+        memory_bound: Seconds(BYTES_MOVED_PER_LOGIT * job.shape.vocabulary * tokens / job.rates.memory.0),
+    }
+}
+
+/// The optimizer reads the gradients for their norm and again to apply them, and rewrites all else.
+pub fn update(job: &Job, layout: &Layout, held: Held) -> Seconds {
+    let bytes = 2.0 * job.gradient_bytes + 2.0 * OPTIMIZER_BYTES + VALUE_BYTES;
+    Seconds(bytes * held.updated(layout) / job.rates.memory.0)
+}

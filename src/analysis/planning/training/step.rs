@@ -1,0 +1,109 @@
+//! Where the time of one optimizer step goes.
+
+use serde::ser::{Serialize, Serializer};
+
+use super::communication::Routes;
+use super::layout::Layout;
+use super::memory::{Held, telling_stages};
+use super::{Job, compute};
+use crate::base::units::Seconds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Compute,
+    MemoryBound,
+    TensorParallel,
+    ContextParallel,
+    ExpertParallel,
+    PipelineParallel,
+    DataParallel,
+    PipelineBubble,
+    UnevenStages,
+    Stragglers,
+}
+
+impl Part {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Compute => "compute",
+            Self::MemoryBound => "memory-bound work",
+            Self::TensorParallel => "tensor-parallel traffic",
+            Self::ContextParallel => "context-parallel traffic",
+            Self::ExpertParallel => "expert-parallel traffic",
+            Self::PipelineParallel => "pipeline traffic",
+            Self::DataParallel => "data-parallel traffic",
+            Self::PipelineBubble => "pipeline bubble",
+            Self::UnevenStages => "uneven stages",
+            Self::Stragglers => "stragglers",
+        }
+    }
+}
+
+/// The mean chip's time. Traffic counts only as far as it does not hide behind work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Step(pub [(Part, Seconds); 10]);
+
+impl Serialize for Step {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0)
+    }
+}
+
+impl Step {
+    pub fn new(job: &Job, layout: &Layout, routes: &Routes) -> Self {
+        let (layer, head) = (compute::layer(job, layout), compute::head(job, layout));
+        let [tensor, context, expert] = [Routes::tensor, Routes::context, Routes::expert]
+            .map(|wait| wait(routes, job, layout, layer.total()));
+        let whole_layer = layer.total() + tensor + context + expert;
+
+        // From here on, of one micro batch on one stage.
+        let (layers, stages) = (job.shape.layers, layout.pp);
+        let mean = |of_layer: Seconds, of_head: Seconds| {
+            (of_layer * layers as f64 + of_head) * (1.0 / stages as f64)
+        };
+        let usual = mean(whole_layer, head.total());
+        let last = whole_layer * (layers / stages) as f64 + head.total();
+        let slowest = last.0.max(whole_layer.0 * layers.div_ceil(stages) as f64);
+        let pipeline = routes.pipeline(job, layout, usual);
+
+        let held = telling_stages(layout).map(|stage| Held::on_stage(job, layout, stage));
+        let held = held.max_by(|one, other| one.total().total_cmp(&other.total())).expect("there is a stage");
+        let (count, none) = (layout.micro_batches as f64, Seconds(0.0));
+        let update = compute::update(job, layout, held);
+        let mut step = Self([
+            (Part::Compute, mean(layer.compute, head.compute) * count),
+            (Part::MemoryBound, mean(layer.memory_bound, head.memory_bound) * count + update),
+            (Part::TensorParallel, mean(tensor, none) * count),
+            (Part::ContextParallel, mean(context, none) * count),
+            (Part::ExpertParallel, mean(expert, none) * count),
+            (Part::PipelineParallel, pipeline * count),
+            (Part::DataParallel, routes.data(job, layout, held, usual + pipeline)),
+            (Part::PipelineBubble, (usual + pipeline) * idle_micro_batches(layout)),
+            (Part::UnevenStages, Seconds((slowest - usual.0).max(0.0)) * count),
+            (Part::Stragglers, none),
+        ]);
+        let waiting = step.total() * (job.software.straggling * (job.chips as f64).log2());
+        let [.., (_, stragglers)] = &mut step.0;
+        *stragglers = waiting;
+        step
+    }
+
+    pub fn total(&self) -> Seconds {
+        Seconds(self.0.iter().map(|(_, time)| time.0).sum())
+    }
+
+    /// The parts that take any time, the longest first.
+    pub fn longest_first(&self) -> Vec<(Part, Seconds)> {
+        let mut parts: Vec<_> = self.0.into_iter().filter(|(_, time)| time.0 > 0.0).collect();
+        parts.sort_by(|(_, one), (_, other)| other.0.total_cmp(&one.0));
+        parts
+    }
+}
+
+/// (p - 1) / v, and more where there are too few micro batches to fill the pipeline.
+fn idle_micro_batches(layout: &Layout) -> f64 {
+    let Layout { pp, virtual_stages: chunks, micro_batches, .. } = *layout;
+    let slots = (micro_batches * chunks + pp - 1).max(pp * chunks + micro_batches - 1);
+    (slots - micro_batches * chunks) as f64 / chunks as f64
+}

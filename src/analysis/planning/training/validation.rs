@@ -1,0 +1,38 @@
+//! What a plan rests on that no published run bears out. docs/plan-training.md lists the runs.
+
+use super::fabric::Wiring;
+use super::{Job, Layout, Source};
+use crate::domain::spec::Spec;
+
+const CHIPS_WITH_RUNS: [&str; 2] = ["h100-sxm", "a100-sxm4-80gb"];
+const LARGEST_CLUSTER: u64 = 16_384;
+const LARGEST_DOMAIN: u64 = 8;
+const LONGEST_SEQUENCE: u64 = 131_072;
+const NARROWEST_MODEL: f64 = 4096.0;
+
+/// The ways in which a plan differs from every run that the accuracy is stated for.
+pub fn unvalidated(source: &Source, job: &Job, layout: &Layout) -> Vec<&'static str> {
+    let has_runs = source.sheet.id.as_deref().is_some_and(|id| CHIPS_WITH_RUNS.contains(&id));
+    let is_switched = job.fabric.wiring == Wiring::Switch;
+    let kinds = [
+        (!has_runs, "this chip"),
+        (job.shape.experts > 1, "a mixture of experts"),
+        (!matches!(source.linear.precision, "bf16" | "fp16"), "arithmetic that is not 16-bit"),
+        (layout.zero == 3 && layout.replicas() > 1, "sharded weights (ZeRO 3)"),
+        (!is_switched, "a torus or a mesh"),
+        (is_switched && job.fabric.domain.min(job.chips) > LARGEST_DOMAIN, "a domain of more than 8 chips"),
+        (layout.tp > job.fabric.domain, "tensor parallelism across the network"),
+        (job.chips > LARGEST_CLUSTER, "more than 16,384 chips"),
+        (job.seq > LONGEST_SEQUENCE, "sequences over 131,072 tokens"),
+        (job.shape.hidden < NARROWEST_MODEL, "a hidden size under 4,096"),
+    ];
+    kinds.into_iter().filter_map(|(applies, kind)| applies.then_some(kind)).collect()
+}
+
+/// Whether the sheet says of itself, or of any figure, that it may still change.
+pub fn is_preliminary(sheet: &Spec) -> bool {
+    let notes = sheet.note.iter().chain(sheet.origins.values().filter_map(|origin| origin.note.as_ref()));
+    notes
+        .map(|note| note.to_lowercase())
+        .any(|note| note.contains("provisional") || note.contains("preliminary"))
+}

@@ -1,0 +1,213 @@
+//! Reads a log of any length a line at a time, as its program printed it: without the encoding,
+//! colours and prefixes that a shell or a launcher added.
+
+mod decode;
+mod prefix;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+
+use crate::base::units::Bytes;
+use decode::Text;
+pub use prefix::Source;
+
+/// Far above any line of a log, and enough for a JSON report that is written as one line.
+pub const LONGEST_LINE: Bytes = Bytes::mib(16);
+const MOST_LEARNED_PREFIXES: usize = 64;
+
+pub struct Line<'a> {
+    /// As an editor counts: the parts of a line that carriage returns divide share its number.
+    pub number: u64,
+    /// Trimmed, and without prefixes.
+    pub text: &'a str,
+    /// With its prefixes, for a reader that wants the time stamp.
+    pub whole: &'a str,
+    pub source: Source<'a>,
+    /// False for a last line that nothing ends, which may have been cut anywhere.
+    pub is_ended: bool,
+}
+
+pub struct LogLines {
+    name: String,
+    text: Text,
+    buffer: String,
+    /// Where the next line starts in `buffer`.
+    start: usize,
+    newlines: u64,
+    uncoloured: String,
+    learned: Vec<String>,
+    /// The host and rank of the line being read, since only its first part has a prefix.
+    carried: (u64, Option<String>, Option<u32>),
+}
+
+impl LogLines {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::new("standard input", io::stdin()));
+        }
+        let name = path.display().to_string();
+        ensure!(!path.is_dir(), "{name} is a folder; name the logs in it");
+        match File::open(path) {
+            Ok(file) => Ok(Self::new(&name, file)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                bail!("the log {name} does not exist; check the path")
+            }
+            Err(error) => bail!("cannot read the log {name}: {error}"),
+        }
+    }
+
+    pub fn new(name: &str, bytes: impl Read + 'static) -> Self {
+        Self {
+            name: name.into(),
+            text: Text::new(Box::new(bytes)),
+            buffer: String::new(),
+            start: 0,
+            newlines: 0,
+            uncoloured: String::new(),
+            learned: Vec::new(),
+            carried: (0, None, None),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Also takes this off later lines: a prefix that only its place before known text gives away.
+    pub fn learn_prefix(&mut self, prefix: &str) {
+        if self.learned.len() < MOST_LEARNED_PREFIXES && !self.learned.iter().any(|known| known == prefix) {
+            self.learned.push(prefix.into());
+        }
+    }
+
+    /// Learns host names without a digit, as in `alpha: `, if such words start all of the first lines.
+    /// Call it before reading, and only where the program's own lines cannot all look like that.
+    pub fn learn_hosts(&mut self) -> anyhow::Result<()> {
+        const LINES: usize = 40;
+        self.read_block()?;
+        let lines = self.buffer.lines().filter(|line| !line.is_empty()).take(LINES);
+        let hosts: Option<Vec<String>> = lines.map(|line| prefix::as_host(line).map(str::to_owned)).collect();
+        let hosts = hosts.unwrap_or_default();
+        if hosts.windows(2).any(|pair| pair[0] == pair[1]) {
+            hosts.iter().for_each(|host| self.learn_prefix(host));
+        }
+        Ok(())
+    }
+
+    fn read_block(&mut self) -> anyhow::Result<bool> {
+        self.text.append_to(&mut self.buffer).with_context(|| format!("cannot read {}", self.name))
+    }
+
+    pub fn next_line(&mut self) -> anyhow::Result<Option<Line<'_>>> {
+        let number = self.newlines + 1;
+        let mut searched = 0;
+        let length = loop {
+            let rest = &self.buffer.as_bytes()[self.start..];
+            if let Some(found) = memchr::memchr2(b'\n', b'\r', &rest[searched..]) {
+                break searched + found;
+            }
+            searched = rest.len();
+            ensure!(
+                searched as u64 <= LONGEST_LINE.0,
+                "{}, line {number}: the line is over {LONGEST_LINE} long; check that this is a log",
+                self.name
+            );
+            self.buffer.drain(..std::mem::take(&mut self.start));
+            if !self.read_block()? {
+                match searched {
+                    0 => return Ok(None),
+                    length => break length,
+                }
+            }
+        };
+        let (raw, after) = self.buffer[self.start..].split_at(length);
+        let ending = if after.starts_with("\r\n") { 2 } else { after.len().min(1) };
+        self.newlines += u64::from(after[..ending].ends_with('\n'));
+        self.start += length + ending;
+        let whole = without_colours(raw, &mut self.uncoloured);
+        let (mut source, text) = prefix::split(whole, &self.learned);
+        if self.carried.0 == number && source == Source::default() {
+            source = Source { host: self.carried.1.as_deref(), rank: self.carried.2 };
+        } else if &after[..ending] == "\r" {
+            self.carried = (number, source.host.map(str::to_owned), source.rank);
+        }
+        Ok(Some(Line { number, text, whole, source, is_ended: ending > 0 }))
+    }
+}
+
+/// Also drops the NULs that a crash leaves, and the byte order marks of joined files. The no-break
+/// spaces of text that was copied from a web page become plain ones.
+fn without_colours<'a>(raw: &'a str, plain: &'a mut String) -> &'a str {
+    const ESCAPE: char = '\x1b';
+    const MARK: char = '\u{feff}';
+    if memchr::memchr2(0x1b, 0, raw.as_bytes()).is_none() && raw.is_ascii() {
+        return raw;
+    }
+    plain.clear();
+    let mut rest = raw;
+    while let Some(at) = rest.bytes().position(|byte| matches!(byte, 0x1b | 0 | 0xc2 | 0xef)) {
+        plain.push_str(&rest[..at]);
+        let mut chars = rest[at..].chars();
+        match chars.next() {
+            Some(ESCAPE) => match chars.next() {
+                Some('[') => drop(chars.find(|c| ('@'..='~').contains(c))),
+                // A window title or a link.
+                Some(']') => {
+                    let ends_in_two = chars.find(|c| matches!(*c, '\x07' | ESCAPE)) == Some(ESCAPE);
+                    let _ = ends_in_two.then(|| chars.next());
+                }
+                Some('(' | ')') => drop(chars.next()),
+                _ => {}
+            },
+            Some('\0' | MARK) | None => {}
+            Some('\u{a0}') => plain.push(' '),
+            Some(other) => plain.push(other),
+        }
+        rest = chars.as_str();
+    }
+    plain.push_str(rest);
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(bytes: impl Read + 'static) -> anyhow::Result<Vec<(u64, String, bool)>> {
+        let (mut log, mut all) = (LogLines::new("log", bytes), Vec::new());
+        while let Some(line) = log.next_line()? {
+            all.push((line.number, line.text.to_owned(), line.is_ended));
+        }
+        Ok(all)
+    }
+
+    #[test]
+    fn every_encoding_ending_and_colour_gives_the_same_lines() {
+        let text = "a µs\r\n\x1b[38;2;1;2;3mb\x1b[0m\x1b(B\rc\n\x1b]0;title\x07d\u{a0}e";
+        let expected = [(1, "a µs", true), (2, "b", true), (2, "c", true), (3, "d e", false)];
+        for text in [text.to_owned(), format!("\u{feff}{text}")] {
+            let little = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let big = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            for bytes in [text.into_bytes(), little, big] {
+                let found = lines(io::Cursor::new(bytes)).unwrap();
+                assert_eq!(found, expected.map(|(number, text, ended)| (number, text.to_owned(), ended)));
+            }
+        }
+    }
+
+    #[test]
+    fn lines_survive_the_edges_of_the_buffer() {
+        let found = lines(io::Cursor::new("ééé 12\n".repeat(50_000))).unwrap();
+        assert!(found.len() == 50_000 && found.iter().all(|(_, text, _)| text == "ééé 12"));
+    }
+
+    #[test]
+    fn endless_input_is_refused() {
+        assert!(lines(io::repeat(b'a')).unwrap_err().to_string().contains("over 16 MiB"));
+        assert!(format!("{:#}", lines(io::repeat(0)).unwrap_err()).contains("not text"));
+    }
+}

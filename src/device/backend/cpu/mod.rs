@@ -1,0 +1,152 @@
+//! The CPU back end: all the cores that this process may use, as one device.
+
+#[cfg(target_arch = "aarch64")]
+mod arm;
+mod block;
+mod collective;
+pub mod dimms;
+pub mod gemm;
+mod intensity;
+pub mod isa;
+pub mod lanes;
+pub mod peak;
+mod reference;
+mod session;
+mod stream;
+mod team;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Backend, DeviceInfo, Discovery, Entry, Error, Limits, Result, Session};
+use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
+use crate::device::host::{self, Topology};
+use crate::domain::record::{Device, DeviceKind, Finding, Severity};
+use crate::domain::spec::{Basis, Origin, Spec};
+use isa::Isa;
+use team::Team;
+
+const NAME: &str = "cpu";
+const DEVICE_ID: &str = "cpu:0";
+/// Checking a reduction costs the square of its ranks, and more threads teach nothing new.
+const MOST_RANKS: usize = 16;
+
+pub const ENTRY: Entry =
+    Entry { name: NAME, prepare_process: |_| Ok(()), create: |_, _| Box::new(Cpu::detect()) };
+
+pub struct Cpu {
+    isa: Isa,
+    topology: Topology,
+}
+
+impl Cpu {
+    /// With the widest instruction set that this CPU has.
+    pub fn detect() -> Self {
+        Self::new(Isa::available().swap_remove(0), Topology::detect())
+    }
+
+    pub fn new(isa: Isa, topology: Topology) -> Self {
+        Self { isa, topology }
+    }
+
+    fn derive_sheet(&self, name: &str, findings: &mut Vec<Finding>) -> Result<Spec> {
+        let mut sheet = Spec { name: name.into(), ..Spec::default() };
+        let derived = |arithmetic| Origin { basis: Basis::Derived, source: Some(arithmetic), note: None };
+        let team = Team::new(self.topology.cpus.clone());
+        let mut best_share: Option<f64> = None;
+        for arithmetic in &self.isa.arithmetic {
+            let Some(peak) = peak::derive(arithmetic, &team, self.topology.cores)? else { continue };
+            let precision = arithmetic.precision.name();
+            sheet.clock.get_or_insert(peak.clock);
+            sheet.peak.insert(precision.into(), peak.rate);
+            sheet.origins.insert(format!("peak.{precision}"), derived(peak.arithmetic));
+            if matches!(arithmetic.precision, Precision::Fp32 | Precision::Fp64) {
+                best_share = Some(best_share.unwrap_or(0.0).max(peak.reachable / peak.rate));
+            }
+        }
+        if let Some(share) = best_share.filter(|share| *share < 0.8) {
+            let message = format!(
+                "A loop that touches no memory reaches only {:.0}% of the derived peak on all cores at once, \
+                 so they are busy, shared with other guests, or not all alike. No GEMM can do better.",
+                100.0 * share
+            );
+            findings.push(Finding::new("shared-cores", Severity::Info, &[DEVICE_ID.into()], message));
+        }
+        // A part of the cores cannot draw on all of the memory's channels.
+        if self.topology.is_whole_machine
+            && let Some((bandwidth, arithmetic)) =
+                dimms::memory_bandwidth(Path::new("/sys/firmware/dmi/entries"))
+        {
+            sheet.memory_bandwidth = Some(bandwidth);
+            sheet.origins.insert("memory_bandwidth".into(), derived(arithmetic));
+        }
+        Ok(sheet)
+    }
+
+    fn details(&self) -> BTreeMap<String, String> {
+        let huge_pages =
+            std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").unwrap_or_default();
+        let details = [
+            ("instruction_set", self.isa.name.to_owned()),
+            ("threads", self.topology.cpus.len().to_string()),
+            ("transparent_huge_pages", huge_pages.split(['[', ']']).nth(1).unwrap_or("unknown").to_owned()),
+        ];
+        details.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+
+    fn limits(&self, memory: Bytes) -> Limits {
+        // Code, stacks and packed panels come out of the same quarter as the arrays.
+        let overhead = Bytes::mib(48) + Bytes::mib(4) * self.topology.cpus.len() as u64;
+        let quarter = memory / 4;
+        Limits {
+            gemm_side: match self.topology.cores {
+                ..=8 => 2048,
+                9..=48 => 4096,
+                _ => 8192,
+            },
+            gemm_rotation: Bytes(0),
+            heats_with: None,
+            large_array: Bytes::mib(64),
+            large_transfer: Bytes::mib(64),
+            large_collective: Bytes::mib(64),
+            memory_budget: Bytes(quarter.0.saturating_sub(overhead.0)).max(quarter / 4),
+            memory_capacity: memory / 10 * 9,
+            ranks: self.topology.cpus.len().min(MOST_RANKS) as u32,
+            slowest_arithmetic: FlopRate(1e9) * self.topology.cores as f64,
+            slowest_traffic: ByteRate(2e8),
+            group_setup_timeouts: 0.0,
+        }
+    }
+}
+
+impl Backend for Cpu {
+    fn discover(&self) -> Result<Discovery> {
+        let name = &host::cpu_name();
+        let memory = host::usable_memory()
+            .ok_or_else(|| Error::Failed("cannot tell how much memory is free: is /proc mounted?".into()))?;
+        let mut findings = Vec::new();
+        let device = Device {
+            id: DEVICE_ID.into(),
+            backend: Some(NAME.into()),
+            name: name.into(),
+            kind: DeviceKind::Cpu,
+            memory: Some(memory),
+            compute_units: Some(self.topology.cores as u32),
+            caches: self.topology.caches.clone(),
+            details: self.details(),
+            sheet: Some(self.derive_sheet(name, &mut findings)?.into()),
+            ..Device::default()
+        };
+        Ok(Discovery {
+            devices: vec![DeviceInfo { device, limits: self.limits(memory) }],
+            findings,
+            absence: None,
+        })
+    }
+
+    fn open(&self) -> Result<Box<dyn Session>> {
+        Ok(Box::new(session::CpuSession::new(self)))
+    }
+}

@@ -1,0 +1,309 @@
+//! GEMM through cuBLASLt: a kernel for each algorithm that its heuristics rank highest.
+
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::*;
+use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::*;
+use cudarc::cublaslt::sys::{self, cublasLtMatmulAlgo_t, cublasStatus_t};
+
+use super::gpu::{Gpu, argument};
+use super::memory::DeviceMemory;
+use super::recipe::{Recipe, version_problem};
+use super::search::INSTALL_COMMAND;
+use super::timed::timed;
+use crate::base::units::{Bytes, Precision};
+use crate::device::backend::{Error, Kernel, Result, Shape};
+use crate::domain::record::ExecutionUnit;
+
+pub const SYMBOLS: &[&str] = &[
+    "cublasLtCreate",
+    "cublasLtGetVersion",
+    "cublasLtMatmulAlgoGetHeuristic",
+    "cublasLtMatmulDescCreate",
+    "cublasLtMatmulDescDestroy",
+    "cublasLtMatmulDescSetAttribute",
+    "cublasLtMatmulPreferenceCreate",
+    "cublasLtMatmulPreferenceDestroy",
+    "cublasLtMatmulPreferenceSetAttribute",
+    "cublasLtMatrixLayoutCreate",
+    "cublasLtMatrixLayoutDestroy",
+    "cublasLtMatmul",
+];
+
+const WORKSPACE: Bytes = Bytes::mib(32);
+const CANDIDATES: usize = 8;
+const TRANSPOSED: i32 = 1;
+const AS_STORED: i32 = 0;
+/// Partial sums of a split `k` stay in the compute type.
+const REDUCE_IN_COMPUTE_TYPE: u32 = 2;
+const SCALE_PER_16_IN_UE4M3: i32 = 1;
+const ONE_IN_UE4M3: u8 = 0x38;
+
+macro_rules! blas {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        check(stringify!($function), sys::$function($($argument),*))
+    };
+}
+
+fn check(function: &str, status: cublasStatus_t) -> Result<()> {
+    match status as u32 {
+        0 => Ok(()),
+        8 | 15 => Err(Error::Unsupported("cuBLASLt has no kernel for this shape".into())),
+        3 => Err(Error::Failed(format!("{function} ran out of memory"))),
+        7 => Err(Error::Failed(format!("a bug in roofmark: {function} was given an invalid value"))),
+        code => Err(Error::Failed(format!("{function} failed with status {code}"))),
+    }
+}
+
+/// As in `12.9.1`. The library must be loaded.
+pub fn version_text() -> String {
+    super::dotted(version())
+}
+
+fn version() -> usize {
+    // SAFETY: it takes nothing and needs no context.
+    unsafe { sys::cublasLtGetVersion() }
+}
+
+/// The library, open on one GPU for as long as the worker lasts.
+pub struct Blas {
+    handle: sys::cublasLtHandle_t,
+    workspace: DeviceMemory,
+}
+
+/// A, B and D.
+pub type Operands = [Rc<DeviceMemory>; 3];
+
+impl Blas {
+    pub fn open(gpu: &Rc<Gpu>) -> Result<Self> {
+        let (workspace, mut handle) = (DeviceMemory::new(gpu, WORKSPACE)?, null_mut());
+        // SAFETY: the pointer is to a local, and allocating has bound the GPU.
+        unsafe { blas!(cublasLtCreate(&mut handle))? };
+        Ok(Self { handle, workspace })
+    }
+
+    /// Each set of `operands` must be large enough for `shape`.
+    pub fn kernels(
+        self: &Rc<Self>,
+        precision: Precision,
+        shape: Shape,
+        operands: Vec<Operands>,
+    ) -> Result<Vec<Box<dyn Kernel>>> {
+        let gpu = &self.workspace.gpu;
+        let recipe = Recipe::new(precision, gpu.properties.capability)?;
+        recipe.accept(shape)?;
+        let unsuitable = |why: &str| {
+            Error::Unavailable(format!(
+                "cuBLASLt {} is {why} on this chip. Run `{INSTALL_COMMAND}`",
+                version_text()
+            ))
+        };
+        if let Some(problem) = version_problem(version(), gpu.properties.capability, precision) {
+            return Err(unsuitable(&format!("{problem}, and so of no use")));
+        }
+        let product = Rc::new(Product::describe(self.clone(), &recipe, precision, shape, operands)?);
+        let mut algorithms: Vec<_> = product.heuristics()?.into_iter().map(Some).collect();
+        if algorithms.is_empty() {
+            // The library may still find a kernel by itself, as it does for PyTorch's int8.
+            algorithms.push(None);
+        }
+        let units = if precision == Precision::Fp32 { ExecutionUnit::Vector } else { ExecutionUnit::Matrix };
+        let (mut kernels, mut first_refusal) = (Vec::new(), None);
+        for (rank, algorithm) in (1..).zip(algorithms) {
+            // The first launch loads the kernel, which must not count against it.
+            if let Err(error) = gpu.finish(|| product.queue(algorithm.as_ref(), 0)) {
+                // A fault on the GPU lasts and shows again here. A refusal costs only this candidate.
+                gpu.finish(|| Ok(()))?;
+                first_refusal = first_refusal.or(matches!(error, Error::Failed(_)).then_some(error));
+                continue;
+            }
+            let (name, product) =
+                (format!("cuBLASLt {}, TN, heuristic {rank}", version_text()), product.clone());
+            kernels
+                .push(timed(gpu, name, Some(units), move |launch| product.queue(algorithm.as_ref(), launch)));
+        }
+        if let Some(error) = first_refusal.filter(|_| kernels.is_empty()) {
+            return Err(error);
+        }
+        // The chip can do this and the shape meets every rule, so passing over it would hide a gap.
+        if kernels.is_empty() && [shape.m, shape.n, shape.k].iter().all(|side| side.is_multiple_of(128)) {
+            return Err(unsuitable(&format!("without a kernel for {}", precision.name())));
+        }
+        Ok(kernels)
+    }
+}
+
+/// One product as cuBLASLt sees it: column-major, with A transposed, which every precision allows.
+struct Product {
+    blas: Rc<Blas>,
+    description: sys::cublasLtMatmulDesc_t,
+    preference: sys::cublasLtMatmulPreference_t,
+    /// Of A, B and D.
+    layouts: [sys::cublasLtMatrixLayout_t; 3],
+    operands: Vec<Operands>,
+    block_scales: Vec<DeviceMemory>,
+    alpha: u64,
+    beta: u64,
+}
+
+impl Product {
+    fn describe(
+        blas: Rc<Blas>,
+        recipe: &Recipe,
+        precision: Precision,
+        shape: Shape,
+        operands: Vec<Operands>,
+    ) -> Result<Self> {
+        let Shape { m, n, k } = shape;
+        let (description, preference, layouts) = (null_mut(), null_mut(), [null_mut(); 3]);
+        let mut product = Self {
+            blas,
+            description,
+            preference,
+            layouts,
+            operands,
+            block_scales: Vec::new(),
+            alpha: recipe.one(),
+            beta: 0,
+        };
+        let matrices = [(recipe.input, k, m), (recipe.input, k, n), (recipe.output_type(), m, n)];
+        // SAFETY: each call writes one handle or reads a value of the size that its attribute has.
+        unsafe {
+            blas!(cublasLtMatmulDescCreate(&mut product.description, recipe.compute, recipe.scale))?;
+            for (layout, (format, rows, columns)) in product.layouts.iter_mut().zip(matrices) {
+                blas!(cublasLtMatrixLayoutCreate(layout, format, rows, columns, rows as i64))?;
+            }
+            blas!(cublasLtMatmulPreferenceCreate(&mut product.preference))?;
+            let prefer = |attribute, value, size| {
+                blas!(cublasLtMatmulPreferenceSetAttribute(product.preference, attribute, value, size))
+            };
+            prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, argument(&WORKSPACE.0), size_of::<u64>())?;
+            prefer(
+                CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                argument(&REDUCE_IN_COMPUTE_TYPE),
+                size_of::<u32>(),
+            )?;
+        }
+        product.set(CUBLASLT_MATMUL_DESC_TRANSA, TRANSPOSED)?;
+        product.set(CUBLASLT_MATMUL_DESC_TRANSB, AS_STORED)?;
+        if precision == Precision::Fp4 {
+            product.scale_by_one(
+                CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
+                CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+                m,
+                k,
+            )?;
+            product.scale_by_one(
+                CUBLASLT_MATMUL_DESC_B_SCALE_MODE,
+                CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+                n,
+                k,
+            )?;
+        }
+        Ok(product)
+    }
+
+    fn set<T>(&self, attribute: sys::cublasLtMatmulDescAttributes_t, value: T) -> Result<()> {
+        // SAFETY: the library copies `size_of::<T>()` bytes, and refuses a size that is not the attribute's.
+        unsafe {
+            blas!(cublasLtMatmulDescSetAttribute(
+                self.description,
+                attribute,
+                argument(&value),
+                size_of::<T>()
+            ))
+        }
+    }
+
+    /// Block scales come in tiles of 128 lines by 4 blocks. With all of them one, their order is moot.
+    fn scale_by_one(
+        &mut self,
+        mode: sys::cublasLtMatmulDescAttributes_t,
+        pointer: sys::cublasLtMatmulDescAttributes_t,
+        lines: u64,
+        k: u64,
+    ) -> Result<()> {
+        let size = Bytes(lines.next_multiple_of(128) * k.div_ceil(16).next_multiple_of(4));
+        let scales = DeviceMemory::new(&self.blas.workspace.gpu, size)?;
+        scales.set_bytes(ONE_IN_UE4M3)?;
+        self.set(mode, SCALE_PER_16_IN_UE4M3)?;
+        self.set(pointer, scales.address)?;
+        self.block_scales.push(scales);
+        Ok(())
+    }
+
+    fn heuristics(&self) -> Result<Vec<cublasLtMatmulAlgo_t>> {
+        self.blas.workspace.gpu.bind()?;
+        let (handle, [a, b, d], mut count) = (self.blas.handle, self.layouts, 0);
+        // SAFETY: zero bytes are a valid result, and there is room for as many as are asked for.
+        unsafe {
+            let mut results: [sys::cublasLtMatmulHeuristicResult_t; CANDIDATES] = std::mem::zeroed();
+            let (most, room) = (CANDIDATES as i32, results.as_mut_ptr());
+            match blas!(cublasLtMatmulAlgoGetHeuristic(
+                handle,
+                self.description,
+                a,
+                b,
+                d,
+                d,
+                self.preference,
+                most,
+                room,
+                &mut count
+            )) {
+                Err(Error::Unsupported(_)) => return Ok(Vec::new()),
+                asked => asked?,
+            }
+            let usable = results.iter().take(count.max(0) as usize).filter(|result| result.state as u32 == 0);
+            Ok(usable.map(|result| result.algo).collect())
+        }
+    }
+
+    fn queue(&self, algorithm: Option<&cublasLtMatmulAlgo_t>, launch: u64) -> Result<()> {
+        let Blas { handle, workspace } = self.blas.as_ref();
+        let [a, b, d] = self.operands[launch as usize % self.operands.len()]
+            .each_ref()
+            .map(|matrix| matrix.address as *mut _);
+        let [a_layout, b_layout, d_layout] = self.layouts;
+        // SAFETY: the layouts describe the operands, which this value keeps alive. With beta zero
+        // the library does not read C, for which D stands in.
+        unsafe {
+            blas!(cublasLtMatmul(
+                *handle,
+                self.description,
+                argument(&self.alpha),
+                a,
+                a_layout,
+                b,
+                b_layout,
+                argument(&self.beta),
+                d,
+                d_layout,
+                d,
+                d_layout,
+                algorithm.map_or(std::ptr::null(), std::ptr::from_ref),
+                workspace.address as *mut _,
+                WORKSPACE.0 as usize,
+                workspace.gpu.stream.cast(),
+            ))
+        }
+    }
+}
+
+impl Drop for Product {
+    fn drop(&mut self) {
+        // SAFETY: each handle is null or was created by `describe`, and no launch is in flight.
+        unsafe {
+            for layout in self.layouts.into_iter().filter(|layout| !layout.is_null()) {
+                sys::cublasLtMatrixLayoutDestroy(layout);
+            }
+            if !self.preference.is_null() {
+                sys::cublasLtMatmulPreferenceDestroy(self.preference);
+            }
+            if !self.description.is_null() {
+                sys::cublasLtMatmulDescDestroy(self.description);
+            }
+        }
+    }
+}

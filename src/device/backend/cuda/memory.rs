@@ -1,0 +1,269 @@
+//! Memory on a GPU or on the host, and moving test data in and out of it.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use cudarc::driver::sys::{self, CUdeviceptr};
+use memmap2::{MmapOptions, MmapRaw};
+
+use super::driver::cuda;
+use super::gpu::{Gpu, Module, argument};
+use crate::base::units::Bytes;
+use crate::device::backend::pattern::{self, Fill, POISON, Random, Sequence};
+use crate::device::backend::{Error, Result};
+
+/// Kernels write whole words, so a buffer of narrower numbers needs room past its end.
+const PADDING: u64 = 16;
+const PATTERN_THREADS: u32 = 256;
+
+pub struct DeviceMemory {
+    pub gpu: Rc<Gpu>,
+    pub address: CUdeviceptr,
+    size: Bytes,
+}
+
+pub struct HostMemory {
+    pub start: *mut u8,
+    size: Bytes,
+    owner: HostOwner,
+}
+
+enum HostOwner {
+    Pinned(Rc<Gpu>),
+    Pageable { _mapping: MmapRaw },
+}
+
+#[derive(Clone)]
+pub enum Memory {
+    Device(Rc<DeviceMemory>),
+    Host(Rc<HostMemory>),
+}
+
+impl DeviceMemory {
+    /// Not from a pool, since peer access does not cover pools.
+    pub fn new(gpu: &Rc<Gpu>, size: Bytes) -> Result<Self> {
+        gpu.bind()?;
+        let (mut address, mut free, mut total) = (0, 0, 0);
+        // SAFETY: all pointers are to locals.
+        unsafe {
+            cuda!(cuMemAlloc_v2(&mut address, size.0.max(1).next_multiple_of(PADDING) as usize)).map_err(
+                |error| {
+                    let is_known = cuda!(cuMemGetInfo_v2(&mut free, &mut total)).is_ok();
+                    let free =
+                        if is_known { format!(" with {} free", Bytes(free as u64)) } else { String::new() };
+                    Error::Failed(format!("cannot allocate {size}{free}: {error}"))
+                },
+            )?;
+        }
+        Ok(Self { gpu: gpu.clone(), address, size })
+    }
+
+    pub fn set_bytes(&self, byte: u8) -> Result<()> {
+        // SAFETY: the whole range is this allocation's.
+        self.gpu.finish(|| unsafe {
+            cuda!(cuMemsetD8Async(self.address, byte, self.size.0 as usize, self.gpu.stream))
+        })
+    }
+
+    fn run_pattern(&self, kernel: &str, arguments: &[*const std::ffi::c_void]) -> Result<()> {
+        let function = self.gpu.function(Module::Pattern, kernel)?;
+        // SAFETY: the three callers pass what kernels/cuda/pattern.cu declares, within this allocation.
+        self.gpu
+            .finish(|| unsafe { self.gpu.launch(function, self.gpu.resident(PATTERN_THREADS), arguments) })
+    }
+
+    fn fill(&self, fill: &Fill) -> Result<()> {
+        let words = self.size.0.div_ceil(4);
+        let (address, words) = (argument(&self.address), argument(&words));
+        match fill {
+            Fill::Poison => self.set_bytes(POISON),
+            Fill::Random(Random { precision, seed }) => self.run_pattern(
+                "fill_random",
+                &[address, words, argument(&(*precision as u32)), argument(seed)],
+            ),
+            Fill::Sequence(sequence) => {
+                self.run_pattern("fill_sequence", &[address, words, argument(sequence)])
+            }
+        }
+    }
+
+    pub fn read(&self, offset: Bytes, into: &mut [u8]) -> Result<()> {
+        let (to, from) = (into.as_mut_ptr().cast(), self.address + offset.0);
+        // SAFETY: the session checked the range, and `finish` waits while `into` is borrowed.
+        self.gpu.finish(|| unsafe { cuda!(cuMemcpyDtoHAsync_v2(to, from, into.len(), self.gpu.stream)) })
+    }
+
+    fn count_matches(&self, words: Range<u64>, expected: &Sequence) -> Result<u64> {
+        let total = Self::new(&self.gpu, Bytes(8))?;
+        total.set_bytes(0)?;
+        let (first, count) = (self.address + 4 * words.start, words.end - words.start);
+        self.run_pattern(
+            "count_matches",
+            &[argument(&first), argument(&count), argument(expected), argument(&total.address)],
+        )?;
+        let mut bytes = [0; 8];
+        total.read(Bytes(0), &mut bytes)?;
+        Ok(u64::from_le_bytes(bytes))
+    }
+}
+
+impl Drop for DeviceMemory {
+    fn drop(&mut self) {
+        // SAFETY: the address came from `cuMemAlloc`. A failure would show again at the next call.
+        let _ = self.gpu.bind().map(|()| unsafe { sys::cuMemFree_v2(self.address) });
+    }
+}
+
+impl HostMemory {
+    /// Not write-combined, which would make the host's own reads crawl.
+    pub fn pinned(gpu: &Rc<Gpu>, size: Bytes) -> Result<Self> {
+        gpu.bind()?;
+        let mut start = std::ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        unsafe { cuda!(cuMemHostAlloc(&mut start, size.0.max(1) as usize, 0)) }
+            .map_err(|error| Error::Failed(format!("cannot pin {size} of host memory: {error}")))?;
+        Ok(Self { start: start.cast(), size, owner: HostOwner::Pinned(gpu.clone()) })
+    }
+
+    pub fn pageable(size: Bytes) -> Result<Self> {
+        let mapping = MmapOptions::new().len(size.0.max(1) as usize).map_anon();
+        let mapping = MmapRaw::from(
+            mapping.map_err(|error| Error::Failed(format!("cannot allocate {size}: {error}")))?,
+        );
+        Ok(Self { start: mapping.as_mut_ptr(), size, owner: HostOwner::Pageable { _mapping: mapping } })
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.owner, HostOwner::Pinned(_))
+    }
+
+    fn with_bytes<T>(&self, work: impl FnOnce(&mut [u8]) -> T) -> T {
+        // SAFETY: the memory is this value's, no copy is in flight between calls, and `work` is
+        // never one that reaches this buffer again.
+        work(unsafe { std::slice::from_raw_parts_mut(self.start, self.size.0 as usize) })
+    }
+
+    /// Gives `work` parts of these bytes with their offsets among them, side by side, since one core is
+    /// several times slower than the link that it has to keep up with.
+    fn in_parts<T: Send>(
+        &self,
+        bytes: Range<u64>,
+        work: impl Fn(u64, &mut [u8]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        const MOST_THREADS: usize = 8;
+        const SMALLEST_PART: usize = 4 << 20;
+        self.with_bytes(|all| {
+            let bytes = &mut all[bytes.start as usize..bytes.end as usize];
+            if bytes.len() <= SMALLEST_PART {
+                return Ok(vec![work(0, bytes)]);
+            }
+            let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+            let size = bytes.len().div_ceil(threads).next_multiple_of(SMALLEST_PART);
+            std::thread::scope(|scope| {
+                let spawn = |(offset, part)| {
+                    let work = &work;
+                    std::thread::Builder::new().spawn_scoped(scope, move || work(offset, part))
+                };
+                let threads: std::io::Result<Vec<_>> =
+                    (0..).step_by(size).zip(bytes.chunks_mut(size)).map(spawn).collect();
+                let threads =
+                    threads.map_err(|error| Error::Failed(format!("cannot start a thread: {error}")))?;
+                let results: Option<_> = threads.into_iter().map(|thread| thread.join().ok()).collect();
+                results.ok_or_else(|| Error::Failed("a checking thread panicked".into()))
+            })
+        })
+    }
+
+    pub fn checksum(&self, words: u64) -> Result<u32> {
+        let sums = self.in_parts(0..4 * words, |offset, part| {
+            pattern::checksum(offset / 4, bytemuck::cast_slice(part))
+        })?;
+        Ok(sums.into_iter().fold(0, u32::wrapping_add))
+    }
+}
+
+impl Drop for HostMemory {
+    fn drop(&mut self) {
+        if let HostOwner::Pinned(gpu) = &self.owner {
+            // SAFETY: the pointer came from `cuMemHostAlloc`, and no copy is in flight.
+            let _ = gpu.bind().map(|()| unsafe { sys::cuMemFreeHost(self.start.cast()) });
+        }
+    }
+}
+
+/// Ranges are checked by the session.
+impl Memory {
+    pub fn size(&self) -> Bytes {
+        match self {
+            Self::Device(memory) => memory.size,
+            Self::Host(memory) => memory.size,
+        }
+    }
+
+    pub fn shares_a_gpu_with(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Device(one), Self::Device(other)) if Rc::ptr_eq(&one.gpu, &other.gpu))
+    }
+
+    pub fn fill(&self, fill: &Fill) -> Result<()> {
+        match self {
+            Self::Device(memory) => memory.fill(fill),
+            Self::Host(memory) => {
+                memory.in_parts(0..memory.size.0, |offset, part| fill.write(offset, part)).map(drop)
+            }
+        }
+    }
+
+    pub fn read(&self, offset: Bytes, into: &mut [u8]) -> Result<()> {
+        match self {
+            Self::Device(memory) => memory.read(offset, into)?,
+            Self::Host(memory) => {
+                memory.with_bytes(|bytes| into.copy_from_slice(&bytes[offset.0 as usize..][..into.len()]))
+            }
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, offset: Bytes, from: &[u8]) -> Result<()> {
+        match self {
+            Self::Device(memory) => memory.gpu.finish(|| {
+                // SAFETY: the range was checked, and `finish` waits while `from` is borrowed.
+                unsafe {
+                    cuda!(cuMemcpyHtoDAsync_v2(
+                        memory.address + offset.0,
+                        from.as_ptr().cast(),
+                        from.len(),
+                        memory.gpu.stream
+                    ))
+                }
+            })?,
+            Self::Host(memory) => {
+                memory.with_bytes(|bytes| bytes[offset.0 as usize..][..from.len()].copy_from_slice(from))
+            }
+        }
+        Ok(())
+    }
+
+    pub fn count_matches(&self, words: Range<u64>, expected: &Sequence) -> Result<u64> {
+        match self {
+            Self::Device(memory) => memory.count_matches(words, expected),
+            Self::Host(memory) => {
+                let count = |offset, part: &mut [u8]| {
+                    expected.skip(offset / 4).count_matches(bytemuck::cast_slice(part))
+                };
+                Ok(memory.in_parts(4 * words.start..4 * words.end, count)?.into_iter().sum())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pageable_host_memory_starts_on_a_page() {
+        for size in [4, 1000, 1 << 20].map(Bytes) {
+            assert_eq!(HostMemory::pageable(size).unwrap().start.addr() % 4096, 0);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What cuBLASLt needs to be told for each precision, and what it demands in return.
+
+use cudarc::cublaslt::sys::cublasComputeType_t::{self, *};
+use cudarc::cublaslt::sys::cudaDataType_t::{self, *};
+
+use super::driver::Capability;
+use crate::base::units::Precision;
+use crate::device::backend::{DType, Error, Result, Shape};
+
+pub struct Recipe {
+    pub input: cudaDataType_t,
+    pub output: DType,
+    pub compute: cublasComputeType_t,
+    /// The type of alpha and beta.
+    pub scale: cudaDataType_t,
+    /// What m and k must be multiples of.
+    multiples: (u64, u64),
+    oldest_chip: Capability,
+}
+
+impl Recipe {
+    /// Fails where the chip has no units for this precision. The library's status cannot tell:
+    /// it would run tf32 as fp32, and emulate bf16.
+    pub fn new(precision: Precision, chip: Capability) -> Result<Self> {
+        use DType as Out;
+        let (input, output, compute, multiples, oldest_chip) = match precision {
+            Precision::Fp64 => (CUDA_R_64F, Out::Fp64, CUBLAS_COMPUTE_64F, (1, 1), (7, 0)),
+            Precision::Fp32 => (CUDA_R_32F, Out::Fp32, CUBLAS_COMPUTE_32F, (1, 1), (7, 0)),
+            Precision::Tf32 => (CUDA_R_32F, Out::Fp32, CUBLAS_COMPUTE_32F_FAST_TF32, (1, 1), (8, 0)),
+            Precision::Fp16 => (CUDA_R_16F, Out::Fp16, CUBLAS_COMPUTE_32F, (1, 1), (7, 0)),
+            Precision::Bf16 => (CUDA_R_16BF, Out::Bf16, CUBLAS_COMPUTE_32F, (1, 1), (8, 0)),
+            Precision::Fp8 => (CUDA_R_8F_E4M3, Out::Bf16, CUBLAS_COMPUTE_32F, (16, 16), (8, 9)),
+            Precision::Fp4 => (CUDA_R_4F_E2M1, Out::Bf16, CUBLAS_COMPUTE_32F, (16, 32), (10, 0)),
+            Precision::Int8 => (CUDA_R_8I, Out::Int32, CUBLAS_COMPUTE_32I, (4, 4), (7, 5)),
+        };
+        let scale = match output {
+            Out::Fp64 => CUDA_R_64F,
+            Out::Int32 => CUDA_R_32I,
+            Out::Fp32 | Out::Fp16 | Out::Bf16 => CUDA_R_32F,
+        };
+        let recipe = Self {
+            input,
+            output,
+            compute,
+            scale,
+            multiples,
+            oldest_chip: Capability(oldest_chip.0, oldest_chip.1),
+        };
+        if chip < recipe.oldest_chip {
+            return Err(Error::Unsupported(format!("compute capability {chip} has no such units")));
+        }
+        Ok(recipe)
+    }
+
+    pub fn output_type(&self) -> cudaDataType_t {
+        match self.output {
+            DType::Fp64 => CUDA_R_64F,
+            DType::Fp32 => CUDA_R_32F,
+            DType::Fp16 => CUDA_R_16F,
+            DType::Bf16 => CUDA_R_16BF,
+            DType::Int32 => CUDA_R_32I,
+        }
+    }
+
+    /// The bytes of a one in the type of alpha. Zero bytes are beta in every type.
+    pub fn one(&self) -> u64 {
+        match self.scale {
+            CUDA_R_64F => 1f64.to_bits(),
+            CUDA_R_32I => 1,
+            _ => 1f32.to_bits().into(),
+        }
+    }
+
+    pub fn accept(&self, shape: Shape) -> Result<()> {
+        let (m, k) = self.multiples;
+        if shape.m.is_multiple_of(m) && shape.k.is_multiple_of(k) {
+            return Ok(());
+        }
+        Err(Error::Unsupported(format!("cuBLASLt needs M to be a multiple of {m} and K of {k} for it")))
+    }
+}
+
+/// Why this version of the library (major·10000 + minor·100 + patch) does not suit the chip.
+pub fn version_problem(version: usize, chip: Capability, precision: Precision) -> Option<&'static str> {
+    match (chip.0, chip.1) {
+        (12.., _) if precision == Precision::Fp4 && version < 120_804 => Some("older than 12.8 Update 1"),
+        // The matrix kernels for 10.0 do not run on a B300.
+        (10, 3..) if version < 120_900 => Some("older than 12.9"),
+        (10.., _) if version < 120_800 => Some("older than 12.8"),
+        (8, 9) if precision == Precision::Fp8 && version < 120_103 => Some("older than 12.1.3"),
+        (7, 0..5) if version >= 130_000 => Some("newer than CUDA 12"),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_b300_needs_a_later_library_than_a_b200() {
+        let problem = |version, minor| version_problem(version, Capability(10, minor), Precision::Bf16);
+        assert_eq!([problem(120_804, 0), problem(120_900, 3)], [None; 2]);
+        assert_eq!(problem(120_804, 3), Some("older than 12.9"));
+    }
+}

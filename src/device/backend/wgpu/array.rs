@@ -1,0 +1,159 @@
+//! Bytes that a device can reach, in as many wgpu buffers as its limits call for.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use wgpu::BufferUsages;
+
+use super::gpu::{Gpu, STAGING, buffer, largest_part};
+use crate::base::units::Bytes;
+use crate::device::backend::{Error, Result, stretches};
+
+/// Parts are whole vectors, so that a shader may load the last one.
+const VECTOR: Bytes = Bytes(16);
+/// What one command reads or writes. It leaves room in the staging buffer for alignment.
+const CHUNK: Bytes = Bytes(STAGING.0 / 2);
+
+pub struct Array {
+    pub gpu: Rc<Gpu>,
+    pub size: Bytes,
+    usage: BufferUsages,
+    parts: RefCell<Vec<Piece>>,
+}
+
+/// A stretch of an array that lies in one buffer.
+#[derive(Clone)]
+pub struct Piece {
+    pub buffer: wgpu::Buffer,
+    /// In bytes of the array.
+    pub range: Range<u64>,
+    /// Where it starts in the buffer.
+    pub offset: u64,
+}
+
+impl Piece {
+    pub fn size(&self) -> Bytes {
+        Bytes(self.range.end - self.range.start)
+    }
+
+    pub fn words(&self) -> u64 {
+        self.size().0 / 4
+    }
+
+    fn within(&self, range: &Range<u64>) -> Option<Self> {
+        let range = self.range.start.max(range.start)..self.range.end.min(range.end);
+        let offset = self.offset + range.start - self.range.start;
+        (!range.is_empty()).then(|| Self { buffer: self.buffer.clone(), range, offset })
+    }
+}
+
+impl Array {
+    pub fn on_device(gpu: &Rc<Gpu>, size: Bytes) -> Result<Self> {
+        Self::new(gpu, size, BufferUsages::STORAGE, largest_part(&gpu.device.limits()))
+    }
+
+    /// Only a buffer that is mapped for reading is sure to lie in the host's memory. One for writing
+    /// may lie on the device, and a copy from it would never cross the bus.
+    pub fn pinned(gpu: &Rc<Gpu>, size: Bytes) -> Result<Self> {
+        Self::new(gpu, size, BufferUsages::MAP_READ, largest_part(&gpu.device.limits()))
+    }
+
+    fn new(gpu: &Rc<Gpu>, size: Bytes, usage: BufferUsages, part_size: Bytes) -> Result<Self> {
+        let usage = usage | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let part = |range: Range<u64>| {
+            let buffer = buffer(&gpu.device, Bytes(range.end - range.start), usage);
+            gpu.check().map_err(|why| Error::Failed(format!("cannot allocate {size}: {why}")))?;
+            Ok(Piece { buffer, range, offset: 0 })
+        };
+        let parts = stretches(0..size.0.next_multiple_of(VECTOR.0), part_size.0).map(part);
+        Ok(Self { gpu: gpu.clone(), size, usage, parts: RefCell::new(parts.collect::<Result<_>>()?) })
+    }
+
+    pub fn pieces(&self, range: Range<u64>) -> Vec<Piece> {
+        self.parts.borrow().iter().filter_map(|part| part.within(&range)).collect()
+    }
+
+    /// With the padding at the end.
+    pub fn parts(&self) -> Vec<Piece> {
+        self.parts.borrow().clone()
+    }
+
+    /// Moves the contents, if need be, so that no line of a matrix straddles two parts.
+    pub fn keep_whole(&self, line: Bytes) -> Result<()> {
+        // Whole tiles if there is room, and always whole vectors and matrix fragments.
+        const LINES_TOGETHER: [u64; 2] = [256, 16];
+        let most = largest_part(&self.gpu.device.limits());
+        if self.size <= most {
+            return Ok(());
+        }
+        let bundle = LINES_TOGETHER.into_iter().map(|lines| line * lines).find(|bundle| *bundle <= most);
+        let bundle =
+            bundle.ok_or_else(|| Error::Unsupported(format!("lines of {line} are too long to bind")))?;
+        if self.parts().iter().all(|part| part.range.start.is_multiple_of(bundle.0)) {
+            return Ok(());
+        }
+        let moved = Self::new(&self.gpu, self.size, self.usage, bundle * (most.0 / bundle.0))?;
+        for copy in self.copies_to(&moved, Bytes(self.size.0.next_multiple_of(VECTOR.0)), most) {
+            self.gpu.submit(|encoder| copy.encode(encoder));
+        }
+        self.parts.swap(&moved.parts);
+        self.gpu.wait()
+    }
+
+    /// The commands, of at most `most` each, that copy the first `size` bytes to an array of the same device.
+    pub fn copies_to(&self, other: &Self, size: Bytes, most: Bytes) -> Vec<CopyCommand> {
+        let sources = stretches(0..size.0, most.0).flat_map(|range| self.pieces(range));
+        let copies = sources.flat_map(|from| {
+            let targets = other.pieces(from.range.clone()).into_iter();
+            targets.filter_map(move |to| Some(CopyCommand { from: from.within(&to.range)?, to }))
+        });
+        copies.collect()
+    }
+
+    fn chunks(&self, offset: u64, length: usize) -> impl Iterator<Item = (Piece, Range<usize>)> {
+        let pieces = stretches(offset..offset + length as u64, CHUNK.0).flat_map(|range| self.pieces(range));
+        pieces.map(move |piece| {
+            let on_host = (piece.range.start - offset) as usize..(piece.range.end - offset) as usize;
+            (piece, on_host)
+        })
+    }
+
+    pub fn read(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        self.chunks(offset, into.len())
+            .try_for_each(|(piece, on_host)| self.gpu.read(&piece.buffer, piece.offset, &mut into[on_host]))
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        const WORD: usize = wgpu::COPY_BUFFER_ALIGNMENT as usize;
+        let before = offset as usize % WORD;
+        if before > 0 || !bytes.len().is_multiple_of(WORD) {
+            let mut words = vec![0; (before + bytes.len()).next_multiple_of(WORD)];
+            self.read(offset - before as u64, &mut words)?;
+            words[before..][..bytes.len()].copy_from_slice(bytes);
+            return self.write(offset - before as u64, &words);
+        }
+        for (piece, on_host) in self.chunks(offset, bytes.len()) {
+            self.gpu.queue.write_buffer(&piece.buffer, piece.offset, &bytes[on_host]);
+            self.gpu.queue.submit([]);
+        }
+        self.gpu.wait()
+    }
+}
+
+/// Between two pieces of one size.
+pub struct CopyCommand {
+    from: Piece,
+    to: Piece,
+}
+
+impl CopyCommand {
+    pub fn size(&self) -> Bytes {
+        self.to.size()
+    }
+
+    pub fn encode(&self, encoder: &mut wgpu::CommandEncoder) {
+        let Self { from, to } = self;
+        encoder.copy_buffer_to_buffer(&from.buffer, from.offset, &to.buffer, to.offset, to.size().0);
+    }
+}

@@ -1,0 +1,91 @@
+//! Makes test data on the device, and compares outputs with it there.
+
+use std::ops::Range;
+
+use wgpu::BufferUsages;
+
+use super::array::{Array, Piece};
+use super::gpu::buffer;
+use super::launch::{Grid, run};
+use super::shader::{Shader, wgsl};
+use crate::base::units::{Bytes, Precision};
+use crate::device::backend::pattern::{Fill, Random, Sequence};
+use crate::device::backend::{Error, Result};
+
+const GROUP_WORDS: u64 = 1 << 14;
+/// 32 MiB, which even software gets through in about a tenth of a second.
+const GROUPS_AT_ONCE: u32 = 512;
+
+fn constants() -> String {
+    format!("const THREADS = 256u; const GROUP_WORDS = {GROUP_WORDS}u;")
+}
+
+/// `pattern` starts at the first word of the piece.
+fn parameters(piece: &Piece, pattern: Sequence) -> [u32; 8] {
+    let Sequence { seed, start, bits, terms, weight, constant } = pattern;
+    [
+        (piece.offset / 4) as u32,
+        piece.words() as u32,
+        seed,
+        start,
+        bits,
+        terms,
+        weight.to_bits(),
+        constant.to_bits(),
+    ]
+}
+
+pub fn fill(array: &Array, fill: &Fill) -> Result<()> {
+    let blank = Sequence::constant(0.0);
+    let (function, pattern, element_bits) = match *fill {
+        Fill::Poison => ("poison".to_owned(), blank, 32),
+        Fill::Sequence(sequence) => ("sequence".to_owned(), sequence, 32),
+        Fill::Random(Random {
+            precision: precision @ (Precision::Fp64 | Precision::Fp32 | Precision::Fp16),
+            seed,
+        }) => (format!("random_{}", precision.name()), Sequence { seed, ..blank }, precision.bits()),
+        Fill::Random(random) => {
+            return Err(Error::Unsupported(format!("WGSL has no {}", random.precision.name())));
+        }
+    };
+    let chosen = format!("fn pattern(word: u32) -> u32 {{ return {function}(word); }}");
+    let shader = Shader::compile(
+        &array.gpu,
+        &[&constants(), &chosen, wgsl!("random"), wgsl!("pattern"), wgsl!("fill")],
+        0,
+    )?;
+    let grid = |part: Piece| {
+        let parameters = parameters(&part, pattern.skip(part.range.start * 8 / element_bits));
+        Grid::new(&array.gpu, &shader, &[&part.buffer], &parameters, part.words().div_ceil(GROUP_WORDS))
+    };
+    run(&array.gpu, &Vec::from_iter(array.parts().into_iter().map(grid)), GROUPS_AT_ONCE)
+}
+
+pub fn count_matches(array: &Array, words: Range<u64>, expected: &Sequence) -> Result<u64> {
+    Ok(totals(array, wgsl!("count"), words, expected)?.into_iter().map(u64::from).sum())
+}
+
+pub fn checksum(array: &Array, words: u64) -> Result<u32> {
+    let sums = totals(array, wgsl!("checksum"), 0..words, &Sequence::constant(0.0))?;
+    Ok(sums.into_iter().fold(0, u32::wrapping_add))
+}
+
+/// What `shader` adds up in each piece, since 32 bits would not count a whole array.
+fn totals(array: &Array, shader: &str, words: Range<u64>, pattern: &Sequence) -> Result<Vec<u32>> {
+    let gpu = &array.gpu;
+    let shader = Shader::compile(gpu, &[&constants(), wgsl!("random"), wgsl!("pattern"), shader], 1)?;
+    let total = |piece: Piece| {
+        let counter = buffer(&gpu.device, Bytes(4), BufferUsages::STORAGE | BufferUsages::COPY_SRC);
+        let parameters = parameters(&piece, pattern.skip(piece.range.start / 4 - words.start));
+        let groups = piece.words().div_ceil(GROUP_WORDS);
+        run(
+            gpu,
+            &[Grid::new(gpu, &shader, &[&counter, &piece.buffer], &parameters, groups)],
+            GROUPS_AT_ONCE,
+        )?;
+        let mut total = [0; 4];
+        gpu.read(&counter, 0, &mut total)?;
+        Ok(u32::from_le_bytes(total))
+    };
+    array.pieces(4 * words.start..4 * words.end).into_iter().map(total).collect()
+}

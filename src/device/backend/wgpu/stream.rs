@@ -1,0 +1,117 @@
+//! The memory kernels and the intensity sweep.
+
+use std::rc::Rc;
+
+use super::Kernels;
+use super::array::{Array, Piece};
+use super::launch::{Grid, kernel};
+use super::shader::{Shader, wgsl};
+use super::unroll::unrolled;
+use crate::device::backend::{Error, Result, SUM_SLOTS, Stream};
+use crate::domain::record::ExecutionUnit;
+
+const THREADS: u64 = 256;
+
+/// Each holds `words`, except the output of a read, which holds [`SUM_SLOTS`].
+pub struct Arrays {
+    pub inputs: Vec<Rc<Array>>,
+    pub output: Rc<Array>,
+    pub words: u64,
+}
+
+pub fn memory_kernels(stream: Stream, arrays: &Arrays, scalar: f32) -> Kernels {
+    let value = match stream {
+        Stream::Read => return read_kernels(arrays),
+        Stream::Write => "vec4(parameters.scalar)",
+        Stream::Copy => "first[index]",
+        Stream::Triad => "first[index] + parameters.scalar * second[index]",
+    };
+    map_kernels(arrays, value, [1, 4], Arithmetic { scalar, term: 0.0, flops: 0 })
+}
+
+pub fn intensity_kernels(arrays: &Arrays, flops: u32, factor: f32, term: f32) -> Kernels {
+    map_kernels(arrays, "first[index]", [2, 4], Arithmetic { scalar: factor, term, flops })
+}
+
+struct Arithmetic {
+    scalar: f32,
+    term: f32,
+    flops: u32,
+}
+
+fn specialised(source: &str, vectors: u64) -> String {
+    /// Enough steps of the intensity sweep at a time for the loop's own instructions not to count.
+    const STEPS: u32 = 16;
+    let source = unrolled(source, &[("VECTORS", vectors as u32), ("STEPS", STEPS)]);
+    format!("const THREADS = {THREADS}u; const VECTORS = {vectors}u; const STEPS = {STEPS}u;\n{source}")
+}
+
+fn name(vectors: u64) -> String {
+    format!("WGSL, {vectors} x 16 bytes a thread at a time")
+}
+
+/// For each part of the output, that part and the same one of every input.
+fn parts_in_step(arrays: &Arrays) -> Result<Vec<Vec<Piece>>> {
+    let in_step = |output: Piece| {
+        let inputs = arrays.inputs.iter().flat_map(|input| input.pieces(output.range.clone()));
+        let pieces: Vec<_> = [output.clone()].into_iter().chain(inputs).collect();
+        let are_alike = pieces.iter().all(|piece| piece.offset == 0 && piece.range == output.range);
+        are_alike
+            .then_some(pieces)
+            .ok_or_else(|| Error::Failed("a bug in roofmark: arrays split unalike".into()))
+    };
+    arrays.output.pieces(0..4 * arrays.words).into_iter().map(in_step).collect()
+}
+
+/// `value` is the WGSL for a vector of the output, and each of `widths` gives a kernel.
+fn map_kernels(arrays: &Arrays, value: &str, widths: [u64; 2], arithmetic: Arithmetic) -> Kernels {
+    let (gpu, parts) = (&arrays.output.gpu, parts_in_step(arrays)?);
+    let Arithmetic { scalar, term, flops } = arithmetic;
+    let (has_flops, is_ragged) = (flops > 0, !arrays.words.is_multiple_of(4));
+    let definitions = format!(
+        "const HAS_FLOPS = {has_flops}; const IS_RAGGED = {is_ragged};
+         fn value(index: u32) -> vec4<f32> {{ return {value}; }}"
+    );
+    let candidate = |vectors| {
+        let shader =
+            Shader::compile(gpu, &[&definitions, &specialised(wgsl!("map"), vectors)], arrays.inputs.len())?;
+        let grid = |pieces: &Vec<Piece>| {
+            let buffers: Vec<_> = pieces.iter().map(|piece| &piece.buffer).collect();
+            let words = pieces[0].words();
+            let parameters = [words as u32, scalar.to_bits(), term.to_bits(), flops];
+            Grid::new(gpu, &shader, &buffers, &parameters, words.div_ceil(4 * THREADS * vectors))
+        };
+        Ok(kernel(
+            gpu,
+            name(vectors),
+            has_flops.then_some(ExecutionUnit::Vector),
+            vec![parts.iter().map(grid).collect()],
+        ))
+    };
+    widths.into_iter().map(candidate).collect()
+}
+
+fn read_kernels(Arrays { inputs, output, words }: &Arrays) -> Kernels {
+    /// So that the sums which are written are a small share of the traffic.
+    const FEWEST_VECTORS_A_THREAD: u64 = 32;
+    let (gpu, slots) = (&output.gpu, output.parts());
+    let pieces: Vec<_> = inputs.iter().flat_map(|input| input.pieces(0..4 * words)).collect();
+    // A power of two divides every part but the last, so the workgroups never outnumber the slots.
+    let span = THREADS * words.div_ceil(4 * SUM_SLOTS).next_power_of_two().max(FEWEST_VECTORS_A_THREAD);
+    let candidate = |vectors| {
+        let shader = Shader::compile(gpu, &[&specialised(wgsl!("read"), vectors)], 1)?;
+        let grid = |piece: &Piece| {
+            let first_slot = piece.range.start / (16 * span) * THREADS;
+            let parameters = [piece.words(), span, first_slot].map(|parameter| parameter as u32);
+            Grid::new(
+                gpu,
+                &shader,
+                &[&slots[0].buffer, &piece.buffer],
+                &parameters,
+                piece.words().div_ceil(4 * span),
+            )
+        };
+        Ok(kernel(gpu, name(vectors), None, vec![pieces.iter().map(grid).collect()]))
+    };
+    [4, 8].into_iter().map(candidate).collect()
+}

@@ -1,0 +1,6 @@
+//! The hardware: back ends that launch work, and what the host and its vendors report.
+
+pub mod backend;
+pub mod host;
+pub mod telemetry;
+pub mod vendor;

@@ -1,0 +1,136 @@
+//! Transformer arithmetic: what a decoder holds, computes and moves. Only loading touches a file.
+
+mod catalog;
+mod config;
+mod layer;
+mod operators;
+mod placement;
+mod serving;
+mod tiles;
+mod training;
+
+use std::path::Path;
+
+use anyhow::bail;
+
+pub use catalog::built_ins;
+pub use config::from_config;
+pub use layer::{Attention, Experts, FeedForward, Layer, Matrix, Mlp, Part};
+pub use operators::{Form, Operator, Pass, Phase};
+pub use placement::{Placed, Scenario, place};
+pub use serving::{Cost, Formats, Hardware, Limit, Load, ServingBound, serving_bound};
+pub use tiles::tile_utilization;
+pub use training::Convention;
+
+use crate::base::suggest::did_you_mean;
+use crate::base::units::{Bytes, Precision};
+
+/// A decoder-only transformer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    /// What a record's `params.model` holds: a built-in id, or the name of a config's file or folder.
+    pub id: String,
+    pub name: String,
+    /// Where the architecture was read from.
+    pub source: String,
+    pub hidden: u64,
+    pub vocabulary: u64,
+    /// The longest sequence that the model was made for.
+    pub context: Option<u64>,
+    /// Whether the input embedding is also the output projection.
+    pub tied_embeddings: bool,
+    /// Rows of a learned position embedding; 0 with rotary positions.
+    pub learned_positions: u64,
+    /// The parameters of the norm after the last layer.
+    pub final_norm: u64,
+    /// Never empty.
+    pub layers: Vec<Layer>,
+    /// Why the counts may be wrong. Whoever shows a figure of the model shows these too.
+    pub warnings: Vec<String>,
+    /// What the counts leave out on purpose.
+    pub notes: Vec<String>,
+}
+
+/// The model that a user names: a built-in id in any letter case, a `config.json`, or its folder.
+pub fn load(model: &str) -> anyhow::Result<Model> {
+    if let Some(built_in) = catalog::find(model.trim()) {
+        return Ok(built_in);
+    }
+    let path = Path::new(model);
+    if path.exists() || model.to_lowercase().ends_with(".json") {
+        return config::read(path);
+    }
+    let ids: Vec<String> = built_ins().into_iter().map(|model| model.id).collect();
+    bail!(
+        "{model:?} is neither a built-in model nor a file.{} Give the path of its Hugging Face config.json \
+         (nothing is downloaded), or one of: {}",
+        did_you_mean(model.rsplit('/').next().unwrap_or(model), ids.iter().map(String::as_str)),
+        ids.join(", ")
+    )
+}
+
+impl Model {
+    /// Everything: embeddings, norms, biases, routers and all experts.
+    pub fn parameters(&self) -> u64 {
+        self.lookup_parameters() + self.head_parameters() + self.sum(Layer::parameters)
+    }
+
+    /// The same with only the experts that one token uses.
+    pub fn active_parameters(&self) -> u64 {
+        self.lookup_parameters() + self.matmul_parameters()
+    }
+
+    /// The active parameters less the tables that are only looked up: the N of 6N.
+    pub fn matmul_parameters(&self) -> u64 {
+        self.head_parameters() + self.sum(Layer::active_parameters)
+    }
+
+    /// The input embedding, unless it is tied, and learned positions.
+    pub fn lookup_parameters(&self) -> u64 {
+        let tokens = if self.tied_embeddings { 0 } else { self.vocabulary };
+        (tokens + self.learned_positions) * self.hidden
+    }
+
+    /// The last norm and the output projection.
+    pub fn head_parameters(&self) -> u64 {
+        self.final_norm + self.logits().parameters()
+    }
+
+    /// The output projection.
+    pub fn logits(&self) -> Matrix {
+        Matrix::new("logits", Part::Logits, self.hidden, self.vocabulary)
+    }
+
+    /// What one more token adds to the KV cache while no layer's window is full.
+    pub fn kv_bytes_per_token(&self, cache: Precision) -> Bytes {
+        self.kv_bytes(1, cache)
+    }
+
+    /// The KV cache of one sequence of `tokens`. A sliding-window layer keeps only its window.
+    pub fn kv_bytes(&self, tokens: u64, cache: Precision) -> Bytes {
+        let of_layer = |layer: &Layer| cache.size_of(layer.attention.cached_values()) * layer.visible(tokens);
+        self.layers.iter().map(of_layer).fold(Bytes(0), |sum, bytes| sum + bytes)
+    }
+
+    /// The sequence length to take where a user names none.
+    pub fn usual_seq(&self) -> u64 {
+        const USUAL: u64 = 4096;
+        self.context.map_or(USUAL, |context| context.min(USUAL))
+    }
+
+    /// Each distinct layer with how many there are of it, in order of first appearance.
+    pub fn layer_kinds(&self) -> Vec<(Layer, u64)> {
+        let mut kinds: Vec<(Layer, u64)> = Vec::new();
+        for layer in &self.layers {
+            match kinds.iter_mut().find(|(kind, _)| kind == layer) {
+                Some((_, count)) => *count += 1,
+                None => kinds.push((*layer, 1)),
+            }
+        }
+        kinds
+    }
+
+    fn sum<T: std::iter::Sum>(&self, of_layer: impl Fn(&Layer) -> T) -> T {
+        self.layers.iter().map(of_layer).sum()
+    }
+}

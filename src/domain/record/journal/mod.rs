@@ -1,0 +1,171 @@
+//! A soak's journal: a header and then entries, one JSON object a line, only ever appended to.
+//!
+//! Every `time` is the time that the soak has served, from a clock that cannot be set.
+
+mod reader;
+mod writer;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use reader::{Damage, Reader};
+pub use writer::{Folder, Writer, is_in_use};
+
+use super::{Device, Finding, Host, Method, Minimum, Params, Status, Throttle};
+use crate::base::units::{Bytes, Celsius, FlopRate, Flops, Hertz, Joules, Seconds, Watts};
+
+pub const FILE_NAME: &str = "journal.jsonl";
+pub const FORMAT: &str = "roofmark.journal";
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub format: String,
+    pub version: u32,
+    pub name: Option<String>,
+    pub roofmark_version: String,
+    pub command: Vec<String>,
+    pub host: Host,
+    pub devices: Vec<Device>,
+    pub settings: Settings,
+    /// What was known before the load started.
+    pub findings: Vec<Finding>,
+}
+
+/// What a resumed soak carries on with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub duration: Seconds,
+    pub interval: Seconds,
+    /// Only says that there is a meter. It is never run, since anybody may have written a journal.
+    pub power_command: Option<String>,
+    /// Names the file, outside the soak's folder, that has the meter's command.
+    pub meter_id: Option<u64>,
+    pub power_scope: PowerScope,
+    pub max_temperature: Option<Celsius>,
+    /// The period of a load that is on for the first half of each.
+    pub pulse: Option<Seconds>,
+    /// M, N and K.
+    pub shape: Option<[u64; 3]>,
+    pub memory: Option<Bytes>,
+    pub stop_on_error: bool,
+    pub throttle_tolerance: Seconds,
+    #[serde(default)]
+    pub minimums: Vec<Minimum>,
+}
+
+/// What a meter's reading covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PowerScope {
+    Node,
+    /// Other nodes too, so it is neither added to theirs nor set against this node's work.
+    Rack,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Entry {
+    /// A process has taken up the soak, or has started its workers anew.
+    Begin {
+        time: Seconds,
+        wall: jiff::Timestamp,
+        boot: Option<String>,
+        /// The address of `--metrics`.
+        metrics: Option<String>,
+    },
+    /// The load starts as the last device is ready.
+    Load {
+        device: String,
+        wall: Option<jiff::Timestamp>,
+        load: Box<Load>,
+    },
+    Sample(Sample),
+    /// `power` is `null` where the command failed, for the reason in `problem`.
+    Meter {
+        time: Seconds,
+        power: Option<Watts>,
+        problem: Option<String>,
+    },
+    Finding(Finding),
+    /// A device's load has ended ahead of time.
+    Stop {
+        time: Seconds,
+        device: String,
+        status: Status,
+        reason: String,
+    },
+    /// The load has been taken off in good order.
+    End {
+        time: Seconds,
+        reason: String,
+        /// Whether the load was broken off because the host killed a worker.
+        #[serde(default)]
+        was_killed: bool,
+    },
+}
+
+impl Entry {
+    pub fn time(&self) -> Option<Seconds> {
+        match self {
+            Self::Begin { time, .. }
+            | Self::Meter { time, .. }
+            | Self::Stop { time, .. }
+            | Self::End { time, .. } => Some(*time),
+            Self::Sample(sample) => Some(sample.time),
+            Self::Finding(finding) => finding.time,
+            Self::Load { .. } => None,
+        }
+    }
+}
+
+/// The work that a device has been given.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Load {
+    /// The benchmark, as in `gemm/bf16`.
+    pub id: String,
+    pub unit: String,
+    pub params: Params,
+    /// What the operands take, over all their copies.
+    pub memory: Bytes,
+    /// The time of one batch.
+    pub batch: Seconds,
+    pub method: Method,
+}
+
+/// One device over one interval, which ends at `time`. A sensor that is missing is `null`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sample {
+    pub time: Seconds,
+    pub device: String,
+    /// The length of the interval.
+    pub seconds: Seconds,
+    pub flops: Flops,
+    /// While the device was computing; `null` where a pulsed load rested throughout.
+    pub rate: Option<FlopRate>,
+    /// Products that were checked, and those of them that were wrong.
+    pub checked: u64,
+    pub wrong: u64,
+    /// Those of the wrong products that the device had not written at all.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unwritten: u64,
+    pub power: Option<Watts>,
+    pub energy: Option<Joules>,
+    pub temperature: Option<Celsius>,
+    pub memory_temperature: Option<Celsius>,
+    pub clock: Option<Hertz>,
+    pub memory_clock: Option<Hertz>,
+    /// The share of the interval for which each reason held.
+    pub throttles: Option<BTreeMap<Throttle, f64>>,
+    /// New in this interval.
+    pub corrected_errors: Option<u64>,
+    pub uncorrected_errors: Option<u64>,
+    pub contention: Option<f64>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}

@@ -1,0 +1,241 @@
+//! The first half of a job: who is where, what each node has, and each node's own benchmarks.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::Commission;
+use super::layout::{Layout, Node};
+use super::ledger::Ledger;
+use super::roll_call::host_list;
+use super::team::Team;
+use super::watch::{Stop, Trouble};
+use crate::base::os;
+use crate::base::units::counted;
+use crate::device::backend::DeviceInfo;
+use crate::device::host;
+use crate::domain::record::cluster::Rank;
+use crate::domain::record::{Host, Record};
+use crate::measure::runner::{self, Event, Results, Schedule};
+
+#[derive(Serialize, Deserialize)]
+struct Greeting {
+    host: Host,
+    /// Tells apart two machines of one name.
+    boot: Option<String>,
+    cpus: Vec<usize>,
+    version: String,
+    objection: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub ranks: Vec<usize>,
+    /// Those that any of its ranks may use.
+    cpus: Vec<usize>,
+}
+
+/// The nodes, in the order of their first ranks.
+pub fn greet(team: &mut Team, ledger: &mut Ledger, commission: &Commission) -> Result<Vec<Member>, Stop> {
+    let greeting = Greeting {
+        host: commission.host.clone(),
+        boot: host::boot_id(),
+        cpus: os::allowed_cpus().unwrap_or_default(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        objection: commission.objection.clone(),
+    };
+    let nodes = team.decide(greeting, |all| {
+        if let Some(other) = all.iter().find(|other| other.version != all[0].version) {
+            let (host, theirs, ours) = (&other.host.name, &other.version, &all[0].version);
+            return Err(format!(
+                "{host} runs roofmark {theirs}, and rank 0 runs {ours}. Use one binary on all nodes"
+            ));
+        }
+        all.iter().find_map(|greeting| greeting.objection.clone()).map_or(Ok(()), Err)?;
+        let nodes = members(&all);
+        let machine = |node: &Member| Host { name: node.name.clone(), ..all[node.ranks[0]].host.clone() };
+        ledger.set_machines(nodes.iter().map(machine).collect());
+        Ok(nodes)
+    })?;
+    let nodes = nodes.map_err(Stop::Refused)?;
+    ledger.hosts = vec![String::new(); team.launch.size];
+    for node in &nodes {
+        node.ranks.iter().for_each(|rank| ledger.hosts[*rank].clone_from(&node.name));
+    }
+    ledger.is_crowded = nodes.iter().any(|node| node.ranks.len() > node.cpus.len());
+    ledger.cluster.ranks =
+        ledger.hosts.iter().map(|host| Rank { host: host.clone(), device: None }).collect();
+    ledger.tell(&format!("{} on {}", counted(team.launch.size, "rank"), counted(nodes.len(), "node")));
+    Ok(nodes)
+}
+
+fn members(greetings: &[Greeting]) -> Vec<Member> {
+    let (mut nodes, mut places, mut namesakes) = (Vec::<Member>::new(), HashMap::new(), HashMap::new());
+    for (rank, Greeting { host, boot, cpus, .. }) in greetings.iter().enumerate() {
+        let place = *places.entry((&host.name, boot)).or_insert(nodes.len());
+        if place == nodes.len() {
+            let name = match *namesakes.entry(&host.name).and_modify(|count| *count += 1).or_insert(1) {
+                1 => host.name.clone(),
+                count => format!("{}-{count}", host.name),
+            };
+            nodes.push(Member { name, ranks: Vec::new(), cpus: Vec::new() });
+        }
+        let node = &mut nodes[place];
+        node.ranks.push(rank);
+        node.cpus.extend(cpus);
+        node.cpus.sort_unstable();
+        node.cpus.dedup();
+    }
+    nodes
+}
+
+/// What the first rank of a node has found there, and means to measure.
+pub struct Survey {
+    found: Vec<DeviceInfo>,
+    blank: Record,
+    plan: Schedule,
+    cpus: Vec<usize>,
+}
+
+/// Runs `work` on a thread, while the ranks keep in touch. If the job breaks, `work` is told to stop.
+fn alongside(
+    team: &mut Team,
+    work: Option<impl FnOnce() + Send>,
+    meanwhile: impl FnMut(),
+) -> Result<(), Trouble> {
+    std::thread::scope(|scope| {
+        let thread = work.map(|work| scope.spawn(work));
+        let waited =
+            team.wait_for_all(|| thread.as_ref().is_none_or(|thread| thread.is_finished()), meanwhile);
+        if waited.is_err() && team.watch.interrupt.signal().is_none() {
+            team.watch.interrupt.end_job();
+        }
+        waited
+    })
+}
+
+pub fn survey(
+    team: &mut Team,
+    ledger: &mut Ledger,
+    commission: &Commission,
+    nodes: &[Member],
+) -> Result<(Option<Survey>, Layout), Stop> {
+    team.doing = "the search for devices".into();
+    let (own, surveyed) = (nodes.iter().find(|node| node.ranks[0] == team.launch.rank), OnceLock::new());
+    let look = |node: &Member| {
+        // A launcher binds a rank to a part of the node, and this one measures for all of them.
+        os::pin_to(&node.cpus);
+        let host = Host { name: node.name.clone(), ..commission.host.clone() };
+        let (found, findings) = (commission.discover)(&host)?;
+        let plan = Schedule::new(commission.order, &found, host.memory)?;
+        let devices = found.iter().map(|found| found.device.clone()).collect();
+        let blank = Record { findings, ..Record::new(vec![host], devices) };
+        anyhow::Ok(Survey { found, blank, plan, cpus: node.cpus.clone() })
+    };
+    let work = own.map(|node| || drop(surveyed.set(look(node).map_err(|error| format!("{error:#}")))));
+    alongside(team, work, || {})?;
+    let surveyed = surveyed.into_inner().transpose();
+    let report = surveyed.as_ref().map_err(String::clone);
+    let report =
+        report.map(|survey| survey.as_ref().map(|survey| (survey.found.clone(), survey.blank.clone())));
+    let has_mpi = team.library.is_some();
+    let layout = team.decide(report, |reports| lay_out(ledger, commission, nodes, reports, has_mpi))?;
+    Ok((surveyed.ok().flatten(), layout.map_err(Stop::Refused)?))
+}
+
+type Report = Result<Option<(Vec<DeviceInfo>, Record)>, String>;
+
+fn lay_out(
+    ledger: &mut Ledger,
+    commission: &Commission,
+    nodes: &[Member],
+    reports: Vec<Report>,
+    has_mpi: bool,
+) -> Result<Layout, String> {
+    if let Some(why) = reports.iter().find_map(|report| report.as_ref().err()) {
+        let alike =
+            nodes.iter().filter(|node| reports[node.ranks[0]].as_ref().is_err_and(|other| other == why));
+        return Err(format!("on {}: {why}", host_list(alike.map(|node| node.name.clone()))));
+    }
+    let mut equipment = Vec::new();
+    for (rank, report) in reports.into_iter().enumerate() {
+        let Ok(Some((mut found, blank))) = report else { continue };
+        found.iter_mut().for_each(|found| found.device.id = ledger.full_id(rank, &found.device.id));
+        equipment.push(found);
+        ledger.set_local(rank, blank);
+    }
+    if super::scaling::collectives(commission.order).is_empty() {
+        return Ok(Layout::default());
+    }
+    let equipped = nodes.iter().zip(&equipment).map(|(node, devices)| Node { ranks: &node.ranks, devices });
+    let (layout, findings) = Layout::new(&equipped.collect::<Vec<_>>(), &ledger.hosts, has_mpi);
+    if let Some(bytes) = commission.order.bytes.filter(|bytes| *bytes > layout.largest()) {
+        return Err(format!(
+            "the ranks have room for messages of {}, not {bytes}; give a smaller --bytes",
+            layout.largest()
+        ));
+    }
+    layout
+        .players()
+        .for_each(|player| ledger.cluster.ranks[player.rank].device = Some(player.device.id.clone()));
+    findings.iter().for_each(|finding| ledger.tell(&finding.message));
+    ledger.add_findings(findings);
+    Ok(layout)
+}
+
+/// All nodes at the same time. If the job breaks, `unsent` is left with what this node had by then.
+pub fn benchmark(
+    team: &mut Team,
+    ledger: &mut Ledger,
+    commission: &Commission,
+    survey: Option<Survey>,
+    unsent: &mut Option<Record>,
+) -> Result<(), Trouble> {
+    team.doing = "the nodes' own benchmarks".into();
+    ledger.tell("every node runs its own benchmarks");
+    // The input has been accepted, and an earlier record of the same name must not pass for this job's.
+    ledger.save();
+    let (mut order, workers, started) = (commission.order.clone(), commission.workers, Instant::now());
+    // A node with one device has no collective of its own, and needs none: the job has them.
+    order
+        .benchmarks
+        .iter_mut()
+        .for_each(|chosen| chosen.required &= chosen.benchmark.family() != "collective");
+    let own = survey
+        .as_ref()
+        .map(|survey| (survey, Mutex::new(Results::new(survey.blank.clone(), &order, &survey.plan))));
+    let results = || own.as_ref().map(|(_, results)| results.lock().unwrap_or_else(PoisonError::into_inner));
+    let work = own.as_ref().map(|(survey, _)| {
+        || {
+            os::pin_to(&survey.cpus);
+            runner::supervise(&survey.plan, workers, |event| match (event, results()) {
+                (Event::Fault(fault), Some(mut results)) => {
+                    results.add_fault(fault, started.elapsed().into())
+                }
+                (Event::Finished(job, case, outcome), Some(mut results)) => {
+                    results.finish(job, &case, *outcome);
+                }
+                _ => {}
+            });
+        }
+    });
+    let is_first = team.launch.rank == 0;
+    let waited = alongside(team, work, || {
+        if let Some(snapshot) = results().filter(|_| is_first).map(|results| results.snapshot()) {
+            ledger.set_local(0, snapshot);
+            ledger.save();
+        }
+    });
+    *unsent = results().map(|results| results.snapshot());
+    waited?;
+    team.decide(unsent.clone(), |records| {
+        let sent = records.into_iter().enumerate().filter_map(|(rank, record)| Some((rank, record?)));
+        sent.for_each(|(rank, record)| ledger.set_local(rank, record));
+        ledger.save();
+    })?;
+    *unsent = None;
+    Ok(())
+}

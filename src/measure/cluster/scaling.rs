@@ -1,0 +1,135 @@
+//! Measures each collective on ever larger groups.
+
+use super::exchanges::{Groups, Mishap, Outcome};
+use super::layout::{Layout, Player, Turn};
+use super::ledger::Ledger;
+use super::roll_call::named;
+use super::team::Team;
+use super::watch::Trouble;
+use crate::base::stats;
+use crate::base::units::{Bytes, Seconds, counted};
+use crate::device::backend::{Collective, Traffic};
+use crate::domain::record::cluster::Tail;
+use crate::domain::record::{Measurement, Params, Span, Status, Telemetry, Work};
+use crate::measure::bench::{Benchmark, RankCase};
+use crate::measure::runner::{Effort, RunOptions};
+
+pub fn collectives(order: &RunOptions) -> Vec<Collective> {
+    let kind = |benchmark| if let Benchmark::Collective(kind) = benchmark { Some(kind) } else { None };
+    order.benchmarks.iter().filter_map(|chosen| kind(chosen.benchmark)).collect()
+}
+
+/// How long one point is sampled.
+pub fn budget(order: &RunOptions) -> Seconds {
+    order.seconds.unwrap_or(Seconds(if order.effort == Effort::Quick { 0.1 } else { 0.4 }))
+}
+
+/// The smallest message gives the latency and the largest the bandwidth. One between them tests the fit.
+fn cases(order: &RunOptions, layout: &Layout, kind: Collective, ranks: u32) -> Vec<RankCase> {
+    let large = order.bytes.unwrap_or(layout.large);
+    let between: Vec<Bytes> = match order.effort {
+        _ if order.bytes.is_some() => Vec::new(),
+        Effort::Full => (5..20).map(|power| Bytes(1 << (2 * power))).filter(|size| *size < large).collect(),
+        _ => vec![large / 8],
+    };
+    let sizes = [Bytes(0)].into_iter().chain(between).chain([large]);
+    let mut cases: Vec<_> =
+        sizes.map(|size| RankCase::sized(Traffic::Collective(kind), ranks, size)).collect();
+    cases.dedup();
+    cases
+}
+
+/// Gives the exchanges that went wrong.
+pub fn measure(
+    team: &mut Team,
+    ledger: &mut Ledger,
+    order: &RunOptions,
+    layout: &Layout,
+) -> Result<Vec<Mishap>, Trouble> {
+    let mut mishaps = Vec::new();
+    for Turn { groups, is_quoted } in layout.turns() {
+        let players: Vec<Vec<Player>> = groups.iter().map(|nodes| nodes.concat()).collect();
+        let size = players[0].len();
+        let place = format!("{} on {}", counted(size, "rank"), counted(groups[0].len(), "node"));
+        team.doing = format!("the forming of a group of {place}");
+        let ranks = players.iter().map(|players| players.iter().map(|player| player.rank).collect());
+        let formed = Groups::form(team, layout, ranks.collect())?;
+        for kind in collectives(order) {
+            let (id, cases) = (Benchmark::Collective(kind).id(), cases(order, layout, kind, size as u32));
+            for case in &cases {
+                team.doing = format!("{id} of {} between {place}", case.size());
+                let is_largest = cases.last() == Some(case);
+                let wrong = formed.measure(team, *case, budget(order), |outcomes, faults| {
+                    ledger.add_faults(faults);
+                    for ((nodes, players), outcome) in groups.iter().zip(&players).zip(&outcomes) {
+                        let blank = blank(&id, case, players, nodes.len(), is_largest && is_quoted);
+                        let measurement = measured(blank, case, outcome, &ledger.hosts, layout.uses_gpus);
+                        if is_largest || measurement.rate().is_none() {
+                            let rate = measurement.rate().map(|rate| crate::base::units::scaled(rate, "B/s"));
+                            let news = rate.or(measurement.reason.clone()).unwrap_or_default();
+                            ledger.tell(&format!("{id}, {place}: {news}"));
+                        }
+                        ledger.add(measurement);
+                    }
+                    formed.mishaps(*case, &outcomes)
+                })?;
+                mishaps.extend(wrong);
+            }
+        }
+    }
+    Ok(mishaps)
+}
+
+fn blank(id: &str, case: &RankCase, players: &[Player], nodes: usize, headline: bool) -> Measurement {
+    let mut devices: Vec<String> = players.iter().map(|player| player.device.id.clone()).collect();
+    // A CPU holds all the ranks of its node.
+    devices.dedup();
+    let params = Params {
+        bytes: Some(case.size()),
+        ranks: Some(case.ranks),
+        processes: Some(case.ranks),
+        nodes: Some(nodes as u32),
+        span: (nodes > 1).then_some(Span::Nodes),
+        ..Params::default()
+    };
+    let (tool, unit) = (Some("roofmark".into()), "B/s".into());
+    Measurement { id: id.into(), devices, params, tool, headline, unit, ..Measurement::default() }
+}
+
+fn measured(
+    blank: Measurement,
+    case: &RankCase,
+    outcome: &Outcome,
+    hosts: &[String],
+    is_gpu: bool,
+) -> Measurement {
+    let Outcome { slowest, wrong } = outcome;
+    if let Some(what) = &slowest.wrong {
+        let reason = format!("{} had a wrong result, where {what}", named(wrong, hosts));
+        return Measurement { status: Status::WrongResult, reason: Some(reason), ..blank };
+    }
+    let samples = rates(case, &slowest.batched);
+    let rated = blank.with_samples(samples);
+    let seconds = rated.value.map(|value| Seconds(case.counted() / value));
+    let contention = slowest.contention.filter(|_| !is_gpu).map(|share| share.min(1.0));
+    Measurement {
+        seconds,
+        tail: tail(&slowest.singles),
+        algorithm_bandwidth: seconds.map(|time| case.size() / time),
+        work: Some(Work { bytes: case.size(), ..Work::default() }),
+        converged: Some(stats::has_settled(&rated.samples)),
+        method: Some(slowest.method.clone()),
+        telemetry: contention.map(|share| Telemetry { contention: Some(share), ..Telemetry::default() }),
+        ..rated
+    }
+}
+
+pub fn rates(case: &RankCase, times: &[f32]) -> Vec<f64> {
+    times.iter().map(|time| case.counted() / f64::from(*time)).collect()
+}
+
+fn tail(singles: &[f32]) -> Option<Tail> {
+    let times: Vec<f64> = singles.iter().copied().map(f64::from).collect();
+    let at = |fraction| stats::quantile(&times, fraction).map(Seconds);
+    Some(Tail { operations: times.len() as u32, median: at(0.5)?, p99: at(0.99)?, worst: at(1.0)? })
+}

@@ -1,0 +1,88 @@
+//! Waiting with a deadline, and with an ear for signals and for the other ranks' alarm.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use super::board::Board;
+use crate::base::units::Seconds;
+use crate::measure::runner::Interrupt;
+
+/// Thousands of ranks may be looking at the one folder.
+const ALARM_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Why this rank does not go on.
+#[derive(Debug)]
+pub enum Stop {
+    /// Bad input, which every rank knows of. Rank 0 says what it is.
+    Refused(String),
+    /// This rank cannot join the job, and has no way to tell the others.
+    Unfit(String),
+    Broken(Trouble),
+}
+
+#[derive(Debug)]
+pub enum Trouble {
+    /// Another rank has met one of these.
+    Alarm,
+    Interrupted,
+    Late(Seconds),
+    /// The process that talks to MPI or NCCL has ended, in this way.
+    Ended(String),
+    Failed(String),
+}
+
+impl From<Trouble> for Stop {
+    fn from(trouble: Trouble) -> Self {
+        Self::Broken(trouble)
+    }
+}
+
+impl Trouble {
+    pub fn if_late(self, explain: impl FnOnce() -> String) -> Self {
+        if let Self::Late(_) = self { Self::Failed(explain()) } else { self }
+    }
+}
+
+pub struct Watch<'a> {
+    pub interrupt: &'a Interrupt,
+    pub board: Option<Board>,
+    last_look: Cell<Instant>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(interrupt: &'a Interrupt) -> Self {
+        Self { interrupt, board: None, last_look: Cell::new(Instant::now()) }
+    }
+
+    pub fn check(&self) -> Result<(), Trouble> {
+        if self.interrupt.signal().is_some() {
+            return Err(Trouble::Interrupted);
+        }
+        if self.last_look.get().elapsed() < ALARM_INTERVAL {
+            return Ok(());
+        }
+        self.last_look.set(Instant::now());
+        if self.board.as_ref().is_some_and(Board::is_alarmed) { Err(Trouble::Alarm) } else { Ok(()) }
+    }
+
+    pub fn until<T>(&self, patience: Seconds, mut look: impl FnMut() -> Option<T>) -> Result<T, Trouble> {
+        let found = poll(patience, || self.check().map(|()| look()).transpose());
+        found.unwrap_or(Err(Trouble::Late(patience)))
+    }
+}
+
+/// Looks less and less often. Time is counted in pauses, so a job that was suspended is not late.
+pub fn poll<T>(patience: Seconds, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+    let mut waited = Duration::ZERO;
+    loop {
+        if let found @ Some(_) = look() {
+            return found;
+        }
+        if waited >= patience.duration() {
+            return None;
+        }
+        let pause = (waited / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
+        std::thread::sleep(pause);
+        waited += pause;
+    }
+}

@@ -1,0 +1,77 @@
+//! The benchmarks whose energy is measured, each over a window that an energy counter can resolve.
+
+use crate::base::units::{Bytes, Seconds, Watts};
+use crate::device::backend::DeviceInfo;
+use crate::domain::record::{Measurement, Record};
+use crate::measure::bench::{Benchmark, Chosen};
+use crate::measure::runner::{Effort, RunOptions, Schedule};
+
+/// Power settles more slowly than speed does.
+const SETTLING: Seconds = Seconds(3.0);
+
+#[derive(Clone, Copy)]
+pub struct Work {
+    pub window: Seconds,
+    pub timeout: Seconds,
+    pub host_memory: Option<Bytes>,
+}
+
+impl Work {
+    /// Every precision and memory kernel.
+    pub fn survey(self, devices: &[DeviceInfo]) -> anyhow::Result<(RunOptions, Schedule)> {
+        self.plan(devices, |_, benchmark| matches!(benchmark, Benchmark::Gemm(_) | Benchmark::Memory(_)))
+    }
+
+    /// The GEMM that heats each device.
+    pub fn sweep_step(self, devices: &[DeviceInfo]) -> anyhow::Result<(RunOptions, Schedule)> {
+        self.plan(devices, |found, benchmark| found.limits.heats_with.map(Benchmark::Gemm) == Some(benchmark))
+    }
+
+    fn plan(
+        self,
+        devices: &[DeviceInfo],
+        wants: impl Fn(&DeviceInfo, Benchmark) -> bool,
+    ) -> anyhow::Result<(RunOptions, Schedule)> {
+        let wanted =
+            Benchmark::all().filter(|benchmark| devices.iter().any(|found| wants(found, *benchmark)));
+        let order = RunOptions {
+            benchmarks: wanted.map(|benchmark| Chosen { benchmark, required: false }).collect(),
+            effort: Effort::Standard,
+            shape: None,
+            model: None,
+            bytes: None,
+            seconds: Some(self.window),
+            timeout: self.timeout,
+        };
+        let mut plan = Schedule::new(&order, devices, self.host_memory)?;
+        for jobs in plan.stages.iter_mut().flatten().map(|lane| &mut lane.jobs) {
+            jobs.retain(|job| {
+                let mut own = devices.iter().filter(|found| job.devices.contains(&found.device.id));
+                own.any(|found| wants(found, job.case.benchmark()))
+            });
+            for sampling in jobs.iter_mut().map(|job| &mut job.sampling) {
+                // The rest before a burst would only cool the device.
+                sampling.rest = None;
+                sampling.warm_up = Seconds(sampling.warm_up.0.max(SETTLING.0.min(self.window.0)));
+            }
+        }
+        Ok((order, plan))
+    }
+
+    /// `record` with what a later step found. `limit_of` gives a device's limit in a step of a sweep.
+    pub fn joined(record: &Record, step: Record, limit_of: impl Fn(&str) -> Option<Watts>) -> Record {
+        let mut record = record.clone();
+        let marked = |mut result: Measurement| {
+            result.params.power_limit = result.devices.first().and_then(|id| limit_of(id));
+            result.headline &= result.params.power_limit.is_none();
+            result
+        };
+        record.measurements.extend(step.measurements.into_iter().map(marked));
+        for finding in step.findings {
+            if record.findings.iter().all(|known| known.message != finding.message) {
+                record.findings.push(finding);
+            }
+        }
+        record
+    }
+}

@@ -1,0 +1,229 @@
+//! What the reader of a format works with: its place in the file, the user's flags, and where its
+//! results and remarks go.
+
+use std::collections::BTreeMap;
+
+use anyhow::{anyhow, bail};
+
+use super::devices::{Chip, Chips};
+use super::gpu_burn::listed_gpu;
+use super::ledger::{Ledger, Reading, Series, SeriesId, Size};
+use super::words::{brief, pattern};
+use super::{Collective, Given, Named};
+use crate::base::text::log_lines::Line;
+use crate::base::units::Precision;
+use crate::domain::record::{Finding, Severity};
+
+const MOST_REMARKS: usize = 1000;
+pub const MOST_RANKS: u32 = 1 << 17;
+
+pub struct Context<'a> {
+    pub given: &'a Given,
+    pub file: String,
+    pub line: u64,
+    /// From the launcher's prefix on the lines being read.
+    pub host: Option<String>,
+    pub rank: Option<u32>,
+    pub hints: Hints,
+    ledger: Ledger,
+    chips: Chips,
+    /// The first line and the count of each.
+    remarks: BTreeMap<(Severity, &'static str, String, String), (u64, u64)>,
+    /// With the number of the device that each is about.
+    pub blamed: Vec<(usize, Finding)>,
+    benchmark_flag: Flag,
+    ranks_flag: Flag,
+}
+
+/// A flag fills in for the logs that are silent. It is a mistake if it only ever contradicts them.
+#[derive(Default)]
+struct Flag {
+    was_needed: bool,
+    contradiction: Option<String>,
+}
+
+/// What a job script or a launcher printed around the tool's own output.
+#[derive(Default)]
+pub struct Hints {
+    pub collective: Option<Collective>,
+    pub device: Option<u32>,
+    /// By rank.
+    pub mpi_hosts: BTreeMap<u32, String>,
+    /// As `nvidia-smi -L` lists them, by the host of the line and their index.
+    gpus: BTreeMap<Option<String>, BTreeMap<u32, Chip>>,
+    waiting_gpus: usize,
+}
+
+impl Hints {
+    pub fn take_gpus(&mut self, host: Option<&str>) -> Vec<Chip> {
+        let own = self.gpus.remove(&host.map(str::to_owned)).unwrap_or_default();
+        self.waiting_gpus -= own.len();
+        own.into_values().collect()
+    }
+
+    pub fn read(&mut self, line: &Line) {
+        let text = line.text;
+        if !pattern!(r"_perf|Running on |--device|MPI startup|\(UUID: ").is_match(text) {
+            return;
+        }
+        if let Some(chip) = listed_gpu(text).filter(|_| self.waiting_gpus < MOST_RANKS as usize) {
+            let own = self.gpus.entry(line.source.host.map(brief)).or_default();
+            self.waiting_gpus += usize::from(own.insert(chip.index, chip).is_none());
+        } else if let Some(found) = pattern!(r"^MPI startup\(\): +([0-9]{1,5}) +[0-9]+ +(\S+)").captures(text)
+        {
+            let rank = found[1].parse().unwrap_or_default();
+            if rank == 0 {
+                self.mpi_hosts.clear();
+            }
+            self.mpi_hosts.insert(rank, brief(&found[2]));
+        } else if let Some(found) =
+            pattern!(r"(?:Running on (?:device|GPU)|--device)[ =]([0-9]+)").captures(text)
+        {
+            self.device = found[1].parse().ok();
+        } else if !text.starts_with('#') && text.contains("_perf") {
+            self.collective = Collective::named_in(text);
+        }
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn new(given: &'a Given) -> Self {
+        Self {
+            given,
+            file: String::new(),
+            line: 0,
+            host: None,
+            rank: None,
+            hints: Hints::default(),
+            ledger: Ledger::default(),
+            chips: Chips::default(),
+            remarks: BTreeMap::new(),
+            blamed: Vec::new(),
+            benchmark_flag: Flag::default(),
+            ranks_flag: Flag::default(),
+        }
+    }
+
+    pub fn device(&mut self, mut chip: Chip) -> anyhow::Result<usize> {
+        chip.host = chip.host.or_else(|| self.host.clone());
+        self.chips.number_of(chip)
+    }
+
+    pub fn series(&mut self, series: Series) -> SeriesId {
+        self.ledger.series(series)
+    }
+
+    pub fn add_to(&mut self, series: SeriesId, size: Size, reading: Reading) -> anyhow::Result<()> {
+        self.ledger.add(series, size, reading)
+    }
+
+    pub fn add(&mut self, series: Series, size: Size, reading: Reading) -> anyhow::Result<()> {
+        let series = self.series(series);
+        self.add_to(series, size, reading)
+    }
+
+    /// The rank count of a run, from its log or else from `--ranks`.
+    pub fn ranks(&mut self, stated: Option<u32>) -> Option<u32> {
+        match (stated, self.given.ranks) {
+            (Some(stated), Some(given)) if stated != given => {
+                let message = format!("{} is a run on {stated} ranks, not the {given} of --ranks", self.file);
+                self.ranks_flag.contradiction = Some(message);
+            }
+            _ => self.ranks_flag.was_needed = true,
+        }
+        stated.or(self.given.ranks)
+    }
+
+    /// The precision of a GEMM, from its log or else from `--benchmark`.
+    pub fn precision(&mut self, stated: Option<Precision>) -> anyhow::Result<Precision> {
+        let given = match self.given.benchmark {
+            Some(Named::Gemm(precision)) => Some(precision),
+            _ => None,
+        };
+        let precision = stated.or(given).ok_or_else(|| {
+            anyhow!("the log does not say which precision was run. Give it, as in --benchmark gemm/bf16")
+        })?;
+        self.settle_benchmark(Named::Gemm(precision));
+        Ok(precision)
+    }
+
+    pub fn settle_benchmark(&mut self, found: Named) {
+        match self.given.benchmark {
+            Some(given) if given != found => {
+                let message = format!(
+                    "{} is a run of {}, not the {} of --benchmark",
+                    self.file,
+                    found.id(),
+                    given.id()
+                );
+                self.benchmark_flag.contradiction.get_or_insert(message);
+            }
+            _ => self.benchmark_flag.was_needed = true,
+        }
+    }
+
+    pub fn check_flags(&self) -> anyhow::Result<()> {
+        let idle = [&self.benchmark_flag, &self.ranks_flag].into_iter().filter(|flag| !flag.was_needed);
+        match idle.filter_map(|flag| flag.contradiction.as_ref()).next() {
+            Some(contradiction) => bail!("{contradiction}. Leave the flag out, or check the file"),
+            None => Ok(()),
+        }
+    }
+
+    pub fn remark(&mut self, severity: Severity, code: &'static str, what: &str) {
+        let what = if self.remarks.len() < MOST_REMARKS { what } else { "there is more of the same kind" };
+        self.remarks.entry((severity, code, self.file.clone(), what.into())).or_insert((self.line, 0)).1 += 1;
+    }
+
+    pub fn blame(&mut self, device: usize, finding: Finding) {
+        if self.blamed.len() < MOST_RANKS as usize {
+            self.blamed.push((device, finding));
+        }
+    }
+
+    /// For rows that were understood, and are no result.
+    pub fn leave_out(&mut self, what: &str) {
+        self.remark(Severity::Info, "left-out", &format!("left out {what}"));
+    }
+
+    pub fn unreadable_row(&mut self) {
+        self.remark(Severity::Incomplete, "unreadable-row", "a row is cut or garbled, and was left out");
+    }
+
+    pub fn cut_off(&mut self, tool: &str) {
+        let what = format!("a run of {tool} breaks off before its end; the rows so far are kept");
+        self.remark(Severity::Incomplete, "log-cut-off", &what);
+    }
+
+    pub fn one_rank(&mut self) {
+        let what = "a collective on one rank moves no data, so it is no result. Run it on two or more; if \
+                    many were launched, the tool was built without MPI";
+        self.remark(Severity::Incomplete, "one-rank", what);
+    }
+
+    /// The gravest first.
+    pub fn remarks(&self) -> Vec<Finding> {
+        let findings = self.remarks.iter().rev().map(|((severity, code, file, what), (line, count))| {
+            let times = if *count > 1 { format!(" ({count} times)") } else { String::new() };
+            Finding::new(code, *severity, &[], format!("{file}, line {line}: {what}{times}."))
+        });
+        findings.collect()
+    }
+
+    pub fn into_results(self) -> (Ledger, Chips) {
+        (self.ledger, self.chips)
+    }
+}
+
+impl Named {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Collective::ALL.map(Self::Collective).into_iter().chain(Precision::ALL.map(Self::Gemm))
+    }
+
+    pub fn id(self) -> String {
+        match self {
+            Self::Collective(collective) => format!("collective/{}", collective.name()),
+            Self::Gemm(precision) => format!("gemm/{}", precision.name()),
+        }
+    }
+}

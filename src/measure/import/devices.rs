@@ -1,0 +1,169 @@
+//! The devices that logs mention, made into one list with a sheet for each.
+
+use std::collections::HashMap;
+
+use anyhow::ensure;
+
+use super::context::MOST_RANKS;
+use super::words::brief;
+use crate::base::grouping::distinct;
+use crate::domain::record::{Clique, Device, DeviceKind, DeviceState, Finding, Host, Severity};
+use crate::domain::spec::{self, Identified, Identity, Spec};
+
+/// A device as one log tells of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Chip {
+    pub is_cpu: bool,
+    pub name: Option<String>,
+    pub host: Option<String>,
+    pub index: u32,
+    pub uuid: Option<String>,
+    pub compute_units: Option<u32>,
+    /// Its NVLink domain or that it has none, if the log tells.
+    pub clique: Option<Option<Clique>>,
+}
+
+impl Chip {
+    pub fn cpu() -> Self {
+        Self { is_cpu: true, name: Some(Device::UNNAMED_CPU.into()), ..Self::default() }
+    }
+
+    pub fn named(name: &str, index: u32) -> Self {
+        Self { name: Some(brief(name)).filter(|name| !name.is_empty()), index, ..Self::default() }
+    }
+}
+
+#[derive(Default)]
+pub struct Chips(HashMap<Chip, usize>);
+
+pub struct Machines {
+    pub hosts: Vec<Host>,
+    pub devices: Vec<Device>,
+    /// The device id of each chip, by its number.
+    pub ids: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+impl Chips {
+    pub fn number_of(&mut self, chip: Chip) -> anyhow::Result<usize> {
+        let next = self.0.len();
+        ensure!(
+            next < MOST_RANKS as usize,
+            "there are over {MOST_RANKS} devices; import the runs separately"
+        );
+        Ok(*self.0.entry(chip).or_insert(next))
+    }
+
+    /// Logs that name no host or no model are taken to be about the only one that the others name.
+    pub fn resolve(self, given: Option<&Spec>) -> Machines {
+        let mut numbered: Vec<(Chip, usize)> = self.0.into_iter().collect();
+        numbered.sort_by_key(|(_, number)| *number);
+        let mut chips: Vec<Chip> = numbered.into_iter().map(|(chip, _)| chip).collect();
+        for chip in &mut chips {
+            chip.name = chip.name.take().map(with_maker);
+        }
+        let hosts = distinct(chips.iter().filter_map(|chip| chip.host.clone()));
+        let models = distinct(chips.iter().filter(|chip| !chip.is_cpu).filter_map(|chip| chip.name.clone()));
+        let (mut devices, mut places, mut ids) = (Vec::<Device>::new(), HashMap::new(), Vec::new());
+        let (mut places_by_uuid, mut tried) = (HashMap::<String, usize>::new(), HashMap::new());
+        for chip in chips {
+            let name = chip.name.clone().unwrap_or_else(|| match (&models[..], given) {
+                ([only], _) => only.clone(),
+                (_, Some(sheet)) => sheet.name.clone(),
+                _ => Device::UNNAMED.into(),
+            });
+            let backend = if chip.is_cpu { "cpu" } else { backend(&name) };
+            let host = chip
+                .host
+                .clone()
+                .or_else(|| hosts.first().filter(|_| hosts.len() == 1 && models.len() <= 1).cloned());
+            let lead = if hosts.len() > 1 {
+                format!("{}/", host.as_deref().unwrap_or("unnamed"))
+            } else {
+                String::new()
+            };
+            let by_uuid = chip.uuid.as_ref().and_then(|uuid| places_by_uuid.get(uuid).copied());
+            // A number that was another device's stays so, and the next such chip need not try it again.
+            let alike = (lead.clone(), name.clone(), chip.is_cpu, chip.index, chip.uuid.is_some());
+            let index = tried.entry(alike).or_insert(u64::from(chip.index));
+            let place = by_uuid.unwrap_or_else(|| {
+                loop {
+                    let id = format!("{lead}{backend}:{index}");
+                    let place = *places.entry(id.clone()).or_insert(devices.len());
+                    let Some(known) = devices.get(place) else {
+                        let kind = if chip.is_cpu { DeviceKind::Cpu } else { DeviceKind::Accelerator };
+                        let (backend, name, host) = (Some(backend.into()), name.clone(), host.clone());
+                        devices.push(Device { id, host, backend, name, kind, ..Device::default() });
+                        break place;
+                    };
+                    if known.name == name && (known.uuid.is_none() || chip.uuid.is_none()) {
+                        break place;
+                    }
+                    *index += 1;
+                }
+            });
+            let device = &mut devices[place];
+            places_by_uuid.extend(chip.uuid.clone().zip(Some(place)));
+            device.uuid = device.uuid.take().or(chip.uuid);
+            device.compute_units = device.compute_units.or(chip.compute_units);
+            device.state = device
+                .state
+                .take()
+                .or(chip.clique.map(|clique| DeviceState { clique, ..DeviceState::default() }));
+            ids.push(device.id.clone());
+        }
+        let findings = attach_sheets(&mut devices, given);
+        let hosts = hosts.into_iter().map(|name| Host { name, ..Host::default() }).collect();
+        Machines { hosts, devices, ids, findings }
+    }
+}
+
+fn identified(name: &str) -> Identified {
+    spec::identify(&Identity { name, ..Identity::default() })
+}
+
+/// Older drivers leave their maker's name out.
+fn with_maker(name: String) -> String {
+    let full = format!("NVIDIA {name}");
+    if identified(&full) == Identified::Unknown { name } else { full }
+}
+
+fn backend(name: &str) -> &'static str {
+    let makers =
+        [("nvidia", "cuda"), ("tesla", "cuda"), ("geforce", "cuda"), ("amd", "rocm"), ("tpu", "tpu")];
+    let name = name.to_lowercase();
+    makers.into_iter().find(|(word, _)| name.contains(word)).map_or("device", |(_, backend)| backend)
+}
+
+/// `--spec` is for the accelerators, and for the CPU only where there is nothing else.
+fn attach_sheets(devices: &mut [Device], given: Option<&Spec>) -> Vec<Finding> {
+    let has_accelerator = devices.iter().any(|device| device.kind == DeviceKind::Accelerator);
+    let mut findings: Vec<Finding> = Vec::new();
+    let mut sheets = HashMap::new();
+    for device in devices {
+        let given = given.filter(|_| device.kind == DeviceKind::Accelerator || !has_accelerator);
+        let doubt = given.and_then(|sheet| doubt_about(device, sheet));
+        for finding in device.attach_sheet(given).into_iter().chain(doubt) {
+            match findings.iter_mut().find(|known| known.message == finding.message) {
+                Some(known) => known.devices.extend(finding.devices),
+                None => findings.push(finding),
+            }
+        }
+        // One copy for all that are alike.
+        let alike = (device.name.clone(), device.kind == DeviceKind::Cpu, device.compute_units);
+        device.sheet = sheets.entry(alike).or_insert(device.sheet.take()).clone();
+    }
+    findings
+}
+
+fn doubt_about(device: &Device, sheet: &Spec) -> Option<Finding> {
+    let given = sheet.id.as_ref()?;
+    let found = match identified(&device.name) {
+        _ if device.kind == DeviceKind::Cpu => "a CPU".into(),
+        Identified::Known(own) if own.id != sheet.id => own.name,
+        _ => return None,
+    };
+    let message =
+        format!("--spec is {given}, but the log is of {found}. Check that the sheet is the right one.");
+    Some(Finding::new("spec-mismatch", Severity::Warn, std::slice::from_ref(&device.id), message))
+}

@@ -1,0 +1,259 @@
+//! Gathers rows into measurements. Repeats of a point become its samples, so memory stays flat.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use anyhow::ensure;
+
+use crate::base::stats;
+use crate::base::units::{ByteRate, Bytes, Celsius, Flops, Seconds};
+use crate::domain::record::{
+    Direction, ExecutionUnit, Finding, HostMemory, Measurement, Method, Params, Severity, Span, Statistic,
+    Status, Telemetry, Work,
+};
+use crate::measure::bench::Benchmark;
+
+const MOST_POINTS: usize = 50_000;
+/// Each point lists its devices.
+const MOST_LISTED: usize = 8_000_000;
+/// Past this, every second sample is kept, then every fourth, and so on.
+const MOST_SAMPLES: usize = 256;
+/// Under this share of their median, one of several runs is worth a warning.
+const STEADY_SHARE: f64 = 0.9;
+
+/// What the points of one sweep share.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Series {
+    pub tool: &'static str,
+    pub id: String,
+    /// As `Context::device` numbers them.
+    pub devices: Vec<usize>,
+    pub statistic: Option<Statistic>,
+    /// Among the series of one id and set of devices, the lowest gives the headline.
+    pub precedence: u8,
+    pub variant: Option<String>,
+    pub ranks: Option<u32>,
+    pub span: Option<Span>,
+    pub direction: Option<Direction>,
+    pub host_memory: Option<HostMemory>,
+    pub concurrent: Option<u32>,
+    pub units: Option<ExecutionUnit>,
+}
+
+impl Series {
+    pub fn new(tool: &'static str, id: impl Into<String>, devices: &[usize], statistic: Statistic) -> Self {
+        Self { tool, id: id.into(), devices: devices.into(), statistic: Some(statistic), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct SeriesId {
+    number: usize,
+    devices: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Size {
+    Unstated,
+    Bytes(u64),
+    Shape([u64; 3]),
+}
+
+/// One row. Rates are in base units.
+#[derive(Clone, Default)]
+pub struct Reading {
+    pub rate: f64,
+    pub best: Option<f64>,
+    pub seconds: Option<f64>,
+    pub algorithm_bandwidth: Option<f64>,
+    pub in_place: Option<f64>,
+    pub temperature: Option<Celsius>,
+    pub checked: bool,
+    pub failure: Option<(Status, String)>,
+}
+
+impl Reading {
+    pub fn of(rate: f64) -> Self {
+        Self { rate, ..Self::default() }
+    }
+
+    pub fn failed(status: Status, reason: impl Into<String>) -> Self {
+        Self { failure: Some((status, reason.into())), ..Self::default() }
+    }
+}
+
+#[derive(Default)]
+struct Point {
+    /// Rate, seconds, algorithm bandwidth and in-place rate; zero where there is none.
+    samples: Vec<[f64; 4]>,
+    runs: u64,
+    halvings: u32,
+    slowest: Option<f64>,
+    best: Option<f64>,
+    temperature: Option<Celsius>,
+    has_unchecked: bool,
+    failure: Option<(Status, String)>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    numbers: HashMap<Series, usize>,
+    points: HashMap<(usize, Size), Point>,
+    listed: usize,
+}
+
+impl Ledger {
+    pub fn series(&mut self, series: Series) -> SeriesId {
+        let (next, devices) = (self.numbers.len(), series.devices.len());
+        SeriesId { number: *self.numbers.entry(series).or_insert(next), devices }
+    }
+
+    pub fn add(&mut self, series: SeriesId, size: Size, reading: Reading) -> anyhow::Result<()> {
+        let known = self.points.len();
+        let point = self.points.entry((series.number, size)).or_default();
+        if point.runs == 0 && point.failure.is_none() {
+            self.listed += series.devices;
+            ensure!(
+                known < MOST_POINTS,
+                "there are over {MOST_POINTS} different sizes and benchmarks; import the runs separately"
+            );
+            ensure!(
+                self.listed <= MOST_LISTED,
+                "the sizes times their ranks come to over {MOST_LISTED}; import fewer sizes at a time"
+            );
+        }
+        let no_rate = || (reading.rate <= 0.0).then(|| (Status::Error, "the log gives it no rate".into()));
+        if let Some(failure) = reading.failure.or_else(no_rate) {
+            if point.failure.is_none() || failure.0 == Status::WrongResult {
+                point.failure = Some(failure);
+            }
+            return Ok(());
+        }
+        if point.runs.is_multiple_of(1 << point.halvings) {
+            let others = [reading.seconds, reading.algorithm_bandwidth, reading.in_place];
+            let [seconds, algorithm, in_place] = others.map(Option::unwrap_or_default);
+            point.samples.push([reading.rate, seconds, algorithm, in_place]);
+            if point.samples.len() > MOST_SAMPLES {
+                point.samples = point.samples.iter().copied().step_by(2).collect();
+                point.halvings += 1;
+            }
+        }
+        point.runs += 1;
+        point.slowest = Some(point.slowest.map_or(reading.rate, |slowest| slowest.min(reading.rate)));
+        point.best = stats::maximum(point.best.into_iter().chain(reading.best));
+        point.temperature = reading.temperature.or(point.temperature);
+        point.has_unchecked |= !reading.checked;
+        Ok(())
+    }
+
+    /// With a finding if repeated runs disagree. `ids` are those of the devices, by number.
+    pub fn measurements(self, ids: &[String]) -> (Vec<Measurement>, Option<Finding>) {
+        let series: HashMap<usize, Series> =
+            self.numbers.into_iter().map(|(key, number)| (number, key)).collect();
+        let own_ids: Vec<String> = Benchmark::all().map(Benchmark::id).collect();
+        let mut points: Vec<_> = self.points.into_iter().collect();
+        points.sort_by_cached_key(|((number, size), _)| {
+            let Series { id, precedence, .. } = &series[number];
+            let family = ["gemm", "memory", "transfer"].iter().position(|family| id.starts_with(family));
+            let place = own_ids.iter().position(|own| own == id).unwrap_or(usize::MAX);
+            (family.unwrap_or(usize::MAX), place, id.clone(), *precedence, *number, *size)
+        });
+        let mut all: Vec<Measurement> = points
+            .iter()
+            .map(|((number, size), point)| measurement(&series[number], *size, point, ids))
+            .collect();
+
+        let mut leaders = HashMap::new();
+        for (index, (measurement, ((number, _), _))) in all.iter().zip(&points).enumerate() {
+            let extent = match measurement.family() {
+                "gemm" => measurement.rate().unwrap_or_default() as u64,
+                _ => measurement.params.bytes.map_or(u64::MAX, |bytes| bytes.0),
+            };
+            let merit =
+                (Reverse(series[number].precedence), measurement.params.ranks, extent, Reverse(index));
+            let leader = leaders.entry((&measurement.id, &measurement.devices)).or_insert(merit);
+            *leader = merit.max(*leader);
+        }
+        let mut headlines: Vec<usize> = leaders.into_values().map(|(.., Reverse(index))| index).collect();
+        headlines.sort_unstable();
+        for index in &headlines {
+            all[*index].headline = true;
+        }
+        let shares =
+            headlines.iter().filter_map(|at| Some((&all[*at], points[*at].1.slowest? / all[*at].rate()?)));
+        let worst = shares.filter(|(_, share)| *share < STEADY_SHARE).min_by(|a, b| a.1.total_cmp(&b.1));
+        let finding = worst.map(|(Measurement { id, devices, .. }, share)| {
+            let message = format!(
+                "The runs of {id} disagree: the slowest reaches {:.0}% of their median. If they are of \
+                 different machines or settings, import them separately.",
+                100.0 * share
+            );
+            Finding::new("runs-disagree", Severity::Warn, devices, message)
+        });
+        (all, finding)
+    }
+}
+
+fn measurement(series: &Series, size: Size, point: &Point, ids: &[String]) -> Measurement {
+    let (bytes, shape) = match size {
+        Size::Unstated => (None, None),
+        Size::Bytes(bytes) => (Some(Bytes(bytes)), None),
+        Size::Shape(shape) => (None, Some(shape)),
+    };
+    let [m, n, k] = [0, 1, 2].map(|side| shape.map(|shape| shape[side]));
+    let Series { ranks, span, direction, host_memory, concurrent, units, .. } = *series;
+    let variant = series.variant.clone();
+    let unit = Benchmark::all().find(|own| own.id() == series.id).map_or("B/s", Benchmark::unit);
+    let blank = Measurement {
+        id: series.id.clone(),
+        devices: series.devices.iter().map(|number| ids[*number].clone()).collect(),
+        params: Params {
+            m,
+            n,
+            k,
+            bytes,
+            ranks,
+            span,
+            direction,
+            host_memory,
+            concurrent,
+            variant,
+            ..Params::default()
+        },
+        tool: Some(series.tool.into()),
+        unit: unit.into(),
+        method: units.map(|_| Method { kernel: series.tool.into(), units, ..Method::default() }),
+        ..Measurement::default()
+    };
+    if let Some((status, reason)) = &point.failure {
+        return Measurement { status: *status, reason: Some(reason.clone()), ..blank };
+    }
+    let column =
+        |at: usize| Vec::from_iter(point.samples.iter().map(|row| row[at]).filter(|cell| *cell > 0.0));
+    let samples = column(0);
+    Measurement {
+        status: Status::Ok,
+        checked: !point.has_unchecked,
+        value: stats::median(&samples),
+        statistic: series.statistic,
+        best: point.best,
+        seconds: stats::median(&column(1)).map(Seconds),
+        algorithm_bandwidth: stats::median(&column(2)).map(ByteRate),
+        in_place: stats::median(&column(3)).map(ByteRate),
+        work: work(&series.id, shape),
+        noise: stats::noise(&samples),
+        telemetry: point
+            .temperature
+            .map(|_| Telemetry { temperature: point.temperature, ..Telemetry::default() }),
+        samples,
+        ..blank
+    }
+}
+
+/// Places a GEMM on the roofline.
+fn work(id: &str, shape: Option<[u64; 3]>) -> Option<Work> {
+    let [m, n, k] = shape?;
+    let Benchmark::Gemm(precision) = Benchmark::all().find(|own| own.id() == id)? else { return None };
+    let case = crate::measure::bench::GemmCase::new(precision, crate::device::backend::Shape { m, n, k });
+    Some(crate::measure::bench::Workload::work(&case)).filter(|work| work.flops > Flops(0.0))
+}

@@ -1,0 +1,74 @@
+//! Other tools' output as a record. Each file is read once, a line at a time.
+
+mod babelstream;
+mod bandwidth_test;
+mod collective;
+mod context;
+pub(crate) mod devices;
+pub mod failures;
+mod formats;
+mod google;
+mod gpu_burn;
+mod json;
+mod ledger;
+mod mamf;
+mod nccl;
+mod nvbandwidth;
+mod osu;
+mod stream;
+pub mod training;
+pub(crate) mod words;
+
+use std::path::PathBuf;
+
+use anyhow::{bail, ensure};
+
+pub use collective::Collective;
+pub use formats::KNOWN_FORMATS;
+
+use crate::base::text::log_lines::LogLines;
+use crate::base::units::Precision;
+use crate::domain::record::{Finding, Record, attributed};
+use crate::domain::spec::Spec;
+use context::Context;
+
+/// What the user adds to what the logs say.
+#[derive(Default)]
+pub struct Given {
+    pub sheet: Option<Spec>,
+    pub benchmark: Option<Named>,
+    pub ranks: Option<u32>,
+}
+
+/// A benchmark that a log may fail to name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Named {
+    Collective(Collective),
+    Gemm(Precision),
+}
+
+/// The results of all files, not yet judged.
+pub fn import(files: &[PathBuf], given: &Given) -> anyhow::Result<Record> {
+    let mut context = Context::new(given);
+    for file in files {
+        formats::read(LogLines::open(file)?, &mut context)?;
+    }
+    context.check_flags()?;
+    let (mut findings, blamed) = (context.remarks(), std::mem::take(&mut context.blamed));
+    let (ledger, chips) = context.into_results();
+    let machines = chips.resolve(given.sheet.as_ref());
+    let (measurements, unsteady) = ledger.measurements(&machines.ids);
+    if measurements.is_empty() {
+        ensure!(!findings.is_empty(), "there is no result to import. Give the whole output of a run");
+        let reasons: Vec<&str> = findings.iter().take(3).map(|finding| finding.message.as_str()).collect();
+        bail!("there is no result to import. {}", reasons.join(" "));
+    }
+    let own = |(device, finding): (usize, Finding)| Finding {
+        devices: vec![machines.ids[device].clone()],
+        ..finding
+    };
+    findings.extend(attributed(&machines.devices, blamed.into_iter().map(own)));
+    findings.extend(unsteady);
+    findings.extend(machines.findings);
+    Ok(Record { measurements, findings, ..Record::new(machines.hosts, machines.devices) })
+}

@@ -1,0 +1,201 @@
+//! nvbandwidth, as text or JSON: a matrix of devices for each test.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::context::Context;
+use super::devices::Chip;
+use super::formats::Reader;
+use super::json::items;
+use super::ledger::{Reading, Series, Size};
+use super::words::{brief, pattern, times};
+use crate::base::text::log_lines::Line;
+use crate::domain::record::{Direction, HostMemory, Severity, Statistic, Status};
+
+pub const MARK: &str = r"nvbandwidth Version|Running (?:[a-z_]+_(?:ce|sm)|device_local_copy)\.$";
+const TOOL: &str = "nvbandwidth";
+
+#[derive(Default)]
+pub struct Run {
+    chips: BTreeMap<u32, Chip>,
+    test: String,
+    /// What the matrix being read holds.
+    description: String,
+    columns: Vec<u32>,
+    /// Whether a test has started and has not printed its sum.
+    is_open: bool,
+}
+
+impl Reader for Run {
+    fn line(&mut self, line: &Line, context: &mut Context) -> anyhow::Result<()> {
+        let text = line.text;
+        if text.starts_with(|c: char| c.is_ascii_digit()) {
+            return self.matrix_line(line, context);
+        }
+        if text.starts_with("nvbandwidth Version") {
+            self.finish(context)?;
+            self.chips.clear();
+        } else if let Some(test) =
+            text.strip_prefix("Running ").filter(|test| test.contains('_') && !test.contains(' '))
+        {
+            self.finish(context)?;
+            (self.test, self.is_open) = (brief(test.trim_end_matches('.')), true);
+        } else if text.contains("(column)") || text.starts_with("memcpy ") {
+            (self.description, self.is_open) = (brief(text), true);
+            self.columns.clear();
+        } else if text.starts_with("SUM ") || text.starts_with("Waiv") {
+            self.is_open = false;
+            self.description.clear();
+        } else if let Some(device) = text.strip_prefix("Device ") {
+            self.device(device);
+        } else if text.contains("Invalid value when checking the pattern") {
+            context.remark(Severity::Fail, "wrong-result", &format!("a copy of {} was wrong", self.test));
+        } else if pattern!(r"^ERROR|^ASSERT|^\[CUDA_ERROR").is_match(text) {
+            context.remark(Severity::Incomplete, "tool-error", &format!("{TOOL} reports {:?}", brief(text)));
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, context: &mut Context) -> anyhow::Result<()> {
+        if std::mem::take(&mut self.is_open) {
+            context.cut_off(TOOL);
+        }
+        self.description.clear();
+        Ok(())
+    }
+}
+
+impl Run {
+    /// From `0: NVIDIA H200 (00000000:0c:00): (host)`.
+    fn device(&mut self, text: &str) {
+        let form = pattern!(r"^([0-9]{1,4}): (.*?)(?: \([0-9A-Fa-f:.]+\))?(?:: \((.*)\))?$");
+        if let Some(found) = form.captures(text) {
+            let (index, host) =
+                (found[1].parse().unwrap_or_default(), found.get(3).map(|host| brief(host.as_str())));
+            self.chips.insert(index, Chip { host, ..Chip::named(&found[2], index) });
+        }
+    }
+
+    fn matrix_line(&mut self, line: &Line, context: &mut Context) -> anyhow::Result<()> {
+        let words: Vec<&str> = line.text.split_ascii_whitespace().collect();
+        let Some(row) = words[0].parse().ok().filter(|_| !self.description.is_empty()) else { return Ok(()) };
+        if self.columns.is_empty() {
+            self.columns =
+                words.iter().map(|word| word.parse().ok()).collect::<Option<_>>().unwrap_or_default();
+            return Ok(());
+        }
+        if !line.is_ended || words.len() != self.columns.len() + 1 {
+            context.unreadable_row();
+            return Ok(());
+        }
+        self.columns
+            .iter()
+            .zip(&words[1..])
+            .try_for_each(|(column, cell)| self.cell(row, *column, cell, context))
+    }
+
+    fn cell(&self, row: u32, column: u32, cell: &str, context: &mut Context) -> anyhow::Result<()> {
+        let (test, description) = (self.test.as_str(), self.description.as_str());
+        let is_peer = test.starts_with("device_to_device");
+        if cell == "N/A" || is_peer && row == column {
+            return Ok(());
+        }
+        let is_listed = |index| self.chips.is_empty() || self.chips.contains_key(&index);
+        let no_result = if !description.contains("(GB/s)") {
+            Some("a latency")
+        } else if description.contains("Total") || test.contains("one") {
+            Some("a sum over several copies")
+        } else if !(is_peer || test == "device_local_copy" || test.contains("host"))
+            || test.starts_with("multinode")
+        {
+            Some("a figure of a test that has no benchmark id")
+        } else if !is_listed(column) || if is_peer { !is_listed(row) } else { row > 0 } {
+            Some("a cell of a device that the log does not list")
+        } else {
+            None
+        };
+        if let Some(what) = no_result {
+            context.leave_out(what);
+            return Ok(());
+        }
+        let Some(rate) = times(cell, 1e9) else {
+            context.unreadable_row();
+            return Ok(());
+        };
+        let mut device = |index| {
+            context.device(self.chips.get(&index).cloned().unwrap_or(Chip { index, ..Chip::default() }))
+        };
+        let (by_kernel, is_two_way) = (test.ends_with("_sm"), test.contains("bidirectional"));
+        let series = |id: &str, devices: &[usize]| Series::new(TOOL, id, devices, Statistic::Median);
+        let (series, rate) = if is_peer {
+            let (own, other) = (device(row)?, device(column)?);
+            let is_reversed = description.contains("<- ") || description.contains("2 bandwidth");
+            let reads = test.contains("read");
+            let words = [(is_two_way, "two-way"), (reads, "read"), (by_kernel, "by kernel")];
+            let variant: Vec<&str> =
+                words.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect();
+            let series = Series {
+                variant: (!variant.is_empty()).then(|| variant.join(" ")),
+                precedence: 4 * u8::from(is_two_way) + 2 * u8::from(by_kernel) + u8::from(reads),
+                concurrent: is_two_way.then_some(2),
+                ..series("transfer/p2p", &if is_reversed { [other, own] } else { [own, other] })
+            };
+            (series, rate)
+        } else if test == "device_local_copy" {
+            // It counts a byte once, though memory carries it twice.
+            (series("memory/copy", &[device(column)?]), 2.0 * rate)
+        } else {
+            let to_device = test.starts_with("host");
+            let direction = if to_device { Direction::H2d } else { Direction::D2h };
+            let id = match (is_two_way, to_device) {
+                (true, _) => "transfer/bidirectional",
+                (_, true) => "transfer/h2d",
+                _ => "transfer/d2h",
+            };
+            let with_all = test.contains("all");
+            let series = Series {
+                variant: by_kernel.then(|| "by kernel".into()),
+                precedence: 4 * u8::from(with_all)
+                    + 2 * u8::from(by_kernel)
+                    + u8::from(is_two_way && !to_device),
+                direction: is_two_way.then_some(direction),
+                host_memory: Some(HostMemory::Pinned),
+                concurrent: with_all.then_some(self.columns.len() as u32),
+                ..series(id, &[device(column)?])
+            };
+            (series, rate)
+        };
+        let reading =
+            if rate > 0.0 { Reading::of(rate) } else { Reading::failed(Status::Error, "it moved no data") };
+        context.add(series, Size::Unstated, reading)
+    }
+}
+
+pub fn read_json(report: &Value, context: &mut Context) -> anyhow::Result<()> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), brief);
+    let mut run = Run::default();
+    for device in items(&report["GPU Device list"]) {
+        run.device(&text(device));
+    }
+    for case in std::iter::once(report).chain(items(&report["testcases"])) {
+        let has_failed = case["status"].as_str().is_some_and(|status| !matches!(status, "Passed" | "Waived"));
+        if has_failed || !case["error"].is_null() {
+            let what = text(if case["error"].is_null() { &case["name"] } else { &case["error"] });
+            let (severity, code) = match what.contains("checking the pattern") {
+                true => (Severity::Fail, "wrong-result"),
+                false => (Severity::Incomplete, "tool-error"),
+            };
+            context.remark(severity, code, &format!("{TOOL} reports a failure: {what}"));
+            continue;
+        }
+        (run.test, run.description) = (text(&case["name"]), text(&case["bandwidth_description"]));
+        for (row, cells) in (0..).zip(items(&case["bandwidth_matrix"])) {
+            run.columns = (0..items(cells).len() as u32).collect();
+            for (column, cell) in (0..).zip(items(cells)) {
+                run.cell(row, column, &text(cell), context)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! STREAM, and the kernels that it shares with BabelStream.
+
+use super::context::Context;
+use super::devices::Chip;
+use super::formats::Reader;
+use super::ledger::{Reading, Series, Size};
+use super::words::{number, pattern, times};
+use crate::base::text::log_lines::Line;
+use crate::domain::record::{Statistic, Status};
+
+pub const MARK: &str = r"STREAM [vV]ersion|Function +(?:Best )?Rate ";
+const TOOL: &str = "STREAM";
+/// Rows wait for the outcome of the validation, but no more than this many.
+pub const MOST_WAITING: usize = 4096;
+
+pub struct Kernel {
+    pub id: &'static str,
+    pub array: Size,
+    pub rate: f64,
+    pub seconds: Option<f64>,
+}
+
+pub fn kernel_id(name: &str) -> Option<&'static str> {
+    let ids = [
+        ("copy", "memory/copy"),
+        ("scale", "memory/scale"),
+        ("mul", "memory/scale"),
+        ("add", "memory/add"),
+        ("triad", "memory/triad"),
+        ("dot", "memory/dot"),
+        ("nstream", "memory/nstream"),
+        ("read", "memory/read"),
+        ("write", "memory/write"),
+    ];
+    ids.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, id)| id)
+}
+
+/// `is_valid` is `None` where the log does not show a validation.
+pub fn add_kernels(
+    tool: &'static str,
+    chip: Chip,
+    kernels: Vec<Kernel>,
+    is_valid: Option<bool>,
+    context: &mut Context,
+) -> anyhow::Result<()> {
+    if kernels.is_empty() {
+        return Ok(());
+    }
+    let device = context.device(chip)?;
+    kernels.into_iter().try_for_each(|Kernel { id, array, rate, seconds }| {
+        let reading = match is_valid {
+            Some(false) => Reading::failed(Status::WrongResult, format!("{tool}'s validation failed")),
+            _ => Reading { best: Some(rate), seconds, checked: is_valid.is_some(), ..Reading::of(rate) },
+        };
+        context.add(Series::new(tool, id, &[device], Statistic::Best), array, reading)
+    })
+}
+
+#[derive(Default)]
+pub struct Run {
+    is_open: bool,
+    has_table: bool,
+    element: Option<f64>,
+    elements: Option<f64>,
+    kernels: Vec<Kernel>,
+    is_valid: Option<bool>,
+}
+
+impl Reader for Run {
+    fn line(&mut self, line: &Line, context: &mut Context) -> anyhow::Result<()> {
+        let text = line.text;
+        let is_header = text.starts_with("Function ");
+        if is_header || text.starts_with("STREAM ") {
+            if self.has_table || !is_header {
+                self.finish(context)?;
+            }
+            (self.is_open, self.has_table) = (true, is_header);
+        } else if let Some((id, figures)) =
+            text.split_once(':').and_then(|(name, rest)| Some((kernel_id(name)?, rest)))
+        {
+            let figures: Option<Vec<f64>> = figures.split_ascii_whitespace().map(number).collect();
+            let rate = text
+                .split([':', ' ', '\t'])
+                .filter(|word| !word.is_empty())
+                .nth(1)
+                .and_then(|rate| times(rate, 1e6));
+            match (figures.as_deref(), rate) {
+                (Some(&[_, _, fastest, _]), Some(rate)) if self.kernels.len() < MOST_WAITING => {
+                    let bytes = self.elements.map(|count| count * self.element.unwrap_or(8.0));
+                    let array = bytes.map_or(Size::Unstated, |bytes| Size::Bytes(bytes as u64));
+                    self.kernels.push(Kernel { id, array, rate, seconds: Some(fastest) });
+                }
+                _ => context.unreadable_row(),
+            }
+        } else if text.starts_with("Solution Validates") {
+            self.is_valid.get_or_insert(true);
+        } else if text.starts_with("Failed Validation") {
+            self.is_valid = Some(false);
+        } else if let Some(found) = pattern!(r"^This system uses +([0-9]+) bytes").captures(text) {
+            self.element = number(&found[1]);
+        } else if let Some(found) = pattern!(r"^(?:Total Aggregate )?Array size *= *([0-9]+)").captures(text)
+        {
+            self.elements = number(&found[1]);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, context: &mut Context) -> anyhow::Result<()> {
+        let run = std::mem::take(self);
+        if run.is_open && run.is_valid.is_none() {
+            context.cut_off(TOOL);
+        }
+        add_kernels(TOOL, Chip::cpu(), run.kernels, run.is_valid, context)
+    }
+}

@@ -1,0 +1,231 @@
+//! A table with a row for each step, read a part at a time so that it may have any length.
+
+use std::collections::VecDeque;
+
+use anyhow::ensure;
+
+use super::fields::{stamp, step_number, whole};
+use super::step::{Facts, Format, Step};
+use crate::base::text::log_lines::{LONGEST_LINE, Line, LogLines};
+use crate::base::text::table::{self, Column, DecimalMark, Layout, Row, Table, split_heading};
+use crate::base::units::Seconds;
+
+pub const FORMAT: Format = Format { name: "CSV", convention: "not stated" };
+
+const PART_BYTES: usize = 256 << 10;
+
+const LAYOUT: Layout = Layout {
+    columns: &[
+        Column::text(
+            "step",
+            &["global step", "iteration", "iter", "steps", "train/global_step", "step number"],
+        ),
+        Column::numeric(
+            "seconds",
+            &[
+                "step time",
+                "step time s",
+                "step seconds",
+                "seconds per step",
+                "time per step",
+                "iteration time",
+                "iter time",
+                "duration",
+                "time s",
+                "step time ms",
+                "iteration time ms",
+                "duration ms",
+                "time ms",
+            ],
+        ),
+        Column::text("timestamp", &["wall time", "datetime", "time"]),
+        Column::numeric("batch", &["batch size", "global batch", "global batch size"]),
+        Column::numeric("seq", &["seq len", "seq length", "sequence length"]),
+        Column::numeric("chips", &["gpus", "devices", "world size", "num gpus"]),
+        Column::numeric("tokens per step", &["step tokens"]),
+        Column::numeric(
+            "tokens per second per chip",
+            &[
+                "tokens/s/chip",
+                "tokens/s/gpu",
+                "tokens/s/device",
+                "tokens per second per gpu",
+                "tokens per sec per gpu",
+            ],
+        ),
+    ],
+    required: &[&["step", "seconds"], &["step", "timestamp"], &["step", "tokens per second per chip"]],
+    example: "step,seconds,timestamp",
+    most_rows: usize::MAX,
+};
+
+/// Lines of a file that have not been parsed yet.
+#[derive(Default)]
+pub struct Part {
+    text: String,
+    lines: usize,
+    last_number: u64,
+    is_in_quotes: bool,
+}
+
+impl Part {
+    pub fn add(&mut self, line: &Line) {
+        // The two halves of a CRLF can fall into different blocks.
+        if !(line.whole.is_empty() && line.number == self.last_number) {
+            self.text.extend([line.whole, "\n"]);
+            self.lines += 1;
+            self.is_in_quotes ^= line.whole.bytes().filter(|byte| *byte == b'"').count() % 2 == 1;
+        }
+        self.last_number = line.number;
+    }
+
+    /// Whether a header would be in it by now.
+    pub fn is_past_titles(&self) -> bool {
+        self.lines > 200 || self.text.len() > PART_BYTES
+    }
+
+    pub fn has_header(&self) -> bool {
+        table::has_header(&self.text, &LAYOUT)
+    }
+
+    fn fill(&mut self, lines: &mut LogLines) -> anyhow::Result<()> {
+        while self.text.len() < PART_BYTES || (self.is_in_quotes && (self.text.len() as u64) < LONGEST_LINE.0)
+        {
+            let Some(line) = lines.next_line()? else { break };
+            self.add(&line);
+        }
+        Ok(())
+    }
+}
+
+pub struct Rows {
+    table: Table,
+    part: Part,
+    ready: VecDeque<(Step, [Option<u32>; 2])>,
+}
+
+impl Rows {
+    /// `part` is what has been read of `lines` already.
+    pub fn new(mut part: Part, lines: &mut LogLines, decimal: Option<DecimalMark>) -> anyhow::Result<Self> {
+        part.fill(lines)?;
+        let table = table::parse(lines.name(), &part.text, &LAYOUT, decimal)?;
+        let mut rows = Self { table, part, ready: VecDeque::new() };
+        rows.convert()?;
+        Ok(rows)
+    }
+
+    /// What its headings tell.
+    pub fn facts(&self) -> Facts {
+        let names_chips = |column| {
+            self.table.heading(column).is_some_and(|heading| heading.to_lowercase().contains("chip"))
+        };
+        Facts {
+            counts_chips: names_chips("chips"),
+            has_rates_of_chips: names_chips("tokens per second per chip"),
+            ..Facts::default()
+        }
+    }
+
+    /// What was assumed or left out in the first part.
+    pub fn notes(&self) -> &[String] {
+        &self.table.notes
+    }
+
+    pub fn next_step(&mut self, lines: &mut LogLines, facts: &mut Facts) -> anyhow::Result<Option<Step>> {
+        while self.ready.is_empty() {
+            let lines_before = self.part.lines;
+            self.part.text.clear();
+            self.part.fill(lines)?;
+            if self.part.text.is_empty() {
+                break;
+            }
+            self.table.continue_with(&self.part.text, lines_before, &LAYOUT)?;
+            self.convert()?;
+        }
+        Ok(self.ready.pop_front().map(|(step, [chips, seq])| {
+            (facts.devices, facts.seq) = (chips.or(facts.devices), seq.or(facts.seq));
+            step
+        }))
+    }
+
+    fn convert(&mut self) -> anyhow::Result<()> {
+        let heading = self.table.heading("seconds").unwrap_or_default();
+        let unit = match split_heading(heading) {
+            (name, "") if name.to_lowercase().ends_with("ms") => "ms",
+            (_, "") => "s",
+            (_, unit) => unit,
+        };
+        for row in self.table.rows() {
+            let Some(number) = step_of(row)? else { continue };
+            let step = Step {
+                number,
+                seconds: seconds(row, unit)?,
+                stamp: moment(row)?,
+                batch: positive(row, "batch")?,
+                tokens: positive(row, "tokens per step")?,
+                token_rate: positive(row, "tokens per second per chip")?,
+                ..Step::default()
+            };
+            // Trackers add rows for evaluation, which have a step and nothing else of ours.
+            if step.seconds.or(step.token_rate).or(step.stamp.filter(|_| heading.is_empty())).is_some() {
+                self.ready.push_back((step, [count(row, "chips")?, count(row, "seq")?]));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn step_of(row: Row) -> anyhow::Result<Option<u64>> {
+    let Some(text) = row.text("step") else { return Ok(None) };
+    // No step has three decimals, so `1.000` and `1,000` are both a thousand.
+    let read = |mark| table::number::parse(text, Some(mark)).ok().map(|figure| figure.value);
+    let figure = text
+        .parse::<u32>()
+        .ok()
+        .map(f64::from)
+        .or_else(|| Some(read(DecimalMark::Point)?.max(read(DecimalMark::Comma)?)));
+    let number = figure.and_then(step_number);
+    ensure!(
+        number.is_some(),
+        row.error("step", "is not the number of a step. Remove totals and other such rows.")
+    );
+    Ok(number)
+}
+
+fn positive(row: Row, column: &str) -> anyhow::Result<Option<f64>> {
+    let Some(figure) = row.figure(column)? else { return Ok(None) };
+    let is_bare = figure.before.is_empty() && figure.after.is_empty();
+    ensure!(is_bare && figure.value > 0.0, row.error(column, "must be a plain number above zero, or empty."));
+    Ok(Some(figure.value))
+}
+
+fn count(row: Row, column: &str) -> anyhow::Result<Option<u32>> {
+    let read =
+        |figure| whole(figure).ok_or_else(|| row.error(column, "must be a whole number, up to a billion."));
+    positive(row, column)?.map(read).transpose()
+}
+
+fn seconds(row: Row, column_unit: &str) -> anyhow::Result<Option<f64>> {
+    let Some(figure) = row.figure("seconds")? else { return Ok(None) };
+    let unit = if figure.after.is_empty() { column_unit } else { &figure.after };
+    let size = if unit == "s" { Some(Seconds(1.0)) } else { format!("1 {unit}").parse().ok() };
+    match size.filter(|_| figure.value > 0.0 && figure.before.is_empty()) {
+        Some(size) => Ok(Some(figure.value * size.0)),
+        None => Err(row.error("seconds", "is not a time above zero, such as 1.5 or 1500 ms.")),
+    }
+}
+
+/// A small number is refused: it could be the length of a step, or a spreadsheet's count of days.
+fn moment(row: Row) -> anyhow::Result<Option<f64>> {
+    const YEAR_2001: f64 = 1e9;
+    const IN_MILLISECONDS: f64 = 1e11;
+    let Some(text) = row.text("timestamp") else { return Ok(None) };
+    let counted = || {
+        let figure = row.figure("timestamp").ok()?.filter(|figure| figure.after.is_empty())?.value;
+        let seconds = if figure > IN_MILLISECONDS { figure / 1e3 } else { figure };
+        (seconds > YEAR_2001).then_some(seconds)
+    };
+    let problem = "is neither a moment such as 2025-01-05 12:00:00 nor seconds since 1970. Name the column \
+                   `seconds` if it holds the length of each step; otherwise save it in that form, or remove it.";
+    stamp(text).or_else(counted).map(Some).ok_or_else(|| row.error("timestamp", problem))
+}

@@ -1,0 +1,173 @@
+//! One file as a stream of steps. Its format is that of the first step in it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::csv::{self, Part, Rows};
+use super::step::{Facts, Format, Reader, Step};
+use super::{hugging_face, maxtext, megatron, nemo, torchtitan};
+use crate::base::text::log_lines::{Line, LogLines};
+use crate::base::text::table::DecimalMark;
+use crate::measure::import::words::{brief, pattern};
+
+pub const KNOWN_FORMATS: &str = "Megatron-LM, NeMo, torchtitan, MaxText or the Hugging Face Trainer";
+
+struct Candidate {
+    format: Format,
+    reader: Box<dyn Reader>,
+    facts: Facts,
+}
+
+pub struct Log {
+    lines: LogLines,
+    decimal: Option<DecimalMark>,
+    /// The formats that it may still turn out to have.
+    candidates: Vec<Candidate>,
+    /// Its first lines, while it may still turn out to be a table.
+    opening: Option<Part>,
+    rows: Option<Rows>,
+    has_ended: bool,
+    /// The first rank to announce a start. Another's announcement is of the same one, and may come late.
+    announcer: Option<u32>,
+    pub format: Format,
+    pub facts: Facts,
+    pub ran_out_of_memory: bool,
+}
+
+impl Log {
+    pub fn new(lines: LogLines, decimal: Option<DecimalMark>) -> Self {
+        let readers: [(Format, Box<dyn Reader>); 5] = [
+            (megatron::FORMAT, Box::<megatron::Megatron>::default()),
+            (torchtitan::FORMAT, Box::new(torchtitan::Torchtitan)),
+            (maxtext::FORMAT, Box::<maxtext::MaxText>::default()),
+            (nemo::FORMAT, Box::<nemo::Nemo>::default()),
+            (hugging_face::FORMAT, Box::<hugging_face::Trainer>::default()),
+        ];
+        Self {
+            lines,
+            decimal,
+            candidates: readers
+                .map(|(format, reader)| Candidate { format, reader, facts: Facts::default() })
+                .into(),
+            opening: Some(Part::default()),
+            rows: None,
+            has_ended: false,
+            announcer: None,
+            format: csv::FORMAT,
+            facts: Facts::default(),
+            ran_out_of_memory: false,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.lines.name()
+    }
+
+    pub fn notes(&self) -> &[String] {
+        self.rows.as_ref().map_or(&[], Rows::notes)
+    }
+
+    pub fn why_empty(&self) -> String {
+        let name = self.name();
+        match self.candidates.iter().find_map(|candidate| candidate.reader.why_empty()) {
+            _ if self.rows.is_some() => format!("{name} has no row with a step and its time"),
+            _ if self.ran_out_of_memory => format!("{name} has no training step: the job ran out of memory"),
+            Some(why) => format!("{name} {why}"),
+            None => format!(
+                "{name} has no training step. Give the output of {KNOWN_FORMATS} (Megatron-LM prints its steps on \
+                 the last rank), or a table with a header such as `step,seconds`"
+            ),
+        }
+    }
+
+    /// Afterwards, `format` and `facts` are those that hold for this step.
+    pub fn next_step(&mut self) -> anyhow::Result<Option<Step>> {
+        loop {
+            if self.opening.as_ref().is_some_and(|part| self.has_ended || part.is_past_titles()) {
+                self.open_if_table()?;
+            }
+            if let Some(rows) = &mut self.rows {
+                return rows.next_step(&mut self.lines, &mut self.facts);
+            }
+            if self.has_ended {
+                let last = std::mem::take(&mut self.candidates).into_iter().map(|mut candidate| {
+                    let step = candidate.reader.finish(&candidate.facts);
+                    (candidate, step)
+                });
+                let (timed, others): (Vec<_>, Vec<_>) = last.partition(|(_, step)| step.is_some());
+                self.candidates = others.into_iter().map(|(candidate, _)| candidate).collect();
+                return Ok(timed.into_iter().next().and_then(|(candidate, step)| {
+                    self.adopt(candidate.format, candidate.facts);
+                    step
+                }));
+            }
+            if let Some(step) = self.read_line()? {
+                return Ok(Some(Step { follows_start: std::mem::take(&mut self.facts.has_started), ..step }));
+            }
+        }
+    }
+
+    fn open_if_table(&mut self) -> anyhow::Result<()> {
+        let name = self.name().to_lowercase();
+        let is_named_so = name.ends_with(".csv") || name.ends_with(".tsv");
+        if let Some(part) = self.opening.take().filter(|part| is_named_so || part.has_header()) {
+            let rows = Rows::new(part, &mut self.lines, self.decimal)?;
+            self.facts = Facts { chip: self.facts.chip.take(), ..rows.facts() };
+            self.rows = Some(rows);
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, format: Format, facts: Facts) {
+        self.facts = Facts { chip: facts.chip.or(self.facts.chip.take()), ..facts };
+        (self.format, self.opening) = (format, None);
+    }
+
+    fn read_line(&mut self) -> anyhow::Result<Option<Step>> {
+        let Some(line) = self.lines.next_line()? else {
+            self.has_ended = true;
+            return Ok(None);
+        };
+        self.opening.iter_mut().for_each(|part| part.add(&line));
+        let (text, had_started) = (uncut(&line), self.facts.has_started);
+        let found = match &mut self.candidates[..] {
+            [only] => only.reader.read(text, &mut self.facts).map(|step| (0, step)),
+            all => (all.iter_mut().enumerate())
+                .find_map(|(index, one)| Some((index, one.reader.read(text, &mut one.facts)?))),
+        };
+        let Some((index, step)) = found else {
+            let announces = match &self.candidates[..] {
+                [_] => self.facts.has_started && !had_started,
+                all => all.iter().any(|one| one.facts.has_started),
+            };
+            if let Some(rank) = line.source.rank.filter(|_| announces) {
+                self.facts.has_started &= *self.announcer.get_or_insert(rank) == rank;
+            }
+            self.ran_out_of_memory |= pattern!("OutOfMemoryError|RESOURCE_EXHAUSTED").is_match(text);
+            // From `nvidia-smi -L`, which job scripts often run.
+            if let Some(listed) = pattern!(r"GPU [0-9]+: ([^(]+) \(UUID").captures(text) {
+                self.facts.chip = Some(brief(&listed[1]));
+            }
+            return Ok(None);
+        };
+        let mut printer = DefaultHasher::new();
+        (line.source.host, line.source.rank, process(line.whole)).hash(&mut printer);
+        if self.candidates.len() > 1 {
+            self.candidates = vec![self.candidates.swap_remove(index)];
+            let facts = std::mem::take(&mut self.candidates[0].facts);
+            self.adopt(self.candidates[0].format, facts);
+        }
+        Ok(Some(Step { printer: printer.finish(), ..step }))
+    }
+}
+
+/// Ray's name for a worker, as in `(Worker pid=77, ip=10.0.0.1)`.
+fn process(line: &str) -> Option<&str> {
+    let (name, _) = line.trim_ascii_start().strip_prefix('(')?.split_once(')')?;
+    name.contains("pid=").then_some(name)
+}
+
+/// Without a number that the end of the file may have cut in two.
+fn uncut<'a>(line: &Line<'a>) -> &'a str {
+    let may_be_cut = |c: char| !line.is_ended && (c.is_ascii_digit() || ".,".contains(c));
+    line.whole.trim_end_matches(may_be_cut)
+}

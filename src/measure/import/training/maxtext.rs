@@ -1,0 +1,51 @@
+//! MaxText, whose rates are per device and count padding as tokens.
+
+use super::fields::{figure, stamp, step_after, whole};
+use super::step::{Facts, Format, Reader, Step};
+use crate::base::units::Precision;
+use crate::measure::import::words::{brief, number, pattern, precision};
+
+pub const FORMAT: Format = Format { name: "MaxText", convention: "causal or PaLM" };
+
+#[derive(Default)]
+pub struct MaxText {
+    batch_per_device: Option<f64>,
+    accumulation: Option<f64>,
+}
+
+impl Reader for MaxText {
+    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+        let Some(found) = pattern!("completed step: ").find(line) else {
+            self.read_setting(line, facts);
+            return None;
+        };
+        let (before, fields) = line.split_at(found.start());
+        let batch = self.batch_per_device.zip(facts.devices).map(|(each, devices)| each * f64::from(devices));
+        Some(Step {
+            number: step_after(fields, "step")?,
+            seconds: Some(figure(fields, "seconds")?),
+            stamp: stamp(before),
+            batch: batch.map(|batch| batch * self.accumulation.unwrap_or(1.0)),
+            token_rate: figure(fields, "Tokens/s/device"),
+            flop_rate: figure(fields, "TFLOP/s/device").map(|rate| rate * 1e12),
+            ..Step::default()
+        })
+    }
+}
+
+impl MaxText {
+    fn read_setting(&mut self, line: &str, facts: &mut Facts) {
+        let form = pattern!(r"(Config param [a-z_]+|Num_devices): ([^\s,]+)");
+        let Some((_, [name, value])) = form.captures(line).map(|found| found.extract()) else { return };
+        let size = number(value).filter(|size| *size > 0.0);
+        match name.trim_start_matches("Config param ") {
+            "Num_devices" => (facts.devices, facts.has_started) = (size.and_then(whole), true),
+            "max_target_length" => facts.seq = size.and_then(whole),
+            "per_device_batch_size" => self.batch_per_device = size,
+            "gradient_accumulation_steps" => self.accumulation = size,
+            "model_name" if value != "default" => facts.model = Some(brief(value)),
+            "quantization" => facts.precision = precision(value).filter(|found| *found != Precision::Fp32),
+            _ => {}
+        }
+    }
+}

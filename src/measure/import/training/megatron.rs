@@ -1,0 +1,65 @@
+//! Megatron-LM and its forks, whose fields come and go.
+
+use super::fields::{count, figure, stamp, step_after, whole};
+use super::step::{Facts, Format, Reader, Step};
+use crate::base::units::Precision;
+use crate::measure::import::words::{number, pattern};
+
+pub const FORMAT: Format = Format { name: "Megatron-LM", convention: "causal or PaLM" };
+
+#[derive(Default)]
+pub struct Megatron {
+    recomputes: bool,
+}
+
+impl Reader for Megatron {
+    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+        let Some(found) = pattern!(r"(?-u)iteration +\d+/ *\d+ \|").find(line) else {
+            self.read_setting(line, facts);
+            return None;
+        };
+        let fields = &line[found.start()..];
+        let batch = figure(fields, "global batch size");
+        // Megatron-DeepSpeed's figure counts recomputation as work, which an MFU does not.
+        let of_deepspeed = || figure(fields, "| TFLOPs").filter(|_| !self.recomputes);
+        let milliseconds = figure(fields, "elapsed time per iteration (ms)");
+        let seconds = milliseconds.map(|time| time / 1e3).or_else(|| figure(fields, "per iteration (s)"))?;
+        Some(Step {
+            number: step_after(fields, "iteration")?,
+            seconds: Some(seconds),
+            stamp: stamp(line),
+            batch,
+            tokens: figure(fields, "actual seqlen").zip(batch).map(|(seq, batch)| seq * batch),
+            flop_rate: figure(fields, "(TFLOP/s/GPU)").or_else(of_deepspeed).map(|rate| rate * 1e12),
+            ..Step::default()
+        })
+    }
+}
+
+impl Megatron {
+    fn read_setting(&mut self, line: &str, facts: &mut Facts) {
+        if pattern!("using world size: |before the start of training step").is_match(line) {
+            facts.devices = count(line, "using world size").or(facts.devices);
+            facts.has_started = true;
+        }
+        // DeepSpeed lists its settings in the same way, and its `world_size` is the data-parallel size.
+        let setting = pattern!(r"([a-z_0-9]+) \.{3,} (\S+)").captures(line);
+        let Some(setting) = setting.filter(|_| !line.contains("config.py")) else { return };
+        let (_, [name, value]) = setting.extract();
+        let (size, is_on) = (number(value).and_then(whole), !matches!(value, "None" | "False"));
+        match name {
+            "world_size" => facts.devices = size,
+            "seq_length" => facts.seq = size,
+            "global_batch_size" => facts.batch = size,
+            "num_layers" => facts.layers = size,
+            "hidden_size" => facts.hidden = size,
+            "checkpoint_activations" | "recompute_granularity" => self.recomputes |= is_on,
+            // In the alphabet's order, so that a narrow type outranks the one that it is mixed with.
+            "bf16" if is_on => facts.precision = Some(Precision::Bf16),
+            "fp16" if is_on => facts.precision = Some(Precision::Fp16),
+            "fp4" if is_on => facts.precision = Some(Precision::Fp4),
+            "fp8" if is_on => facts.precision = Some(Precision::Fp8),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! NeMo 2's lines, and NeMo 1's progress bar with the DLLogger text that may follow it.
+
+use super::fields::{count, figure, stamp, step_after, whole};
+use super::step::{Facts, Format, Reader, Step};
+use crate::base::units::Precision;
+use crate::measure::import::words::{number, pattern};
+
+pub const FORMAT: Format = Format { name: "NeMo", convention: "PaLM" };
+
+#[derive(Default)]
+pub struct Nemo {
+    is_fp8: bool,
+}
+
+impl Reader for Nemo {
+    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+        if !pattern!("train_step_timing in s").is_match(line) {
+            self.read_settings(line, facts);
+            return None;
+        }
+        // The bar rounds to three digits, and DLLogger does not.
+        let fields = line.rfind("DLL ").map_or(line, |at| &line[at..]);
+        Some(Step {
+            number: step_after(fields, "global_step")?,
+            seconds: Some(figure(fields, "train_step_timing in s")?),
+            stamp: stamp(line),
+            batch: figure(fields, "global_batch_size"),
+            ..Step::default()
+        })
+    }
+}
+
+impl Nemo {
+    fn read_settings(&mut self, line: &str, facts: &mut Facts) {
+        if pattern!("processes registered. Starting with").is_match(line) {
+            (facts.devices, facts.has_started) = (count(line, "Starting with"), true);
+        }
+        // As YAML, or as DLLogger's list of parameters.
+        let form = pattern!(
+            r"(?:^|[ /])(encoder_seq_length|seq_length|global_batch_size|num_layers|hidden_size|precision|fp8) ?: (\S+)"
+        );
+        for found in
+            form.captures_iter(line).take_while(|found| !line[..found.get_match().start()].ends_with('#'))
+        {
+            let (_, [name, value]) = found.extract();
+            let size = number(value).and_then(whole);
+            match name {
+                "encoder_seq_length" | "seq_length" => facts.seq = size.or(facts.seq),
+                "global_batch_size" => facts.batch = size.or(facts.batch),
+                "num_layers" => facts.layers = size.or(facts.layers),
+                "hidden_size" => facts.hidden = size.or(facts.hidden),
+                "fp8" if ["true", "hybrid", "e4m3"].contains(&value.to_lowercase().as_str()) => {
+                    (self.is_fp8, facts.precision) = (true, Some(Precision::Fp8));
+                }
+                "precision" if !self.is_fp8 && value.starts_with("bf16") => {
+                    facts.precision = Some(Precision::Bf16)
+                }
+                "precision" if !self.is_fp8 && value.starts_with("16") => {
+                    facts.precision = Some(Precision::Fp16)
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! The jobs' figures as one record, with the MFU, the price and the loss from scaling.
+
+use anyhow::{Context, ensure};
+
+use super::Given;
+use super::figures::{self, Figures};
+use super::jobs::{Job, Jobs};
+use crate::base::units::{FlopRate, Precision, scaled};
+use crate::domain::model::{Convention, Model};
+use crate::domain::record::training::{self, Run, Training};
+use crate::domain::record::{Device, Finding, Measurement, Params, Record, Severity, Statistic, Status};
+use crate::measure::import::devices::{Chip, Chips};
+
+/// A log's FLOPs per token match a convention to within this.
+const SAME_COUNT: f64 = 0.02;
+/// Further than this from every convention, they are another model's.
+const OTHER_MODEL: f64 = 0.1;
+const FEW_STEPS: u64 = 3;
+
+pub fn record(mut jobs: Jobs, given: &Given) -> anyhow::Result<Record> {
+    jobs.all.iter_mut().for_each(|job| job.history.tally.finish());
+    let facts = || jobs.all.iter().map(|job| &job.facts);
+    let mut chips = Chips::default();
+    chips.number_of(Chip::named(facts().find_map(|facts| facts.chip.as_deref()).unwrap_or_default(), 0))?;
+    let machines = chips.resolve(given.sheet.as_ref());
+    let device = &machines.devices[0];
+    let stated = given.precision.or(facts().find_map(|facts| facts.precision));
+    // Where nothing else is stated, an MFU is by custom a share of the bf16 peak.
+    let precision = stated.unwrap_or(Precision::Bf16).name();
+    let peak = device.sheet.as_ref().and_then(|sheet| sheet.peak.get(precision)).copied();
+    let devices_per_chip = device.sheet.as_ref().and_then(|sheet| sheet.devices_per_chip).unwrap_or(1).max(1);
+
+    let mut sizes = Vec::new();
+    for job in &jobs.all {
+        let mut figures = figures::of(job, given, devices_per_chip)?;
+        ensure!(
+            figures.run.chips.is_some() || jobs.all.len() == 1,
+            "{} does not say how many chips it ran on, which scaling needs. Give --chips a value for each log, \
+             as in --chips 256,1024.",
+            job.name
+        );
+        figures.run.mfu = mfu(job, &figures.run, peak, precision)?;
+        sizes.push((job, figures));
+    }
+    sizes.sort_by_key(|(_, figures)| figures.run.chips);
+    let (job, largest) = sizes.last().context("there is no log to read")?;
+    let model =
+        given.model.as_ref().map(|model| model.id.clone()).or(facts().find_map(|facts| facts.model()));
+    let training = Training {
+        program: job.format.name.into(),
+        model,
+        seq: largest.seq,
+        precision: precision.into(),
+        peak,
+        price: given.price.clone(),
+        runs: runs(&sizes, given),
+    };
+
+    let mut findings = machines.findings;
+    findings.extend(without_mfu(largest, &training, device, given));
+    findings.extend(given.model.iter().flat_map(|model| about_model(model, job, largest)));
+    findings.extend(sizes.iter().flat_map(|(job, figures)| about_run(job, &figures.run, sizes.len() > 1)));
+    findings.extend(jobs.notes.iter().map(|note| Finding::new("table", Severity::Info, &[], note)));
+    let measurements = sizes.iter().flat_map(|(_, figures)| {
+        measurements(figures, &training, device, stated, std::ptr::eq(figures, largest))
+    });
+    let measurements = measurements.collect();
+    Ok(Record {
+        measurements,
+        findings,
+        training: Some(training),
+        ..Record::new(machines.hosts, machines.devices)
+    })
+}
+
+fn mfu(job: &Job, run: &Run, peak: Option<FlopRate>, precision: &str) -> anyhow::Result<Option<f64>> {
+    let Some((flops, peak)) = run.flops_per_chip.zip(peak) else { return Ok(None) };
+    ensure!(
+        flops <= peak,
+        "{} would mean more than the chip's {precision} peak of {peak}, so a figure is wrong. Check --spec, \
+         --precision, --model, --chips, --seq and --batch, and that the log times finished steps.",
+        job.name
+    );
+    Ok(Some(flops / peak))
+}
+
+/// `sizes` start with the smallest.
+fn runs(sizes: &[(&Job, Figures)], given: &Given) -> Vec<Run> {
+    let smallest = sizes[0].1.run.tokens_per_second_per_chip;
+    let complete = |(_, Figures { run, .. }): &(&Job, Figures)| {
+        let (rate, price) = (run.tokens_per_second_per_chip, given.price.as_ref());
+        Run {
+            scaling_loss: (sizes.len() > 1).then(|| 1.0 - rate / smallest),
+            tokens_per_dollar: price.filter(|it| it.is_hourly).map(|it| rate.0 * 3600.0 / it.amount),
+            tokens_per_second_per_dollar: price.filter(|it| !it.is_hourly).map(|it| rate.0 / it.amount),
+            ..run.clone()
+        }
+    };
+    sizes.iter().map(complete).collect()
+}
+
+fn measurements(
+    Figures { run, samples, .. }: &Figures,
+    training: &Training,
+    device: &Device,
+    precision: Option<Precision>,
+    headline: bool,
+) -> Vec<Measurement> {
+    let tokens = Measurement {
+        id: training::TOKENS_PER_CHIP.into(),
+        devices: vec![device.id.clone()],
+        params: Params {
+            model: training.model.clone(),
+            chips: run.chips,
+            seq: training.seq.map(u64::from),
+            other: precision.iter().map(|it| ("precision".into(), it.name().into())).collect(),
+            ..Params::default()
+        },
+        tool: Some(training.program.clone()),
+        status: Status::Ok,
+        headline,
+        unit: "token/s".into(),
+        value: Some(run.tokens_per_second_per_chip.0),
+        statistic: Some(if run.includes_warm_up { Statistic::Mean } else { Statistic::Median }),
+        seconds: run.step_seconds,
+        ..Measurement::default()
+    };
+    let flops = run.flops_per_chip.map(|flops| {
+        let mut own = Measurement {
+            id: training::FLOPS_PER_CHIP.into(),
+            unit: "FLOP/s".into(),
+            value: Some(flops.0),
+            ..tokens.clone()
+        };
+        own.params.other.insert("convention".into(), run.convention.clone().into());
+        own
+    });
+    [Measurement { samples: samples.clone(), ..tokens }].into_iter().chain(flops).collect()
+}
+
+fn without_mfu(figures: &Figures, training: &Training, device: &Device, given: &Given) -> Option<Finding> {
+    let lacks_flops = figures.run.flops_per_chip.is_none();
+    let other_peak = format!("--precision, as the sheet has no {} peak", training.precision);
+    let needs = [
+        (lacks_flops && given.model.is_none(), "--model for the FLOPs per token"),
+        (lacks_flops && figures.seq.is_none(), "--seq for the sequence length"),
+        (device.sheet.is_none(), "--spec for the chip's peak"),
+        (device.sheet.is_some() && training.peak.is_none(), &other_peak),
+    ];
+    let flags: Vec<&str> =
+        needs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, flag)| flag).collect();
+    let message = format!("There is no MFU. Give {}.", flags.join(", and "));
+    (!flags.is_empty())
+        .then(|| Finding::new("no-mfu", Severity::Warn, std::slice::from_ref(&device.id), message))
+}
+
+/// The log's own sizes and FLOPs per token show its convention, or that `--model` is not its model.
+fn about_model(model: &Model, job: &Job, figures: &Figures) -> Vec<Finding> {
+    let doubt = |message: &String| Finding::new("model-doubt", Severity::Warn, &[], message);
+    let mut findings: Vec<_> = model.warnings.iter().map(doubt).collect();
+    let given = (model.layers.len() as u64, model.hidden);
+    let logged = job.facts.layers.map(u64::from).zip(job.facts.hidden.map(u64::from));
+    if let Some((layers, hidden)) = logged.filter(|logged| *logged != given) {
+        findings.push(doubt(&format!(
+            "The log is of {layers} layers of {hidden}, but {} has {} of {}, so the MFU is not this job's. Check \
+             --model.",
+            model.id, given.0, given.1
+        )));
+        return findings;
+    }
+    let Some((logged, seq)) = figures.logged_flops_per_token.zip(figures.seq) else { return findings };
+    let distance = |way| (logged.0 / model.training_flops_per_token(way, seq.into()).0 - 1.0).abs();
+    let nearest =
+        Convention::ALL.into_iter().min_by(|left, right| distance(*left).total_cmp(&distance(*right)));
+    let counts = format!("The log counts {} a token", scaled(logged.0, "FLOP"));
+    findings.extend(nearest.map(|way| match distance(way) {
+        OTHER_MODEL.. => {
+            doubt(&format!("{counts}, which no convention gives for {}. Check --model.", model.id))
+        }
+        apart => {
+            let how = if apart < SAME_COUNT { "which is" } else { "which is nearest to" };
+            Finding::new(
+                "convention",
+                Severity::Info,
+                &[],
+                format!("{counts}, {how} the {} convention.", way.name()),
+            )
+        }
+    }));
+    findings
+}
+
+fn about_run(job: &Job, run: &Run, is_one_of_several: bool) -> Vec<Finding> {
+    let size =
+        run.chips.filter(|_| is_one_of_several).map(|chips| format!(" on {chips} chips")).unwrap_or_default();
+    let remarks = [
+        (job.ran_out_of_memory, "out-of-memory", Severity::Warn, format!("The job{size} ran out of memory.")),
+        (
+            run.steady_steps < FEW_STEPS && !run.includes_warm_up,
+            "few-steps",
+            Severity::Warn,
+            format!("The rate{size} rests on fewer than {FEW_STEPS} logged steps. Give a longer log."),
+        ),
+        (
+            run.logs > 1,
+            "joined-logs",
+            Severity::Info,
+            format!(
+                "{} logs were read as the history of one job{size}. If their sizes differ, give --chips a value for \
+                 each.",
+                run.logs
+            ),
+        ),
+    ];
+    let found = remarks.into_iter().filter(|(applies, ..)| *applies);
+    found.map(|(_, code, severity, message)| Finding::new(code, severity, &[], message)).collect()
+}

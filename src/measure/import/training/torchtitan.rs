@@ -1,0 +1,64 @@
+//! torchtitan, whose rates are per device and averaged since the line before.
+
+use super::fields::{count, figure, stamp, step_after, whole};
+use super::step::{Facts, Format, Reader, Step};
+use crate::base::units::Precision;
+use crate::measure::import::words::{brief, number, pattern};
+
+pub const FORMAT: Format = Format { name: "torchtitan", convention: "PaLM" };
+
+pub struct Torchtitan;
+
+impl Reader for Torchtitan {
+    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+        let Some(found) = pattern!(r"step: +[0-9]+ +loss:").find(line) else {
+            read_setting(line, facts);
+            return None;
+        };
+        let (before, fields) = line.split_at(found.start());
+        if before.ends_with("validate ") {
+            return None;
+        }
+        Some(Step {
+            number: step_after(fields, "step")?,
+            stamp: stamp(before),
+            token_rate: Some(figure(fields, " tps:").or_else(|| figure(fields, " wps:"))?),
+            flop_rate: figure(fields, " tflops:").map(|rate| rate * 1e12),
+            mfu: figure(fields, " mfu:").map(|percent| percent / 100.0),
+            ..Step::default()
+        })
+    }
+}
+
+fn read_setting(line: &str, facts: &mut Facts) {
+    let known = pattern!(
+        "device mesh with |global batch size [0-9]|Training starts at step|CUDA capacity: |Float8 training active| total parameters"
+    );
+    let Some(found) = known.find(line) else { return };
+    let rest = &line[found.end()..];
+    match found.as_str() {
+        "device mesh with " => facts.devices = mesh_size(rest).or(facts.devices),
+        "CUDA capacity: " => facts.chip = rest.split_once(" with ").map(|(name, _)| brief(name)),
+        "Float8 training active" => facts.precision = Some(Precision::Fp8),
+        " total parameters" => {
+            facts.model = pattern!("Model (.+) size: ").captures(line).map(|found| brief(&found[1]));
+        }
+        words => {
+            facts.batch = count(line, "global batch size").or(facts.batch);
+            facts.seq = count(line, "sequence length").or(facts.seq);
+            facts.has_started |= words == "Training starts at step";
+        }
+    }
+}
+
+/// From `parallelism: pp=1, dp_shard=4, tp=2, ep=1`, or the older `['dp_shard', 'tp'], [4, 2]`.
+fn mesh_size(mesh: &str) -> Option<u32> {
+    let sides: Option<Vec<f64>> = match mesh.split_once("], [") {
+        Some((_, sides)) => sides.split_once(']')?.0.split(',').map(number).collect(),
+        // Experts are spread over devices that the other axes have counted.
+        None => (pattern!(r"(?-u)\b(?:pp|dp_replicate|dp_shard|cp|tp)=(-?\d+)").captures_iter(mesh))
+            .map(|side| number(&side[1]))
+            .collect(),
+    };
+    whole(sides?.into_iter().reduce(|all, side| all * side)?)
+}

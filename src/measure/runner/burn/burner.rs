@@ -1,0 +1,166 @@
+//! The worker's side of a soak: GEMM without end, and a sample for each interval.
+
+use std::time::{Instant, SystemTime};
+
+use super::{Burn, BurnNews};
+use crate::base::units::{Flops, Seconds, Watts};
+use crate::device::backend::{Result, Session};
+use crate::domain::record::journal::{Load, Sample, Settings};
+use crate::domain::record::{Finding, Severity};
+use crate::measure::bench::{Audit, Tally};
+use crate::measure::runner::measure::{Phase, describe_method};
+use crate::measure::runner::protocol::Reply;
+use crate::measure::runner::sampling::{Checks, Sampler, Sampling};
+
+const HEARTBEAT: Seconds = Seconds(0.25);
+/// Only its tuning is used.
+const TUNING: Sampling = Sampling {
+    rest: None,
+    warm_up: Seconds(0.0),
+    at_least: Seconds(1.0),
+    at_most: Seconds(1.0),
+    checks: Checks::Added,
+};
+
+/// Runs until the soak's time is served. `wait_for_others` comes between setting up and the load.
+/// `Ok` holds the reason for stopping early on purpose.
+pub fn burn(
+    session: &mut dyn Session,
+    burn: &Burn,
+    say: &dyn Fn(Reply),
+    wait_for_others: &dyn Fn(),
+) -> Result<Option<String>> {
+    say(Reply::Progress(Phase::Filling));
+    let (case, memory) = burn.case(session)?;
+    let mut staged = case.stage(session)?;
+    let kernels = session.prepare(&staged.operation)?;
+    let (candidates, heartbeat) = (kernels.len(), || say(Reply::Progress(Phase::Tuning)));
+    let mut sampler = Sampler::tune(kernels, staged.rotation, TUNING, &heartbeat)?;
+    staged.audit.reset(session, sampler.launches())?;
+    let batch = sampler.one_batch()?;
+    say(Reply::Progress(Phase::Checking));
+    staged.audit.verify(session, sampler.launches())?;
+
+    let method = describe_method(&sampler, candidates, &staged);
+    let (id, unit) = (case.benchmark().id(), case.benchmark().unit().into());
+    say(Reply::Burning(BurnNews::Loaded(Box::new(Load {
+        id,
+        unit,
+        params: case.params(),
+        memory,
+        batch,
+        method,
+    }))));
+    wait_for_others();
+    let (audit, work, started) = (staged.audit, case.work().flops, Instant::now());
+    Burner { session, burn, say, sampler, audit, has_found_wrong: false, work, batch, started }.run()
+}
+
+struct Burner<'a> {
+    session: &'a mut dyn Session,
+    burn: &'a Burn,
+    say: &'a dyn Fn(Reply),
+    sampler: Sampler<'a>,
+    audit: Audit,
+    has_found_wrong: bool,
+    /// Of one launch.
+    work: Flops,
+    batch: Seconds,
+    started: Instant,
+}
+
+impl Burner<'_> {
+    fn now(&self) -> Seconds {
+        self.burn.from + self.started.elapsed().into()
+    }
+
+    fn run(&mut self) -> Result<Option<String>> {
+        let Settings { duration, interval, max_temperature, stop_on_error, .. } = self.burn.settings;
+        let mut start = self.burn.from;
+        while start < duration {
+            // Ends stay on a grid, so that devices report together, and no interval is a sliver.
+            let on_grid = Seconds(((start.0 / interval.0 + 0.25).floor() + 1.0) * interval.0);
+            let sample = self.interval(start, if on_grid < duration { on_grid } else { duration })?;
+            let (wrong, hottest) = (sample.wrong, sample.temperature);
+            start = sample.time;
+            (self.say)(Reply::Burning(BurnNews::Sampled(Box::new(sample))));
+            if let Some((reached, limit)) =
+                hottest.zip(max_temperature).filter(|(reached, limit)| reached > limit)
+            {
+                let message =
+                    format!("It reached {reached}, past --max-temperature {limit}, so its load was stopped.");
+                let devices = std::slice::from_ref(&self.burn.device);
+                (self.say)(Reply::Fault(Finding::new("overheated", Severity::Fail, devices, message)));
+                return Ok(Some("it passed --max-temperature".into()));
+            }
+            if wrong > 0 && stop_on_error {
+                return Ok(Some("it gave a wrong result, and --stop-on-error was set".into()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn interval(&mut self, start: Seconds, end: Seconds) -> Result<Sample> {
+        let mut sample = Sample { device: self.burn.device.clone(), ..Sample::default() };
+        let (mut computing, mut last_heartbeat) = (Seconds(0.0), start);
+        self.session.start_telemetry(&[0]);
+        // One turn at least, so that an interval which a stall has used up still has checked work.
+        loop {
+            match self.rest() {
+                Some(rest) => {
+                    std::thread::sleep(Seconds(rest.0.min(end.0 - self.now().0).min(HEARTBEAT.0)).duration())
+                }
+                None => computing = computing + self.work_and_check(&mut sample)?,
+            }
+            // The first wrong result goes to the journal at once, so that no interruption can lose it.
+            let is_news = sample.wrong > 0 && !std::mem::replace(&mut self.has_found_wrong, true);
+            if is_news || self.now() >= end {
+                break;
+            }
+            if self.now() >= last_heartbeat + HEARTBEAT {
+                last_heartbeat = self.now();
+                (self.say)(Reply::Progress(Phase::Sampling));
+            }
+        }
+        let telemetry = self.session.finish_telemetry();
+        let time = self.now();
+        let seconds = Seconds(time.0 - start.0);
+        Ok(Sample {
+            time,
+            seconds,
+            rate: (computing.0 > 0.0).then(|| sample.flops / computing),
+            power: telemetry.energy.map(|energy| Watts(energy.0 / seconds.0)),
+            energy: telemetry.energy,
+            temperature: telemetry.temperature,
+            memory_temperature: telemetry.memory_temperature,
+            clock: telemetry.clock,
+            memory_clock: telemetry.memory_clock,
+            throttles: telemetry.throttles,
+            corrected_errors: telemetry.corrected_errors,
+            uncorrected_errors: telemetry.uncorrected_errors,
+            contention: telemetry.contention,
+            ..sample
+        })
+    }
+
+    /// One batch. Gives its time on the device.
+    fn work_and_check(&mut self, sample: &mut Sample) -> Result<Seconds> {
+        let (launches, taken) = (self.sampler.launches(), self.sampler.one_batch()?);
+        let Tally { checked, wrong, unwritten } = self.audit.tally(self.session, launches)?;
+        sample.flops.0 += self.work.0 * launches as f64;
+        sample.checked += checked;
+        sample.wrong += wrong;
+        sample.unwritten += unwritten;
+        Ok(taken)
+    }
+
+    /// How long a pulsed load is yet to rest. The phase is the wall clock's, which keeps the devices
+    /// of a whole rack in step; setting that clock only shifts it.
+    fn rest(&self) -> Option<Seconds> {
+        let period = self.burn.settings.pulse?.0;
+        let phase = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() % period;
+        // A batch that would mostly fall into the rest is not begun.
+        let last_start = period / 2.0 - self.batch.0.min(period / 4.0) / 2.0;
+        (phase > last_start).then_some(Seconds(period - phase))
+    }
+}

@@ -1,0 +1,110 @@
+//! A soak's load on one device, as the supervisor orders it from a worker.
+
+mod burner;
+
+use serde::{Deserialize, Serialize};
+
+pub use burner::burn;
+
+use super::link::{Link, Workers};
+use super::measure::Failure;
+use super::plan::Target;
+use super::process::News;
+use super::protocol::{Reply, Request};
+use super::{pace, shapes};
+use crate::base::units::{Bytes, Precision, Seconds};
+use crate::device::backend::{DType, DeviceInfo, Error, Result, Session, Shape};
+use crate::domain::record::DeviceKind;
+use crate::domain::record::journal::{Load, Sample, Settings};
+use crate::measure::bench::{Case, GemmCase};
+
+const MOST_COPIES: u64 = 8192;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Burn {
+    pub device: String,
+    /// The first that the device has is used.
+    pub precisions: Vec<Precision>,
+    pub shape: Shape,
+    /// What the operands' copies may add up to.
+    pub memory: Bytes,
+    /// The time that the soak has served already.
+    pub from: Seconds,
+    pub settings: Settings,
+}
+
+/// What a worker says during a soak.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum BurnNews {
+    Loaded(Box<Load>),
+    Sampled(Box<Sample>),
+}
+
+impl Burn {
+    pub fn new(found: &DeviceInfo, settings: &Settings, from: Seconds) -> Self {
+        let is_accelerator = found.device.kind == DeviceKind::Accelerator;
+        let precisions = match found.device.kind {
+            DeviceKind::Cpu => vec![Precision::Fp32],
+            _ => vec![Precision::Bf16, Precision::Fp16, Precision::Fp32],
+        };
+        let usual =
+            || Shape::cube(shapes::usual_side(found, found.limits.heats_with.unwrap_or(Precision::Fp32)));
+        let capacity = found.limits.memory_capacity;
+        let all_memory = match found.limits.heats_with {
+            _ if !is_accelerator => Bytes(0),
+            // A vendor's library loads its kernels late, and needs room for them.
+            Some(_) => capacity / 100 * 96,
+            None => capacity,
+        };
+        Self {
+            device: found.device.id.clone(),
+            precisions,
+            shape: settings.shape.map_or_else(usual, |[m, n, k]| Shape { m, n, k }),
+            memory: settings.memory.unwrap_or(all_memory),
+            from,
+            settings: settings.clone(),
+        }
+    }
+
+    /// One launch in the widest of its precisions, for limits of time and memory.
+    pub fn one_launch(&self) -> Case {
+        Case::Gemm(GemmCase::new(Precision::Fp32, self.shape))
+    }
+
+    /// With as many copies as the memory holds, and what they take.
+    pub fn sized(&self, precision: Precision, output: DType) -> (Case, Bytes) {
+        let set =
+            self.shape.operand_sizes(precision, output).into_iter().fold(Bytes(0), |sum, size| sum + size);
+        let copies = (self.memory.0 / set.0).clamp(1, MOST_COPIES);
+        (Case::Gemm(GemmCase { copies, ..GemmCase::new(precision, self.shape) }), set * copies)
+    }
+
+    fn case(&self, session: &mut dyn Session) -> Result<(Case, Bytes)> {
+        for &precision in &self.precisions {
+            match session.gemm_output(precision) {
+                Err(Error::Unsupported(_)) => continue,
+                output => return Ok(self.sized(precision, output?)),
+            }
+        }
+        Err(Error::Unsupported("the device has no GEMM to soak with".into()))
+    }
+}
+
+/// The supervisor's side of [`burn`].
+pub fn keep_burning(
+    found: &DeviceInfo,
+    burn: Burn,
+    workers: &Workers,
+    on_news: &mut dyn FnMut(News),
+) -> std::result::Result<Option<String>, Failure> {
+    let patience = pace::patience(workers.timeout, &burn.one_launch(), &found.limits);
+    Link::new(&Target::of(&[found]), workers).ask(
+        &Request::Burn(Box::new(burn)),
+        patience,
+        on_news,
+        |reply| match reply {
+            Reply::Burned(outcome) => Some(outcome),
+            _ => None,
+        },
+    )
+}

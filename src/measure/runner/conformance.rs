@@ -1,0 +1,51 @@
+//! Runs the conformance suite on real devices, through workers.
+
+use serde::Serialize;
+
+use super::link::{Link, Workers};
+use super::plan::{Target, by_backend};
+use super::protocol::{Reply, Request};
+use crate::device::backend::DeviceInfo;
+use crate::domain::record::{Params, Status};
+use crate::measure::bench::{Case, conformance};
+
+#[derive(Serialize)]
+pub struct Trial {
+    pub id: String,
+    pub devices: Vec<String>,
+    pub params: Params,
+    pub status: Status,
+    pub reason: Option<String>,
+    /// How many kernels gave the right result.
+    pub kernels: usize,
+}
+
+pub fn conform(devices: &[DeviceInfo], workers: &Workers) -> Vec<Trial> {
+    let run = |group: &[&DeviceInfo], cases: Vec<Case>| {
+        let target = Target::of(group);
+        let mut link = Link::new(&target, workers);
+        let trial = |case: Case| {
+            let patience = super::pace::patience(workers.timeout, &case, &group[0].limits);
+            let outcome = link.ask(&Request::Conform(case), patience, &mut drop, |reply| match reply {
+                Reply::Conformed(outcome) => Some(outcome),
+                _ => None,
+            });
+            let (status, reason, kernels) = match outcome {
+                Ok(kernels) => (Status::Ok, None, kernels),
+                Err(failure) => (failure.status, Some(failure.reason), 0),
+            };
+            let devices = super::plan::ids_taking_part(group, &case);
+            Trial { id: case.benchmark().id(), devices, params: case.params(), status, reason, kernels }
+        };
+        cases.into_iter().map(trial).collect::<Vec<_>>()
+    };
+    let mut trials = Vec::new();
+    for group in by_backend(devices) {
+        trials.extend(group.iter().flat_map(|found| run(&[found], conformance::local_cases())));
+        trials.extend(run(
+            &group,
+            conformance::group_cases(group.iter().map(|found| found.limits.ranks).sum()),
+        ));
+    }
+    trials
+}

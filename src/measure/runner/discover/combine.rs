@@ -1,0 +1,141 @@
+//! Joins the back ends' answers into one list with each GPU once, and holds that against the PCI bus.
+
+use super::{ABSENT, Choice};
+use crate::device::backend::{Discovery, cuda, wgpu};
+use crate::device::host::pci::{self, BusAddress, PciDevice};
+use crate::domain::record::{Device, DeviceKind, Finding, Severity};
+
+/// What a back end found, or why it could not look.
+pub type Answer = Result<Discovery, String>;
+
+/// `answers` are in order of preference, under their back ends' names.
+pub fn combine(answers: Vec<(&str, Answer)>, bus: &[PciDevice], choice: &Choice) -> Discovery {
+    let mut all = Discovery::default();
+    let mut cuda_has_explained = false;
+    for (backend, answer) in answers {
+        let Discovery { devices, findings, .. } = settled(backend, answer, choice);
+        let is_about_others = |finding: &Finding| finding.devices.is_empty() && finding.code != ABSENT;
+        cuda_has_explained |= backend == cuda::NAME && findings.iter().any(is_about_others);
+        all.devices.extend(devices);
+        all.findings.extend(findings);
+    }
+    let seen = with_aliases(all.devices.iter().map(|found| &found.device).collect());
+    let is_named = |device: &Device| choice.devices.contains(&device.id);
+    // Through wgpu such a GPU would pass with its CUDA broken, or be taken from the job that it is hidden for.
+    let evades_cuda = |device: &&Device| {
+        let is_nvidia =
+            device.pci_id.as_ref().is_some_and(|id| id.starts_with(&format!("{:04x}:", pci::NVIDIA)));
+        let is_wgpu_alone = device.backend.as_deref() == Some(wgpu::NAME) && device.reached_by.is_empty();
+        is_nvidia && is_wgpu_alone && choice.involves(cuda::NAME) && !is_named(device)
+    };
+    let is_listed = |device: &Device| !evades_cuda(&device) && (!device.is_alias() || is_named(device));
+    all.devices.iter_mut().zip(&seen).for_each(|(found, device)| found.device = device.clone());
+    all.devices.retain(|found| is_listed(&found.device));
+    all.findings.retain_mut(|finding| {
+        let is_general = finding.devices.is_empty();
+        finding.devices.retain(|id| all.devices.iter().any(|found| found.device.id == *id));
+        is_general || !finding.devices.is_empty()
+    });
+
+    let severity = severity_of_a_gap(&all, choice);
+    all.findings.extend(beyond_cuda(seen.iter().filter(evades_cuda).collect(), severity));
+    if choice.involves(wgpu::NAME) {
+        let is_explained =
+            |slot: &PciDevice| slot.is_console() || slot.vendor == pci::NVIDIA && cuda_has_explained;
+        let gaps =
+            bus.iter().filter(|slot| !is_explained(slot) && !seen.iter().any(|device| sits_in(device, slot)));
+        all.findings.extend(unreached(gaps.collect(), severity, choice));
+    }
+    all
+}
+
+/// An answer with its absence or its failure turned into a finding.
+fn settled(backend: &str, answer: Answer, choice: &Choice) -> Discovery {
+    let only = |code, severity, message: String| Discovery {
+        findings: vec![Finding::new(code, severity, &[], message)],
+        ..Discovery::default()
+    };
+    let unusable = |why| {
+        only(
+            "backend-unusable",
+            Severity::Incomplete,
+            format!("The {backend} back end cannot be used: {why}."),
+        )
+    };
+    let mut discovery = match answer {
+        Ok(Discovery { absence: Some(why), .. }) if choice.names(backend) => unusable(why),
+        Ok(Discovery { absence: Some(why), .. }) => {
+            only(ABSENT, Severity::Info, format!("No {backend} devices: {why}."))
+        }
+        Ok(discovery) => discovery,
+        Err(why) => unusable(why),
+    };
+    // If that costs a GPU, the bus shows it.
+    if choice.can_do_without(backend) {
+        let general = discovery.findings.iter_mut().filter(|finding| finding.devices.is_empty());
+        general.for_each(|finding| finding.severity = Severity::Info);
+    }
+    discovery
+}
+
+fn address(device: &Device) -> Option<BusAddress> {
+    BusAddress::parse(device.pci.as_deref()?)
+}
+
+fn with_aliases(devices: Vec<&Device>) -> Vec<Device> {
+    let with_aliases = |device: &&Device| {
+        let is_same = |other: &&&Device| {
+            let shares_address = address(device).is_some() && address(device) == address(other);
+            let shares_uuid = device.uuid.is_some() && device.uuid == other.uuid;
+            other.id == device.id || other.backend != device.backend && (shares_address || shares_uuid)
+        };
+        let ids: Vec<String> = devices.iter().filter(is_same).map(|other| other.id.clone()).collect();
+        Device { reached_by: if ids.len() > 1 { ids } else { Vec::new() }, ..(*device).clone() }
+    };
+    devices.iter().map(with_aliases).collect()
+}
+
+/// A driver that gives no address is taken to have every card of its model.
+fn sits_in(device: &Device, slot: &PciDevice) -> bool {
+    match address(device) {
+        Some(own) => Some(own) == BusAddress::parse(&slot.address),
+        None => device.pci_id == Some(slot.id()),
+    }
+}
+
+/// How much it matters that an accelerator goes unmeasured.
+fn severity_of_a_gap(all: &Discovery, choice: &Choice) -> Severity {
+    let accelerators = || all.devices.iter().filter(|found| found.device.kind == DeviceKind::Accelerator);
+    if choice.backend.is_some()
+        || !choice.devices.is_empty()
+        || accelerators().any(|found| !found.device.integrated)
+    {
+        Severity::Info
+    } else if accelerators().next().is_some() {
+        Severity::Warn
+    } else {
+        Severity::Incomplete
+    }
+}
+
+fn beyond_cuda(devices: Vec<&Device>, severity: Severity) -> Option<Finding> {
+    let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
+    let message = format!(
+        "NVIDIA GPUs that CUDA does not offer are left out. To measure them through wgpu, pass --device {}.",
+        ids.join(",")
+    );
+    (!ids.is_empty()).then(|| Finding::new("beyond-cuda", severity, &[], message))
+}
+
+fn unreached(slots: Vec<&PciDevice>, severity: Severity, choice: &Choice) -> Option<Finding> {
+    let names: Vec<String> = slots.iter().map(|slot| format!("{} at {}", slot.id(), slot.address)).collect();
+    let subject = if choice.involves(cuda::NAME) { "No back end reaches" } else { "wgpu does not reach" };
+    let remedy = match severity {
+        Severity::Incomplete => {
+            " A GPU needs its Vulkan driver. To measure the CPU instead, pass --backend cpu."
+        }
+        _ => "",
+    };
+    let message = format!("{subject} these accelerators on the PCI bus: {}.{remedy}", names.join(", "));
+    (!names.is_empty()).then(|| Finding::new("unreached-accelerator", severity, &[], message))
+}

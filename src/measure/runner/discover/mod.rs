@@ -1,0 +1,76 @@
+//! Finds devices, each back end in a worker of its own, and gives them their sheets.
+
+mod combine;
+mod select;
+
+pub use combine::{Answer, combine};
+pub use select::select;
+
+use super::link::{Link, Workers};
+use super::plan::Target;
+use super::process::News;
+use super::protocol::{Reply, Request};
+use crate::device::backend::{self, DeviceInfo, Discovery, wgpu};
+use crate::device::host::pci;
+use crate::domain::spec::Spec;
+
+/// Which devices the user asked for, and what to hold them against.
+#[derive(Clone, Debug, Default)]
+pub struct Choice {
+    pub backend: Option<String>,
+    pub devices: Vec<String>,
+    pub sheet: Option<Spec>,
+    /// Whether accelerators are expected, so that the CPU is no stand-in.
+    pub wants_accelerators: bool,
+}
+
+impl Choice {
+    fn names(&self, backend: &str) -> bool {
+        self.backend.as_deref() == Some(backend)
+            || self.devices.iter().any(|id| id.split(':').next() == Some(backend))
+    }
+
+    /// wgpu loads every graphics driver that is installed. Unless it was asked for, a fault in one of
+    /// those is not held against a run on other devices.
+    fn can_do_without(&self, backend: &str) -> bool {
+        backend == wgpu::NAME && !self.names(backend)
+    }
+
+    fn involves(&self, backend: &str) -> bool {
+        match &self.backend {
+            Some(chosen) => chosen == backend,
+            None => self.names(backend) || !backend::ALL.iter().any(|entry| self.names(entry.name)),
+        }
+    }
+}
+
+/// Every device of the back ends that `choice` involves. Findings do not yet name their devices.
+pub fn discover(choice: &Choice, host: &str, workers: &Workers) -> Discovery {
+    let involved = backend::ALL.iter().map(|entry| entry.name).filter(|backend| choice.involves(backend));
+    let answers = involved.map(|backend| (backend, ask(backend, choice, workers))).collect();
+    let mut all = combine(answers, &pci::accelerators(), choice);
+    for DeviceInfo { device, .. } in &mut all.devices {
+        device.host = Some(host.into());
+        all.findings.extend(device.attach_sheet(choice.sheet.as_ref()));
+    }
+    all
+}
+
+/// The code of the note that a machine simply has no devices of some back end.
+const ABSENT: &str = "backend-absent";
+
+fn ask(backend: &str, choice: &Choice, workers: &Workers) -> Answer {
+    let target = Target { backend: backend.into(), devices: Vec::new() };
+    let patience = workers.timeout * if choice.can_do_without(backend) { 0.5 } else { 1.0 };
+    let mut link = Link::new(&target, workers);
+    let mut attempt = |on_news: &mut dyn FnMut(News)| {
+        link.ask(&Request::Discover, patience, on_news, |reply| match reply {
+            Reply::Discovered(discovery) => Some(discovery),
+            _ => None,
+        })
+    };
+    // A worker that the host has killed must not make the devices look absent.
+    let mut was_killed = false;
+    let answer = attempt(&mut |news| was_killed |= matches!(news, News::Killed(_)));
+    if was_killed { attempt(&mut drop) } else { answer }.map_err(|failure| failure.reason)
+}

@@ -1,0 +1,52 @@
+//! Picks the devices that a command measures.
+
+use anyhow::bail;
+
+use super::{ABSENT, Choice};
+use crate::base::suggest::did_you_mean;
+use crate::device::backend::{DeviceInfo, Discovery};
+use crate::domain::record::{Device, DeviceKind, Finding, Severity};
+
+/// Narrows a discovery to the devices to measure: those named, or else the accelerators, or else
+/// the CPU, or the software adapters of a back end that was named.
+pub fn select(mut discovery: Discovery, choice: &Choice) -> anyhow::Result<Discovery> {
+    let ids: Vec<&str> = discovery.devices.iter().map(|found| found.device.id.as_str()).collect();
+    let is_unusable =
+        |finding: &Finding| finding.devices.is_empty() && finding.severity >= Severity::Incomplete;
+    let some_are_unusable = discovery.findings.iter().any(is_unusable);
+    let unknown = choice.devices.iter().find(|id| !ids.contains(&id.as_str()));
+    if let Some(unknown) = unknown.filter(|_| !some_are_unusable) {
+        bail!(
+            "there is no device {unknown:?}.{} `roofmark devices` lists them",
+            did_you_mean(unknown, ids.iter().copied())
+        );
+    }
+    let has_accelerator = discovery.devices.iter().any(|found| found.device.kind == DeviceKind::Accelerator);
+    // A GPU that cannot be used is never replaced by the CPU.
+    let cpu_will_do = !(has_accelerator || some_are_unusable || choice.wants_accelerators);
+    let all: Vec<Device> = discovery.devices.iter().map(|found| found.device.clone()).collect();
+    discovery.devices.retain(|DeviceInfo { device, .. }| match device.kind {
+        _ if !choice.devices.is_empty() => choice.devices.contains(&device.id),
+        DeviceKind::Accelerator => device.is_main_accelerator(&all),
+        DeviceKind::Cpu => cpu_will_do,
+        DeviceKind::Software => cpu_will_do && choice.backend.is_some(),
+        DeviceKind::Storage => false,
+    });
+    let is_outclassed = |device: &&Device| device.integrated && !device.is_main_accelerator(&all);
+    discovery
+        .findings
+        .extend(all.iter().filter(is_outclassed).filter(|_| choice.devices.is_empty()).map(left_out));
+    let is_kept = |id: &String| discovery.devices.iter().any(|found| found.device.id == *id);
+    discovery.findings.retain_mut(|finding| {
+        let is_general = finding.devices.is_empty();
+        finding.devices.retain(is_kept);
+        (is_general || !finding.devices.is_empty())
+            && (finding.code != ABSENT || !cpu_will_do && !has_accelerator)
+    });
+    Ok(discovery)
+}
+
+fn left_out(Device { id, name, .. }: &Device) -> Finding {
+    let message = format!("The integrated GPU ({name}) is left out. To measure it, pass --device {id}.");
+    Finding::new("integrated-gpu", Severity::Info, &[], message)
+}

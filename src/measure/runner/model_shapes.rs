@@ -1,0 +1,77 @@
+//! A model's own GEMMs, for `run gemm --model`.
+
+use crate::base::grouping::{distinct, grouped};
+use crate::device::backend::{DeviceInfo, Shape};
+use crate::domain::model::{Form, Formats, Model, Part, Pass, Phase};
+use crate::domain::record::{DeviceKind, Finding, Measurement, Params, Severity};
+
+/// A CPU would take minutes over a prompt that keeps an accelerator busy.
+const PROMPT_ON_A_CPU: u64 = 256;
+
+#[derive(Clone, Debug)]
+pub struct ModelShapes {
+    model: String,
+    /// Each shape once, prefill's first.
+    pub gemms: Vec<Gemm>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Gemm {
+    pub phase: Phase,
+    /// As in `prefill qkv_proj`.
+    operator: String,
+    /// Outputs, tokens and inputs, which is how frameworks hand a linear layer to BLAS.
+    pub shape: Shape,
+}
+
+impl ModelShapes {
+    /// The prefill of one prompt of `seq` tokens, and a decode step of `batch` sequences.
+    pub fn new(model: &Model, seq: Option<u64>, batch: u64, devices: &[DeviceInfo]) -> Self {
+        let has_accelerator = devices.iter().any(|found| found.device.kind == DeviceKind::Accelerator);
+        let seq = seq.unwrap_or(if has_accelerator { model.usual_seq() } else { PROMPT_ON_A_CPU });
+        let mut gemms: Vec<Gemm> = Vec::new();
+        for (phase, batch) in [(Phase::Prefill, 1), (Phase::Decode, batch)] {
+            for operator in model.operators(&Pass { phase, batch, seq, formats: Formats::default() }) {
+                let Form::Projection { tokens, inputs, outputs } = operator.form else { continue };
+                let shape = Shape { m: outputs, n: tokens, k: inputs };
+                // A prompt's logits are those of one token, as in decode.
+                let is_repeat = (phase, operator.part) == (Phase::Prefill, Part::Logits)
+                    || gemms.iter().any(|known| known.shape == shape);
+                if !is_repeat {
+                    gemms.push(Gemm {
+                        phase,
+                        operator: format!("{} {}", phase.name(), operator.name),
+                        shape,
+                    });
+                }
+            }
+        }
+        Self { model: model.id.clone(), gemms }
+    }
+
+    /// Names the model and the operator, if `params` are those of one of its GEMMs.
+    pub fn label(&self, params: &mut Params) {
+        let is_it = |Gemm { shape, .. }: &&Gemm| {
+            [params.m, params.n, params.k] == [shape.m, shape.n, shape.k].map(Some)
+        };
+        if let Some(gemm) = self.gemms.iter().find(is_it) {
+            (params.model, params.operator) = (Some(self.model.clone()), Some(gemm.operator.clone()));
+        }
+    }
+
+    /// Tells of the shapes that `planned` lacks, which are those too large for a device.
+    pub fn left_out(&self, planned: &[Measurement]) -> Option<Finding> {
+        let labelled = planned.iter().filter(|point| point.params.operator.is_some());
+        let series = grouped(labelled, |point| (&point.id, &point.devices));
+        let missing = self.gemms.iter().filter_map(|gemm| {
+            let lacking = series.iter().filter(|points| {
+                points.iter().all(|point| point.params.operator.as_ref() != Some(&gemm.operator))
+            });
+            let precisions = distinct(lacking.map(|points| points[0].variant()));
+            (!precisions.is_empty()).then(|| format!("{} ({})", gemm.operator, precisions.join(", ")))
+        });
+        let missing = missing.reduce(|all, next| format!("{all}; {next}"))?;
+        let message = format!("Left out as too large for the memory that a run may take: {missing}.");
+        Some(Finding::new("model-shapes", Severity::Info, &[], message))
+    }
+}

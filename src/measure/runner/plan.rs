@@ -1,0 +1,236 @@
+//! Decides what runs on which devices, in what order, and side by side with what.
+
+use anyhow::bail;
+
+use super::model_shapes::ModelShapes;
+use super::pace;
+use super::sampling::Sampling;
+use super::sizes::{Point, Role, Sizes, memory_on};
+use super::visits::REVISITS;
+use crate::base::grouping::{distinct, grouped};
+use crate::base::units::{Bytes, Seconds};
+use crate::device::backend::{Address, DeviceInfo, Shape};
+use crate::domain::record::DeviceKind;
+use crate::measure::bench::{Benchmark, Case, Chosen, TransferKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    Quick,
+    Standard,
+    Full,
+}
+
+/// What the user asked to have measured.
+#[derive(Clone, Debug)]
+pub struct RunOptions {
+    pub benchmarks: Vec<Chosen>,
+    pub effort: Effort,
+    pub shape: Option<Shape>,
+    /// The GEMM shapes to take in place of the usual ones.
+    pub model: Option<ModelShapes>,
+    pub bytes: Option<Bytes>,
+    pub seconds: Option<Seconds>,
+    /// How long a worker may be silent, on top of what its work could take.
+    pub timeout: Seconds,
+}
+
+/// Stages run one after another, and the lanes of a stage at the same time.
+#[derive(Debug)]
+pub struct Schedule {
+    pub stages: Vec<Vec<Lane>>,
+}
+
+#[derive(Debug)]
+pub struct Lane {
+    pub target: Target,
+    pub jobs: Vec<Job>,
+}
+
+/// The devices that one worker process opens.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub backend: String,
+    pub devices: Vec<Address>,
+}
+
+#[derive(Debug)]
+pub struct Job {
+    pub case: Case,
+    pub role: Role,
+    pub devices: Vec<String>,
+    pub sampling: Sampling,
+    /// How long one step may take before it counts as a hang.
+    pub patience: Seconds,
+}
+
+impl Schedule {
+    /// Fails if a size that the user named does not fit in `host_memory` or on a device.
+    pub fn new(
+        order: &RunOptions,
+        devices: &[DeviceInfo],
+        host_memory: Option<Bytes>,
+    ) -> anyhow::Result<Self> {
+        let mut stages = Vec::new();
+        for group in &by_backend(devices) {
+            let planner = Planner { order, host_memory, group };
+            let each = |part| {
+                group.iter().map(|found| planner.lane(&[found], part)).collect::<anyhow::Result<Vec<_>>>()
+            };
+            stages.push(each(Part::OnChip)?);
+            stages.extend(each(Part::HostLink)?.into_iter().map(|lane| vec![lane]));
+            if group.len() > 1 {
+                stages.push(each(Part::AllHostLinks)?);
+            }
+            stages.push(vec![planner.lane(group, Part::BetweenDevices)?]);
+        }
+        stages.iter_mut().for_each(|stage| stage.retain(|lane| !lane.jobs.is_empty()));
+        stages.retain(|stage| !stage.is_empty());
+        Ok(Self { stages })
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.stages.iter().flatten().flat_map(|lane| &lane.jobs)
+    }
+
+    /// The time that sampling takes at most, without allocating and checking.
+    pub fn sampling_time(&self) -> Seconds {
+        self.add_up(|lane| lane.jobs.iter().map(|job| job.sampling.longest().0).sum())
+    }
+
+    /// The whole time on a node of GPUs, with allowances for all that is not sampling.
+    pub fn time_on_gpus(&self) -> Seconds {
+        const STARTING_WORKERS: Seconds = Seconds(6.0);
+        const FILLING_AND_CHECKING: f64 = 0.03;
+        const PINNING_AND_CHECKING_RATE: f64 = 1e9;
+        const CONNECTING_A_RANK: f64 = 0.75;
+        let around_sampling = |lane: &Lane| {
+            let jobs = || lane.jobs.iter();
+            let ranks: u32 = distinct(jobs().filter_map(|job| job.case.params().ranks)).iter().sum();
+            let on_host: f64 = jobs().map(|job| job.case.footprint().host.0 as f64).sum();
+            FILLING_AND_CHECKING * jobs().len() as f64
+                + on_host / PINNING_AND_CHECKING_RATE
+                + CONNECTING_A_RANK * f64::from(ranks)
+        };
+        STARTING_WORKERS + self.sampling_time() + self.add_up(around_sampling)
+    }
+
+    fn add_up(&self, lane_time: impl Fn(&Lane) -> f64) -> Seconds {
+        Seconds(self.stages.iter().map(|stage| stage.iter().map(&lane_time).fold(0.0, f64::max)).sum())
+    }
+}
+
+impl Target {
+    /// `group` is one or more devices of one back end.
+    pub(super) fn of(group: &[&DeviceInfo]) -> Self {
+        let address =
+            |found: &&DeviceInfo| Address { id: found.device.id.clone(), uuid: found.device.uuid.clone() };
+        Self {
+            backend: group[0].device.backend.clone().unwrap_or_default(),
+            devices: group.iter().map(address).collect(),
+        }
+    }
+}
+
+pub(super) fn by_backend(devices: &[DeviceInfo]) -> Vec<Vec<&DeviceInfo>> {
+    grouped(devices, |found| &found.device.backend)
+}
+
+/// A device that holds several ranks, as a CPU does, is named once.
+pub(super) fn ids_taking_part(group: &[&DeviceInfo], case: &Case) -> Vec<String> {
+    case.ranks().into_iter().filter_map(|rank| Some(group.get(rank as usize)?.device.id.clone())).collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    /// Devices share nothing here, so they work side by side.
+    OnChip,
+    /// Devices share the host's memory and often a switch, so each in turn has the host to itself.
+    HostLink,
+    /// And then all have it at once, to show what they do share.
+    AllHostLinks,
+    BetweenDevices,
+}
+
+impl Part {
+    fn includes(self, benchmark: Benchmark) -> bool {
+        match benchmark {
+            Benchmark::Gemm(_) | Benchmark::Memory(_) | Benchmark::Intensity => self == Self::OnChip,
+            Benchmark::Transfer(TransferKind::H2d | TransferKind::D2h) => {
+                matches!(self, Self::HostLink | Self::AllHostLinks)
+            }
+            Benchmark::Transfer(TransferKind::Bidirectional) => self == Self::HostLink,
+            Benchmark::Transfer(TransferKind::P2p) | Benchmark::Collective(_) => self == Self::BetweenDevices,
+        }
+    }
+}
+
+struct Planner<'a> {
+    order: &'a RunOptions,
+    host_memory: Option<Bytes>,
+    /// All chosen devices of one back end.
+    group: &'a [&'a DeviceInfo],
+}
+
+impl Planner<'_> {
+    fn lane(&self, devices: &[&DeviceInfo], part: Part) -> anyhow::Result<Lane> {
+        // Sizes suit the device with the least memory, so that siblings do the same work.
+        let budget = self.group.iter().map(|found| found.limits.memory_budget).min().unwrap_or_default();
+        let (order, found) = (self.order, devices[0]);
+        let host_budget = self.host_memory.map(|memory| memory / 4 / self.group.len() as u64);
+        let sizes = Sizes { order, found, devices: devices.len() as u32, budget, host_budget };
+        let mut benchmarks: Vec<_> = order
+            .benchmarks
+            .iter()
+            .map(|chosen| chosen.benchmark)
+            .filter(|benchmark| part.includes(*benchmark))
+            .collect();
+        benchmarks.sort_by_key(|benchmark| Some(*benchmark) != found.limits.heats_with.map(Benchmark::Gemm));
+
+        let mut points: Vec<Point> =
+            benchmarks.into_iter().flat_map(|benchmark| sizes.points(benchmark)).collect();
+        if part == Part::AllHostLinks {
+            points.retain(|point| point.role == Role::Headline);
+            points.iter_mut().for_each(|point| point.role = Role::InStep(self.group.len() as u32));
+        }
+        let revisited = points.iter().filter(|point| pace::is_revisited(order, found, point));
+        let cases = revisited.map(|point| point.case).collect::<Vec<_>>().repeat(REVISITS);
+        points.extend(cases.into_iter().map(|case| Point { case, role: Role::Revisit }));
+        let job = |(position, point): (usize, Point)| {
+            devices.iter().try_for_each(|found| self.ensure_fits(&point, found))?;
+            Ok(Job {
+                devices: ids_taking_part(devices, &point.case),
+                sampling: pace::sampling(order, found, &point, position == 0),
+                patience: pace::patience(order.timeout, &point.case, &found.limits),
+                case: point.case,
+                role: point.role,
+            })
+        };
+        Ok(Lane {
+            target: Target::of(devices),
+            jobs: points.into_iter().enumerate().map(job).collect::<anyhow::Result<_>>()?,
+        })
+    }
+
+    fn ensure_fits(&self, Point { case, role }: &Point, found: &DeviceInfo) -> anyhow::Result<()> {
+        let (flag, is_users) = match case {
+            Case::Gemm(_) if self.order.model.is_some() => ("--model", true),
+            Case::Gemm(_) => ("--shape", self.order.shape.is_some()),
+            _ => ("--bytes", self.order.bytes.is_some()),
+        };
+        let at_once = if let Role::InStep(devices) = role { u64::from(*devices) } else { 1 };
+        let host_memory = self.host_memory.filter(|_| found.device.kind != DeviceKind::Cpu);
+        let needs = [
+            (memory_on(found, case), Some(found.limits.memory_capacity), found.device.id.as_str()),
+            (case.footprint().host * at_once, host_memory, "the host"),
+        ];
+        for (needed, free, owner) in needs {
+            if let Some(free) = free.filter(|free| is_users && needed > *free) {
+                let id = case.benchmark().id();
+                bail!(
+                    "{id} needs {needed} of memory, and {owner} has {free} to spare; give a smaller {flag}"
+                );
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Collects outcomes into a record that is true at every moment of a run.
+
+use std::collections::HashMap;
+
+use super::measure::{Failure, Outcome, to_measurement};
+use super::plan::{Job, RunOptions, Schedule};
+use super::sizes::Role;
+use super::visits;
+use crate::base::units::Seconds;
+use crate::domain::record::{Finding, Measurement, Record, Severity, Status, attributed};
+use crate::measure::bench::Case;
+
+pub struct Results<'a> {
+    order: &'a RunOptions,
+    jobs: Vec<&'a Job>,
+    /// With one measurement for each job, `skipped` until the job has run.
+    record: Record,
+    faults: Vec<Finding>,
+}
+
+fn entry(order: &RunOptions, job: &Job, case: &Case, outcome: Outcome) -> Measurement {
+    let mut measurement = to_measurement(case, &job.devices, outcome);
+    if let Role::InStep(devices) = job.role {
+        measurement.params.concurrent = Some(devices);
+    }
+    if let Some(model) = &order.model {
+        model.label(&mut measurement.params);
+    }
+    measurement
+}
+
+impl<'a> Results<'a> {
+    pub fn new(mut record: Record, order: &'a RunOptions, plan: &'a Schedule) -> Self {
+        let not_yet =
+            || Failure { status: Status::Skipped, reason: "the run ended before this was reached".into() };
+        record.measurements = plan.jobs().map(|job| entry(order, job, &job.case, Err(not_yet()))).collect();
+        record.findings.extend(order.model.as_ref().and_then(|model| model.left_out(&record.measurements)));
+        Self { order, jobs: plan.jobs().collect(), record, faults: Vec::new() }
+    }
+
+    pub fn finish(&mut self, number: usize, case: &Case, outcome: Outcome) -> &Measurement {
+        self.record.measurements[number] = entry(self.order, self.jobs[number], case, outcome);
+        &self.record.measurements[number]
+    }
+
+    /// `time` is since the start of the run.
+    pub fn add_fault(&mut self, fault: Finding, time: Seconds) {
+        let is_same = |known: &Finding| Finding { time: None, ..known.clone() } == fault;
+        if !self.faults.iter().any(is_same) {
+            self.faults.push(Finding { time: Some(time), ..fault });
+        }
+    }
+
+    /// The record as it stands, not yet judged.
+    pub fn snapshot(&self) -> Record {
+        let mut record = self.record.clone();
+        record.findings.extend(attributed(&record.devices, self.faults.clone()));
+        let is_cut_short = self.combine_visits(&mut record.measurements);
+        for index in self.headlines(&record.measurements) {
+            record.measurements[index].headline = true;
+        }
+        let mut jobs = self.jobs.iter();
+        record.measurements.retain(|_| jobs.next().is_some_and(|job| job.role != Role::Revisit));
+        if is_cut_short && record.measurements.iter().all(|measurement| measurement.status != Status::Skipped)
+        {
+            let message = "The run ended before each result had all its visits. Run it again.";
+            record.findings.push(Finding::new("visits-missing", Severity::Incomplete, &[], message));
+        }
+        // One entry says all that there is to say about a sweep that cannot run.
+        record
+            .measurements
+            .retain(|measurement| measurement.headline || measurement.status != Status::Unsupported);
+        let required = self.order.benchmarks.iter().filter(|chosen| chosen.required);
+        let required: Vec<String> = required.map(|chosen| chosen.benchmark.id()).collect();
+        for Measurement { id, devices, status, reason, .. } in &record.measurements {
+            if *status == Status::Unsupported && required.contains(id) {
+                let message =
+                    format!("{id} was asked for by name, but {}.", reason.as_deref().unwrap_or_default());
+                record.findings.push(Finding::new("unsupported", Severity::Incomplete, devices, message));
+            }
+        }
+        record
+    }
+
+    /// Puts each point's result in the place of its first visit, and tells whether any visit has yet to run.
+    fn combine_visits(&self, measurements: &mut [Measurement]) -> bool {
+        let entries = || self.jobs.iter().zip(&self.record.measurements);
+        let revisits: Vec<_> = entries().filter(|(job, _)| job.role == Role::Revisit).collect();
+        let has_run = |visit: &Measurement| visit.status != Status::Skipped;
+        for ((job, first), result) in entries().zip(measurements) {
+            let is_same_point = |other: &Job| other.case == job.case && other.devices == job.devices;
+            let later = revisits.iter().filter(|(other, visit)| is_same_point(other) && has_run(visit));
+            let later: Vec<_> = later.map(|(_, visit)| *visit).collect();
+            if job.role == Role::Headline && !later.is_empty() {
+                *result = visits::combine(first, &later);
+            }
+        }
+        revisits.iter().any(|(_, visit)| !has_run(visit))
+    }
+
+    /// For each benchmark and set of devices: the fastest GEMM shape, or else the first of those
+    /// with the most ranks.
+    fn headlines(&self, measurements: &[Measurement]) -> Vec<usize> {
+        let mut leaders = HashMap::new();
+        for (index, (job, measurement)) in self.jobs.iter().zip(measurements).enumerate() {
+            let merit = match job.case {
+                _ if !job.role.may_headline() => continue,
+                Case::Gemm(_) => measurement.rate().unwrap_or(0.0),
+                _ => f64::from(measurement.params.ranks.unwrap_or(0)),
+            };
+            let leader = leaders.entry((&measurement.id, &measurement.devices)).or_insert((index, merit));
+            if merit > leader.1 {
+                *leader = (index, merit);
+            }
+        }
+        leaders.into_values().map(|(index, _)| index).collect()
+    }
+}

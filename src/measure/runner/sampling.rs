@@ -1,0 +1,208 @@
+//! Tuning, warm-up, sampling and stopping: the only place where kernels are timed.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::stats;
+use crate::base::units::Seconds;
+use crate::device::backend::{Error, Kernel, Result};
+
+const FEWEST_SAMPLES: usize = 3;
+/// However slow the checks that share a phase's time, it has room for this many batches.
+const FEWEST_BETWEEN_CHECKS: f64 = 5.0;
+const BURST_SAMPLES: usize = 3;
+/// In usual batches, of which a phase has twenty: three of these fill it.
+const LONG_BATCH: f64 = 7.0;
+const MOST_TUNING_ROUNDS: usize = 5;
+/// Beyond this, trying each candidate would take longer than the user is likely to expect.
+const LONGEST_TUNED_BATCH: Seconds = Seconds(3.0);
+
+/// How long each phase of a measurement lasts, in time on the device.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    /// The idle time before the burst samples. Without it there are none.
+    pub rest: Option<Seconds>,
+    pub warm_up: Seconds,
+    pub at_least: Seconds,
+    /// Sampling ends between the two limits, as soon as the median has settled.
+    pub at_most: Seconds,
+    pub checks: Checks,
+}
+
+/// How the checks between batches fit into the phases.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Checks {
+    /// They are brief, and the chip has to stay under load for the whole time.
+    Added,
+    /// They can take as long as the work, so their time counts as part of the phase.
+    Included,
+    /// Batches are few and long, since devices that are measured together must all be at work.
+    Rare,
+}
+
+/// Checks what a batch of so many launches wrote.
+pub type Verify<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
+
+impl Sampling {
+    /// Long enough to dwarf the timer and the launch, short enough for Ctrl-C and for statistics.
+    fn batch_time(&self) -> Seconds {
+        const MOST_SAMPLES: f64 = 1000.0;
+        Seconds((self.at_least.0 / 20.0).clamp(0.002, 0.05).max((self.at_most.0 / MOST_SAMPLES).min(2.0)))
+    }
+
+    fn tuning_time(&self) -> Seconds {
+        Seconds((self.at_least.0 / 2.0).min(1.0))
+    }
+
+    /// The time that the phases take together, at most, where a launch is short.
+    pub fn longest(&self) -> Seconds {
+        let burst = self.rest.map_or(Seconds(0.0), |rest| rest + self.batch_time() * BURST_SAMPLES as f64);
+        self.tuning_time() + burst + self.warm_up + self.at_most
+    }
+}
+
+/// The fastest of an operation's kernels, with a batch size that suits it.
+pub struct Sampler<'a> {
+    pub kernel: Box<dyn Kernel>,
+    launches: u64,
+    sampling: Sampling,
+    /// Called before every wait on the device.
+    heartbeat: &'a dyn Fn(),
+    /// For each batch of the latest phase, the time of its check over the time of both.
+    check_shares: Vec<f64>,
+}
+
+impl<'a> Sampler<'a> {
+    /// Batches are multiples of `rotation` launches.
+    pub fn tune(
+        mut kernels: Vec<Box<dyn Kernel>>,
+        rotation: u64,
+        sampling: Sampling,
+        heartbeat: &'a dyn Fn(),
+    ) -> Result<Self> {
+        let time = |kernel: &mut Box<dyn Kernel>, launches| {
+            heartbeat();
+            batch(kernel.as_mut(), launches)
+        };
+        let launches_for =
+            |target: Seconds, each: Seconds| ((target / each) as u64).max(1).next_multiple_of(rotation);
+        let first = kernels.first_mut().ok_or_else(|| Error::Unsupported("no kernel can do this".into()))?;
+        let (mut launches, mut taken) = (rotation, time(first, rotation)?);
+        let trial_time = sampling.batch_time() * 0.5;
+        while taken < trial_time * 0.5 {
+            launches =
+                launches_for(trial_time, per_launch(taken, launches)).min(launches.saturating_mul(100));
+            taken = time(first, launches)?;
+        }
+
+        // Rounds take turns, so that neither a passing disturbance nor a cooler chip decides the winner.
+        let mut trials = vec![Vec::new(); kernels.len()];
+        let mut spent = Seconds(0.0);
+        for _ in 0..MOST_TUNING_ROUNDS {
+            if taken > LONGEST_TUNED_BATCH || spent >= sampling.tuning_time() {
+                break;
+            }
+            for (kernel, trials) in kernels.iter_mut().zip(&mut trials) {
+                let taken = time(kernel, launches)?;
+                trials.push(taken.0);
+                spent = spent + taken;
+            }
+        }
+        let typical = trials
+            .iter()
+            .enumerate()
+            .filter_map(|(index, trials)| Some((index, stats::quantile(trials, 0.25)?)));
+        let (winner, winning_time) =
+            typical.min_by(|left, right| left.1.total_cmp(&right.1)).unwrap_or((0, taken.0));
+        let batch_time = match sampling.checks {
+            Checks::Added | Checks::Included => sampling.batch_time(),
+            Checks::Rare => sampling.batch_time() * LONG_BATCH,
+        };
+        let launches = launches_for(batch_time, per_launch(Seconds(winning_time), launches));
+        Ok(Self {
+            kernel: kernels.swap_remove(winner),
+            launches,
+            sampling,
+            heartbeat,
+            check_shares: Vec::new(),
+        })
+    }
+
+    /// In a batch.
+    pub fn launches(&self) -> u64 {
+        self.launches
+    }
+
+    /// Times of one launch, from a rested device.
+    pub fn burst(&mut self, verify: Verify) -> Result<Vec<Seconds>> {
+        let Some(rest) = self.sampling.rest else { return Ok(Vec::new()) };
+        std::thread::sleep(rest.duration());
+        let limit = self.sampling.batch_time() * BURST_SAMPLES as f64;
+        self.sample_until(verify, |times, spent| times.len() == BURST_SAMPLES || spent >= limit)
+    }
+
+    pub fn warm_up(&mut self, verify: Verify) -> Result<()> {
+        let warm_up = self.sampling.warm_up;
+        self.sample_until(verify, |_, spent| spent >= warm_up).map(drop)
+    }
+
+    /// Times of one launch, from a warm device.
+    pub fn sustained(&mut self, verify: Verify) -> Result<Vec<Seconds>> {
+        let Sampling { at_least, at_most, .. } = self.sampling;
+        self.sample_until(verify, |times, spent| {
+            times.len() >= FEWEST_SAMPLES && (spent >= at_most || (spent >= at_least && have_settled(times)))
+        })
+    }
+
+    /// The share of the latest phase that typically went to checks.
+    pub fn check_share(&self) -> Option<f64> {
+        stats::median(&self.check_shares)
+    }
+
+    /// The time of one batch, with no heartbeat and no check: for a caller with a loop of its own.
+    pub fn one_batch(&mut self) -> Result<Seconds> {
+        batch(self.kernel.as_mut(), self.launches)
+    }
+
+    fn sample_until(
+        &mut self,
+        verify: Verify,
+        is_enough: impl Fn(&[Seconds], Seconds) -> bool,
+    ) -> Result<Vec<Seconds>> {
+        let (mut times, mut spent) = (Vec::new(), Seconds(0.0));
+        self.check_shares.clear();
+        while !is_enough(&times, spent) {
+            (self.heartbeat)();
+            let (taken, finished) = (self.one_batch()?, Instant::now());
+            verify(self.launches)?;
+            let with_check = taken + finished.elapsed().into();
+            self.check_shares.push(1.0 - taken / with_check);
+            times.push(per_launch(taken, self.launches));
+            let most_counted = match self.sampling.checks {
+                Checks::Included => self.sampling.at_least.0 / FEWEST_BETWEEN_CHECKS,
+                Checks::Added | Checks::Rare => 0.0,
+            };
+            spent = spent + Seconds(with_check.0.min(most_counted).max(taken.0));
+        }
+        Ok(times)
+    }
+}
+
+pub fn have_settled(times: &[Seconds]) -> bool {
+    stats::has_settled(&times.iter().map(|time| time.0).collect::<Vec<_>>())
+}
+
+fn per_launch(batch: Seconds, launches: u64) -> Seconds {
+    Seconds(batch.0 / launches as f64)
+}
+
+pub fn batch(kernel: &mut dyn Kernel, launches: u64) -> Result<Seconds> {
+    // No launch is this short. Less means a dead timer or dropped work, and would never add up.
+    const SHORTEST_LAUNCH: Seconds = Seconds(1e-10);
+    let taken = kernel.time(launches)?;
+    if taken.0.is_finite() && per_launch(taken, launches) >= SHORTEST_LAUNCH {
+        return Ok(taken);
+    }
+    Err(Error::Failed(format!("the timer gave {taken} for {launches} launches, which cannot be right")))
+}

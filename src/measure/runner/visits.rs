@@ -1,0 +1,49 @@
+//! One result from several visits to the same point.
+//!
+//! A CPU shares its cores and memory with neighbours whose load lasts for seconds. One long window of
+//! samples may fall wholly inside such a spell, and short windows far apart rarely do.
+
+use crate::base::stats;
+use crate::domain::record::{Measurement, Status};
+
+/// The visits that follow the first.
+pub const REVISITS: usize = 2;
+
+/// The visit with the middle rate, whole, so that its samples, kernel and telemetry belong together.
+/// Any visit that went wrong takes its place. Visits that never ran are left out by the caller.
+pub fn combine(first: &Measurement, later: &[&Measurement]) -> Measurement {
+    let mut visits: Vec<_> = [first].into_iter().chain(later.iter().copied()).collect();
+    let failures = visits.iter().filter(|visit| visit.status != Status::Ok);
+    if let Some(gravest) = failures.min_by_key(|visit| visit.status != Status::WrongResult) {
+        return (*gravest).clone();
+    }
+    let rates = visits.iter().filter_map(|visit| visit.value).collect();
+    let best = stats::maximum(visits.iter().filter_map(|visit| visit.best));
+    visits.sort_by(|left, right| left.value.unwrap_or(0.0).total_cmp(&right.value.unwrap_or(0.0)));
+    Measurement { best, visits: rates, ..visits[(visits.len() - 1) / 2].clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn visit(samples: &[f64]) -> Measurement {
+        Measurement::default().with_samples(samples.to_vec())
+    }
+
+    #[test]
+    fn a_slow_spell_does_not_move_the_value_and_stays_on_record() {
+        let result = combine(&visit(&[50.0]), &[&visit(&[104.0]), &visit(&[99.0, 101.0])]);
+        assert_eq!((result.value, result.best), (Some(100.0), Some(104.0)));
+        assert_eq!((result.samples, result.visits), (vec![99.0, 101.0], vec![50.0, 104.0, 100.0]));
+    }
+
+    #[test]
+    fn good_visits_never_hide_a_bad_one() {
+        let bad = |status| Measurement { status, ..Measurement::default() };
+        let (good, wrong, hung) = (visit(&[100.0]), bad(Status::WrongResult), bad(Status::Timeout));
+        assert_eq!(combine(&wrong, &[&good, &good]), wrong);
+        assert_eq!(combine(&good, &[&good, &hung]), hung);
+        assert_eq!(combine(&good, &[&hung, &wrong]), wrong);
+    }
+}

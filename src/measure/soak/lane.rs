@@ -1,0 +1,62 @@
+//! One device's part of a soak, turned into journal entries.
+
+use std::sync::mpsc::Sender;
+use std::time::Instant;
+
+use super::{Kill, Shared, SoakOptions};
+use crate::device::backend::DeviceInfo;
+use crate::domain::record::journal::Entry;
+use crate::domain::record::{Finding, Status};
+use crate::measure::runner::{self, Burn, BurnNews, Failure, News};
+
+/// Whether the device may be loaded again.
+pub fn run(found: &DeviceInfo, shared: &Shared, entries: &Sender<Entry>) -> bool {
+    let Shared { order: SoakOptions { settings, workers, .. }, clock, start, kill } = shared;
+    let device = || found.device.id.clone();
+    let note = |entry| drop(entries.send(entry));
+    let meet = || {
+        start.wait();
+        clock.started.get_or_init(Instant::now);
+    };
+    let (mut has_met, mut reported) = (false, Vec::new());
+    let outcome = runner::keep_burning(
+        found,
+        Burn::new(found, settings, clock.before),
+        workers,
+        &mut |news| match news {
+            News::Ready => {
+                meet();
+                has_met = true;
+            }
+            News::Burning(BurnNews::Loaded(load)) => {
+                note(Entry::Load { device: device(), wall: Some(jiff::Timestamp::now()), load })
+            }
+            News::Burning(BurnNews::Sampled(sample)) => note(Entry::Sample(*sample)),
+            // Samples count a fault's repeats.
+            News::Fault(fault) if !reported.contains(&fault) => {
+                note(Entry::Finding(Finding { time: Some(clock.now()), ..fault.clone() }));
+                reported.push(fault);
+            }
+            // The others stop too, so that all serve the same time, and in step.
+            News::Killed(signal) => {
+                let _ = kill.set(Kill { device: device(), signal });
+                workers.interrupt.pause();
+            }
+            News::Fault(_) | News::Progress(_) => {}
+        },
+    );
+    let stop = match outcome {
+        Ok(reason) => reason.map(|reason| (Status::Ok, reason)),
+        Err(Failure { status: Status::Skipped, .. }) if workers.interrupt.signal().is_some() => None,
+        Err(Failure { status, reason }) => Some((status, reason)),
+    };
+    let goes_on = stop.is_none();
+    if let Some((status, reason)) = stop {
+        note(Entry::Stop { time: clock.now(), device: device(), status, reason });
+    }
+    // A device that could not be loaded must not keep the others waiting.
+    if !has_met {
+        meet();
+    }
+    goes_on
+}

@@ -1,0 +1,219 @@
+//! A long burn: keeps every device under load, and writes all that happens to a journal.
+
+mod kept;
+mod lane;
+mod metrics;
+mod resume;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Barrier, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+
+pub use kept::KeptCommand;
+pub use metrics::serve_metrics;
+pub use resume::{choice_of, same_devices};
+
+use crate::base::grouping::distinct;
+use crate::base::units::{Precision, Seconds};
+use crate::device::backend::DeviceInfo;
+use crate::device::host;
+use crate::device::telemetry::meter;
+use crate::domain::record::Finding;
+use crate::domain::record::journal::{Entry, Settings, Writer};
+use crate::measure::runner::{Burn, Workers};
+
+const POLL: Duration = Duration::from_millis(100);
+/// A scheduler or a shutdown may signal a worker a moment before its supervisor.
+const SIGNALS_APART: Duration = Duration::from_secs(2);
+/// With no time served between them.
+const MOST_KILLS: u32 = 3;
+
+/// Whoever keeps count of a soak, and hears of each entry once it is in the journal.
+pub trait Tracker {
+    fn add(&self, entry: Entry);
+
+    fn served(&self) -> Seconds;
+
+    /// The time served from which the load is to go on.
+    fn resuming_point(&self) -> Seconds;
+}
+
+/// The time that the soak has served. It runs once every device is ready.
+struct Clock {
+    before: Seconds,
+    started: OnceLock<Instant>,
+}
+
+impl Clock {
+    fn now(&self) -> Seconds {
+        self.before + self.started.get().map(Instant::elapsed).unwrap_or_default().into()
+    }
+}
+
+/// What a process is to do for a soak.
+pub struct SoakOptions<'a> {
+    pub settings: Settings,
+    pub power_command: Option<String>,
+    pub metrics: Option<String>,
+    pub workers: &'a Workers,
+}
+
+/// What the threads of a soak share.
+struct Shared<'a> {
+    order: &'a SoakOptions<'a>,
+    clock: Clock,
+    /// Where the devices wait for each other.
+    start: Barrier,
+    kill: OnceLock<Kill>,
+}
+
+/// A worker that the host has killed.
+struct Kill {
+    device: String,
+    signal: i32,
+}
+
+impl Kill {
+    fn reason(&self) -> String {
+        let hint = if self.signal == 9 { ", as it does when it runs out of memory" } else { "" };
+        format!("the host killed the worker of {} with signal {}{hint}", self.device, self.signal)
+    }
+}
+
+/// Writes an entry, or with none only sees to it that the earlier ones reach the disk.
+type Note<'a> = dyn FnMut(Option<Entry>) -> std::io::Result<()> + 'a;
+
+/// Refuses a load of the user's own size that a device cannot hold.
+pub fn ensure_room(devices: &[DeviceInfo], settings: &Settings) -> anyhow::Result<()> {
+    for found in devices {
+        let burn = Burn::new(found, settings, Seconds(0.0));
+        let (needed, free, id) = (
+            burn.one_launch().footprint().device.max(burn.memory),
+            found.limits.memory_capacity,
+            &found.device.id,
+        );
+        let is_users = settings.shape.is_some() || settings.memory.is_some();
+        ensure!(
+            !is_users || needed <= free,
+            "the load needs {needed} of memory, and {id} has {free} to spare; give a smaller --shape or --memory"
+        );
+    }
+    Ok(())
+}
+
+/// The benchmarks that these devices may be loaded with.
+pub fn benchmarks(devices: &[DeviceInfo], settings: &Settings) -> Vec<String> {
+    let precisions = |found: &DeviceInfo| match found.limits.heats_with {
+        Some(precision) if precision != Precision::Fp32 => vec![precision],
+        _ => Burn::new(found, settings, Seconds(0.0)).precisions,
+    };
+    distinct(devices.iter().flat_map(precisions).map(|precision| format!("gemm/{}", precision.name())))
+}
+
+/// Serves the time that remains, after journalling `findings`. An error is the journal's, and has
+/// stopped the load: work that cannot be written down proves nothing.
+pub fn soak(
+    journal: &mut Writer,
+    order: &SoakOptions,
+    tracker: &dyn Tracker,
+    devices: &[DeviceInfo],
+    mut findings: Vec<Finding>,
+) -> std::io::Result<()> {
+    let mut note = |entry: Option<Entry>| match entry {
+        Some(entry) => journal.append(&entry).inspect(|()| tracker.add(entry)),
+        None => journal.sync_if_due(),
+    };
+    let (interrupt, mut devices, mut kills) = (&order.workers.interrupt, Vec::from_iter(devices), 0);
+    loop {
+        let (before, metrics) = (tracker.resuming_point(), order.metrics.clone());
+        note(Some(Entry::Begin {
+            time: before,
+            wall: jiff::Timestamp::now(),
+            boot: host::boot_id(),
+            metrics,
+        }))?;
+        for finding in findings.drain(..) {
+            note(Some(Entry::Finding(Finding { time: Some(before), ..finding })))?;
+        }
+        let kill = keep_loaded(&mut devices, order, before, &mut note)?;
+        interrupt.carry_on();
+        let killed = Instant::now();
+        while kill.is_some() && interrupt.signal().is_none() && killed.elapsed() < SIGNALS_APART {
+            note(None)?;
+            std::thread::sleep(POLL);
+        }
+        let (time, kill) = (tracker.served(), kill.filter(|_| interrupt.signal().is_none()));
+        let reason = match (&kill, interrupt.signal()) {
+            (Some(kill), _) => kill.reason(),
+            _ if time >= order.settings.duration => "its time was served".into(),
+            (_, Some(signal)) => format!("it was interrupted by {signal}"),
+            (_, None) => "no device was left under load".into(),
+        };
+        note(Some(Entry::End { time, reason, was_killed: kill.is_some() }))?;
+        kills = if tracker.resuming_point() > before { 1 } else { kills + 1 };
+        if kill.is_none() || kills >= MOST_KILLS {
+            return Ok(());
+        }
+    }
+}
+
+/// Until the time is served, a signal comes or a worker is killed. Devices that drop out are taken off the list.
+fn keep_loaded(
+    devices: &mut Vec<&DeviceInfo>,
+    order: &SoakOptions,
+    before: Seconds,
+    note: &mut Note,
+) -> std::io::Result<Option<Kill>> {
+    let clock = Clock { before, started: OnceLock::new() };
+    let shared = Shared { order, clock, start: Barrier::new(devices.len()), kill: OnceLock::new() };
+    let is_over = AtomicBool::new(false);
+    let (entries, arrivals) = mpsc::channel();
+    *devices = std::thread::scope(|scope| {
+        let (shared, is_over) = (&shared, &is_over);
+        let spawn_lane = |found| {
+            let entries = entries.clone();
+            scope.spawn(move || lane::run(found, shared, &entries).then_some(found))
+        };
+        let lanes: Vec<_> = devices.iter().copied().map(spawn_lane).collect();
+        scope.spawn(move || watch_meter(shared, is_over, &entries));
+        let written = loop {
+            if lanes.iter().all(|lane| lane.is_finished()) {
+                is_over.store(true, Ordering::Relaxed);
+            }
+            match arrivals.recv_timeout(POLL) {
+                Err(mpsc::RecvTimeoutError::Disconnected) => break Ok(()),
+                arrival => match note(arrival.ok()) {
+                    Ok(()) => {}
+                    failure => break failure,
+                },
+            }
+        };
+        is_over.store(true, Ordering::Relaxed);
+        written.inspect_err(|_| order.workers.interrupt.raise())?;
+        std::io::Result::Ok(lanes.into_iter().filter_map(|lane| lane.join().ok()?).collect())
+    })?;
+    Ok(shared.kill.into_inner())
+}
+
+fn watch_meter(shared: &Shared, is_over: &AtomicBool, entries: &mpsc::Sender<Entry>) {
+    let Some(command) = &shared.order.power_command else { return };
+    let is_over = || is_over.load(Ordering::Relaxed);
+    let mut due = shared.clock.before;
+    while !is_over() {
+        if shared.clock.started.get().is_none() || shared.clock.now() < due {
+            std::thread::sleep(POLL / 10);
+            continue;
+        }
+        due = shared.clock.now() + shared.order.settings.interval;
+        let reading = meter::read(command, meter::TIMEOUT, &is_over);
+        if !is_over() {
+            let _ = entries.send(Entry::Meter {
+                time: shared.clock.now(),
+                power: reading.clone().ok(),
+                problem: reading.err(),
+            });
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! How fast a folder takes a checkpoint and gives it back.
+
+mod scratch;
+mod stream;
+mod volume;
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+pub use scratch::{SECTOR, Scratch};
+pub use stream::{BLOCK, DEPTH, Stream};
+pub use volume::Volume;
+
+use crate::base::stats;
+use crate::base::units::{ByteRate, Bytes, Seconds};
+use crate::domain::record::{Finding, Measurement, Method, Params, Severity, Status, Work};
+use crate::measure::runner::Failure;
+
+pub const FAMILY: &str = "storage";
+pub const IDS: [&str; 2] = ["storage/write", "storage/read"];
+
+const FEWEST_PASSES: usize = 3;
+const MOST_PASSES: usize = 10_000;
+/// A flush shows no progress, so it gets the time that the whole file takes at this rate.
+const SLOWEST_FLUSH: ByteRate = ByteRate(50e6);
+
+/// The times of writing the file and of reading it back, in the order of [`IDS`].
+pub type Pass = [Seconds; 2];
+
+pub struct Watch<'a> {
+    /// Passes go on until they add up to this.
+    pub at_least: Seconds,
+    pub timeout: Seconds,
+    pub interruption: &'a dyn Fn() -> Option<Failure>,
+    pub on_pass: &'a dyn Fn(usize, Pass),
+}
+
+/// The work is on a thread of its own, which a hung file system may keep for ever.
+pub fn measure(stream: &Arc<Stream>, watch: &Watch) -> Result<Vec<Pass>, Failure> {
+    let (sender, news) = mpsc::channel();
+    let (own, at_least) = (Arc::clone(stream), watch.at_least);
+    let work = move || make_passes(&own, at_least, |pass| sender.send(pass).is_ok());
+    let worker = std::thread::Builder::new().spawn(work);
+    let worker = worker.map_err(|error| stream::io_failure("starting a thread", &error))?;
+
+    let patience = watch.timeout + Seconds(stream.size.0 as f64 / SLOWEST_FLUSH.0);
+    let (mut passes, mut blocks, mut moved) = (Vec::new(), 0, Instant::now());
+    loop {
+        match news.recv_timeout(Duration::from_millis(50)) {
+            Ok(pass) => {
+                passes.push(pass);
+                (watch.on_pass)(passes.len(), pass);
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                return worker
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    .map(|()| passes);
+            }
+        }
+        if stream.blocks_done.load(Relaxed) != blocks {
+            (blocks, moved) = (stream.blocks_done.load(Relaxed), Instant::now());
+        }
+        let hang = || Failure { status: Status::Timeout, reason: format!("nothing moved for {patience}") };
+        if let Some(failure) = (watch.interruption)().or((moved.elapsed() > patience.duration()).then(hang)) {
+            stream.is_stopped.store(true, Relaxed);
+            return Err(failure);
+        }
+    }
+}
+
+fn make_passes(stream: &Stream, at_least: Seconds, is_heard: impl Fn(Pass) -> bool) -> Result<(), Failure> {
+    // No two blocks are alike, in any pass or run, so stale data fails and none can be deduplicated.
+    let mut seed = RandomState::new().hash_one(()) as u32;
+    let mut spent = Seconds(0.0);
+    for count in 1..=MOST_PASSES {
+        let pass = [stream.write(seed)?, stream.read(seed)?];
+        (seed, spent) = (seed.wrapping_add(stream.blocks() as u32), spent + pass[0] + pass[1]);
+        if !is_heard(pass) || (count >= FEWEST_PASSES && spent >= at_least) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// A measurement for each of [`IDS`]. Wrong data counts against both, since either may have spoilt it.
+pub fn measurements(stream: &Stream, device: &str, outcome: &Result<Vec<Pass>, Failure>) -> [Measurement; 2] {
+    [0, 1].map(|direction| {
+        let blank = Measurement {
+            id: IDS[direction].into(),
+            devices: vec![device.into()],
+            params: Params { bytes: Some(stream.size), ..Params::default() },
+            tool: Some("roofmark".into()),
+            headline: true,
+            unit: "B/s".into(),
+            ..Measurement::default()
+        };
+        match outcome {
+            Ok(passes) => rated(blank, stream, passes.iter().map(|pass| pass[direction])),
+            Err(Failure { status, reason }) => {
+                Measurement { status: *status, reason: Some(reason.clone()), ..blank }
+            }
+        }
+    })
+}
+
+fn rated(blank: Measurement, stream: &Stream, times: impl Iterator<Item = Seconds>) -> Measurement {
+    let samples: Vec<f64> = times.map(|time| (stream.size / time).0).collect();
+    let rated = blank.with_samples(samples);
+    let access = if stream.scratch.is_direct { "direct I/O" } else { "buffered I/O" };
+    let method = Method {
+        kernel: format!("{access}, {DEPTH} blocks of {BLOCK} in flight"),
+        candidates: 1,
+        timer: "host clock, the flush included".into(),
+        data: "random, no two blocks alike".into(),
+        check: "every byte read back and compared".into(),
+        ..Method::default()
+    };
+    Measurement {
+        seconds: rated.value.map(|rate| Seconds(stream.size.0 as f64 / rate)),
+        work: Some(Work { bytes: stream.size, ..Work::default() }),
+        converged: Some(stats::has_settled(&rated.samples)),
+        method: Some(method),
+        ..rated
+    }
+}
+
+/// Why the rates may not be those that a checkpoint gets.
+pub fn caveats(volume: &Volume, stream: &Stream, device: &str) -> Vec<Finding> {
+    const CHECKPOINT_SIZED: Bytes = Bytes::gib(1);
+    let in_memory = "This folder is in memory, so the rates are not those of a disk.";
+    let buffered = "This file system refuses direct I/O. Writes went through the page cache and were flushed \
+                    inside the time. The kernel was asked to drop them before each read, and may not have.";
+    let small = "A file this small may stay in the drive's or the server's cache. Give --bytes the size of one \
+                 node's checkpoint.";
+    let kinds = [
+        (volume.is_memory(), "in-memory", Severity::Warn, in_memory),
+        (!stream.scratch.is_direct, "page-cache", Severity::Warn, buffered),
+        (stream.size < CHECKPOINT_SIZED, "small-file", Severity::Info, small),
+    ];
+    let found = kinds.into_iter().filter(|kind| kind.0);
+    found
+        .map(|(_, code, severity, message)| Finding::new(code, severity, &[device.into()], message))
+        .collect()
+}

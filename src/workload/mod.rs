@@ -1,4 +1,0 @@
-//! Figures of real work, in tokens.
-
-pub mod inference;
-pub mod training;

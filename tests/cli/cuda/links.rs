@@ -1,0 +1,84 @@
+//! NVLinks that are down, and those that were never meant to be up.
+
+use roofmark::analysis::judge;
+use roofmark::domain::record::Verdict::{Fail, Pass, Warn};
+use roofmark::domain::record::{Record, Severity};
+
+use crate::cuda::node::node;
+
+const BRIEF: &str = "memory/copy --seconds 0.01";
+
+#[test]
+fn links_that_all_gpus_have_lost_alike_fail() {
+    let node = node!("8xh100-sxm").faults("nvlinks-down=4");
+    let outcome = node.run(&format!("{BRIEF} --expect 8xh100-sxm --strict")).ends(Fail, &["links-down"]);
+    assert_eq!(outcome.finding("links-down", "have 14 of 18 NVLinks up").devices.len(), 8);
+}
+
+#[test]
+fn a_dead_link_fails_its_own_gpu_however_few_are_measured() {
+    for (gpus, faults, choice, words) in [
+        ("2xh100-sxm", "nvlinks-down=1@1", "", "cuda:1 has 17 of 18 NVLinks up"),
+        ("2xa100", "nvlinks-down@1", "--device cuda:1", "cuda:1 has 0 of 12 NVLinks up"),
+        ("2xh100-sxm", "links-unsupported@1", "", "cuda:1 has 0 of 18 NVLinks up"),
+        ("h100-sxm", "nvlinks-down=4,passed-through", "", "cuda:0 has 14 of 18 NVLinks up"),
+    ] {
+        let outcome =
+            node!(gpus).faults(faults).run(&format!("{BRIEF} {choice}")).ends(Fail, &["links-down"]);
+        outcome.finding("links-down", words);
+        assert_eq!(outcome.blamed(), [&words[..6]]);
+    }
+}
+
+#[test]
+fn a_gpu_with_nothing_to_link_to_is_not_blamed() {
+    node!("h100-sxm").faults("nvlinks-down,passed-through,fabric-state").run(BRIEF).passes();
+    node!("2xh100-pcie").run(BRIEF).passes();
+    assert_eq!(
+        node!("2xh100-mig")
+            .run(&format!("{BRIEF} --spec h100-sxm"))
+            .record
+            .findings
+            .iter()
+            .find(|one| one.code == "links-down"),
+        None
+    );
+}
+
+#[test]
+fn two_gpus_of_a_mesh_lack_links_by_design_only_in_a_virtual_machine() {
+    let record = node!("2xh100-sxm").run(BRIEF).passes().record;
+    for (links, passed_through, verdict) in [(6, true, Warn), (6, false, Fail), (18, false, Pass)] {
+        let mut record = Record { findings: Vec::new(), ..record.clone() };
+        for gpu in 0..2 {
+            let far_end = record.devices[1 - gpu].pci.clone().unwrap();
+            let state = record.devices[gpu].state.as_mut().unwrap();
+            (state.chip_links, state.passed_through) = (Some(vec![far_end; links]), passed_through);
+        }
+        assert_eq!(judge(record.clone()).verdict, verdict);
+        // As with `--device cuda:0`.
+        record.devices.truncate(1);
+        record.measurements.retain(|result| result.devices == ["cuda:0"]);
+        assert_eq!(judge(record).verdict, verdict);
+    }
+}
+
+#[test]
+fn a_bridged_pair_fails_for_a_link_that_is_down_at_both_ends() {
+    let record = node!("2xh100-pcie").run(BRIEF).passes().record;
+    for (links, verdict) in [(12, Pass), (11, Fail), (8, Warn)] {
+        let mut record = Record { findings: Vec::new(), ..record.clone() };
+        for gpu in 0..2 {
+            let far_end = record.devices[1 - gpu].pci.clone().unwrap();
+            record.devices[gpu].state.as_mut().unwrap().chip_links = Some(vec![far_end; links]);
+        }
+        assert_eq!(judge(record).verdict, verdict, "{links}");
+    }
+}
+
+#[test]
+fn links_that_go_down_under_load_fail() {
+    let outcome = node!("2xb200").faults("xid=149@1:copy,nvlinks-down=2@1:after-xid").run(BRIEF);
+    assert_eq!(outcome.finding("links-down", "fell to 16 of 18").severity, Severity::Fail);
+    assert_eq!(outcome.blamed(), ["cuda:1"]);
+}

@@ -1,0 +1,20 @@
+//! The CUDA back end, through the unmodified binary and the doubles of `tests/doubles`.
+
+mod allowances;
+mod drivers;
+mod every_launch;
+mod expectations;
+mod health;
+mod healthy;
+mod hosts;
+mod last_line;
+mod libraries;
+mod links;
+mod minimums;
+mod node;
+mod outcome;
+mod planning;
+mod shortfalls;
+mod stoppages;
+mod untidy;
+mod wrong_results;

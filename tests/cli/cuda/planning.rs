@@ -1,0 +1,41 @@
+//! The time that a run is planned to take on a node of H100s.
+
+use roofmark::base::units::{Bytes, Seconds};
+use roofmark::device::backend::{DeviceInfo, Setup};
+use roofmark::measure::bench::choose;
+use roofmark::measure::runner::{Effort, RunOptions, Schedule};
+
+use crate::cuda::node::node;
+
+const TIMEOUT: Seconds = Seconds(20.0);
+
+fn planned(gpus: &[DeviceInfo], names: &[&str], effort: Effort) -> Seconds {
+    let benchmarks = choose(&Vec::from_iter(names.iter().map(ToString::to_string))).unwrap();
+    let order = RunOptions {
+        benchmarks,
+        effort,
+        shape: None,
+        model: None,
+        bytes: None,
+        seconds: None,
+        timeout: TIMEOUT,
+    };
+    Schedule::new(&order, gpus, Some(Bytes::gib(1024))).unwrap().time_on_gpus()
+}
+
+#[test]
+fn eight_h100s_are_done_in_the_promised_time_and_on_chip_take_as_long_as_one() {
+    let setup =
+        Setup { backend: "cuda".into(), devices: Vec::new(), libraries: Vec::new(), timeout: TIMEOUT };
+    let mut gpus = node!("8xh100-sxm").discovery(&setup).devices;
+    for found in &mut gpus {
+        found.device.sheet = Some(roofmark::domain::spec::load("h100-sxm").unwrap().into());
+    }
+    assert_eq!(gpus.len(), 8);
+    for (effort, promised) in [(Effort::Standard, 180.0), (Effort::Quick, 60.0)] {
+        let time = planned(&gpus, &[], effort);
+        assert!(time.0 < promised, "{effort:?}: {time}");
+        let on_chip = |gpus| planned(gpus, &["gemm", "memory", "intensity"], effort);
+        assert_eq!(on_chip(&gpus), on_chip(&gpus[..1]));
+    }
+}

@@ -1,0 +1,8 @@
+//! `roofmark plan`.
+
+mod carbon;
+mod power;
+mod storage;
+
+mod reliability;
+mod training;
