@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::support::sample;
+
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Parts a file of `tests/fuzz/seeds` into several inputs.
 const DIVIDER: &str = "\n----\n";
@@ -23,11 +25,13 @@ pub fn words(text: &str) -> Vec<Vec<u8>> {
     text.split('|').map(Vec::from).collect()
 }
 
-/// Real captures, where they are at hand. Only a campaign has them, so that a plain run is the same anywhere.
+/// Real captures. Only a campaign has them, and only on request, so that a plain run is the same anywhere.
 pub fn samples(folder: &str) -> Vec<Vec<u8>> {
-    let folder = Path::new(ROOT).join("../shared/samples").join(folder);
-    let entries = std::env::var_os("ROOFMARK_FUZZ").and_then(|_| fs::read_dir(folder).ok());
-    let mut paths: Vec<PathBuf> = entries.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+    if ["ROOFMARK_FUZZ", "ROOFMARK_TEST_SAMPLES"].iter().any(|name| std::env::var_os(name).is_none()) {
+        return Vec::new();
+    }
+    let entries = fs::read_dir(sample("samples").join(folder)).unwrap();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths.iter().map(|path| shortened(fs::read(path).unwrap())).collect()
 }

@@ -14,9 +14,9 @@ fn every_situation_names_tests_and_each_of_them_exists() {
     for row in rows {
         assert!(link.is_match(row), "no test in {row}");
         for (_, [test, file]) in link.captures_iter(row).map(|found| found.extract()) {
-            let code: String =
-                std::fs::read_to_string(root.join(file)).expect(file).split_whitespace().collect();
-            assert!(code.contains(&format!("#[test]fn{test}()")), "{file} has no test {test}");
+            let code = std::fs::read_to_string(root.join(file)).expect(file);
+            let definition = Regex::new(&format!(r"#\[test\]\s*(#\[.*\]\s*)*fn {test}\(")).unwrap();
+            assert!(definition.is_match(&code), "{file} has no test {test}");
         }
     }
 }

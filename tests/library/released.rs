@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use roofmark::domain::record::{Finding, Severity, file};
 use serde_json::Value;
 
-use crate::support::{Folder, items};
+use crate::support::background::Background;
+use crate::support::{BINARY, Folder, doubles, items, number};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -90,4 +91,23 @@ fn the_power_command_that_a_release_saved_is_in_no_report() {
             );
         }
     }
+}
+
+#[test]
+fn a_soak_that_a_release_left_unfinished_is_resumed_to_its_end() {
+    let folder = Folder::new();
+    let journal = std::fs::read_to_string(fixture("0.1.0/soak-cut/journal.jsonl")).unwrap();
+    std::fs::create_dir(folder.path("soak")).unwrap();
+    folder.write("soak/journal.jsonl", &journal);
+    let mut command = folder.command(BINARY);
+    let libraries = std::env::join_paths(["driver", "cublas", "nccl"].map(|name| doubles().join(name)));
+    command.env_clear().env("LD_LIBRARY_PATH", libraries.unwrap()).env("HOME", folder.path(""));
+    command.env("ROOFMARK_DOUBLE_GPUS", "h100-sxm").env("ROOFMARK_DOUBLE_STATE", folder.path(""));
+    let ran = Background::spawn(&folder, command.args(["soak", "--resume", "soak", "--json"])).finish();
+
+    let (record, before) = (ran.exits(0).json(), reported("0.1.0/soak-cut"));
+    assert!(folder.read("soak/journal.jsonl").starts_with(&journal));
+    assert_eq!(record["started"], before["started"]);
+    assert!(number(&record["soak"]["served"]) >= 10.0);
+    assert!(number(&record["soak"]["flops"]) > number(&before["soak"]["flops"]));
 }

@@ -1,9 +1,9 @@
 //! Real launchers, each started for one command in namespaces of its own. See tests/launchers/README.md.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use super::{BINARY, DEADLINE, Folder, Ran, say_left_out};
+use super::{BINARY, DEADLINE, Folder, Ran, doubles};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/launchers");
 const PAST_THE_DEADLINE: i32 = 124;
@@ -24,17 +24,17 @@ pub struct Job {
 }
 
 impl Launcher {
-    /// `None`, and said so, unless `scripts/test --all` has installed the launchers.
     pub fn job(self, folder: &Folder, script: &str) -> Option<Job> {
-        if std::env::var_os("ROOFMARK_TEST_LAUNCHERS").is_none() {
-            say_left_out("it needs MPI and Slurm; run scripts/test --all");
-            return None;
-        }
+        Some(self.script(folder, script))
+    }
+
+    /// For ignored tests alone: only `scripts/test --all` installs the launchers.
+    pub fn script(self, folder: &Folder, script: &str) -> Job {
         let mut command = folder.command(&format!("{SCRIPTS}/within"));
         command.args([&format!("{self:?}").to_lowercase(), "bash", "-c", script]);
         let mut job = Job { command };
         job.search_first("PATH", Path::new(BINARY).parent().unwrap());
-        Some(job)
+        job
     }
 }
 
@@ -78,8 +78,4 @@ impl Job {
         let folders = std::iter::once(folder.to_owned()).chain(rest.iter().flat_map(std::env::split_paths));
         self.command.env(variable, std::env::join_paths(folders).unwrap());
     }
-}
-
-fn doubles() -> PathBuf {
-    std::env::var_os("ROOFMARK_TEST_DOUBLES").expect("scripts/test sets ROOFMARK_TEST_DOUBLES").into()
 }

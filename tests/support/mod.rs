@@ -10,7 +10,6 @@ pub mod launchers;
 pub mod power_sweep;
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -161,18 +160,33 @@ pub fn assert_close(found: f64, expected: f64) {
     assert!((found - expected).abs() <= 1e-9 * expected.abs(), "{found} should be {expected}");
 }
 
-/// A folder that `scripts/test` provides. CI may not go without it.
-pub fn provided(variable: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os(variable).map(PathBuf::from);
-    if folder.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "{variable} is not set; run scripts/test");
-        say_left_out(&format!("{variable} is not set; run scripts/test"));
-    }
-    folder
+/// What `scripts/test` installs, and names in this variable.
+#[track_caller]
+pub fn installed(variable: &str) -> PathBuf {
+    let Some(path) = std::env::var_os(variable) else { panic!("{variable} is not set; run scripts/test") };
+    path.into()
 }
 
-/// Unlike `eprintln!`, this shows for a test that passes.
+/// See tests/doubles/README.md.
+#[track_caller]
+pub fn doubles() -> PathBuf {
+    installed("ROOFMARK_TEST_DOUBLES")
+}
+
+/// A file or folder of other people's logs and data, which are not part of the repository.
+///
+/// A test that needs one is ignored, and is in a module called `samples`, so that it can be left out.
+#[track_caller]
+pub fn sample(name: &str) -> PathBuf {
+    let path = installed("ROOFMARK_TEST_SAMPLES").join(name);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
+
+pub fn provided(variable: &str) -> Option<PathBuf> {
+    Some(installed(variable))
+}
+
 pub fn say_left_out(why: &str) {
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    let _ = writeln!(std::io::stderr(), "left out {test}: {why}");
+    panic!("{why}");
 }

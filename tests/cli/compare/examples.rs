@@ -1,10 +1,8 @@
 //! The worked figures of Google Cloud's guide to accelerator benchmarking, to the digit.
 
-use std::path::Path;
-
 use crate::compare::assert_says;
 use crate::compare::column;
-use crate::support::{Folder, items, say_left_out};
+use crate::support::{Folder, items};
 
 /// Each chip's results and specs for chip to chip, GEMM, memory, H2D and D2H.
 fn two_chips() -> String {
@@ -36,20 +34,15 @@ fn per_dollar() -> String {
     table
 }
 
-/// A folder with the table as it is written here, and with the published files where they are present.
-fn sources(own: String, published: &[&'static str]) -> (Folder, Vec<&'static str>) {
-    let (folder, mut names) = (Folder::new(), vec!["own.csv"]);
-    folder.write("own.csv", own);
-    for name in published {
-        match std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/examples").join(name)) {
-            Ok(bytes) => {
-                folder.write(name, bytes);
-                names.push(name);
-            }
-            Err(_) => say_left_out(&format!("../shared/examples/{name} is not there")),
-        }
-    }
-    (folder, names)
+/// The same table as a spreadsheet saves it in Brazil: with a title, semicolons and decimal commas.
+fn as_a_spreadsheet(table: &str) -> String {
+    let cell = |cell: &str| match cell.parse::<u32>() {
+        Ok(number @ 1000..) => format!("{}.{:03},0", number / 1000, number % 1000),
+        Ok(number) => format!("{number},0"),
+        Err(_) => cell.replace("GB/s", "GBps").replace("TFLOP/s", "TFLOPS"),
+    };
+    let rows = table.lines().map(|row| Vec::from_iter(row.split(',').map(cell)).join(";") + "\r\n");
+    format!("\u{feff}Aceleradores;;;;\r\n;;;;\r\n{};;;;\r\n", String::from_iter(rows))
 }
 
 /// The cells of the table under `title`, in the column that is `from_right` places from the last.
@@ -60,10 +53,11 @@ fn on_screen(screen: &str, title: &str, from_right: usize) -> String {
 
 #[test]
 fn test_over_spec() {
-    let (folder, names) = sources(two_chips(), &["two-chips.csv", "two-chips-spreadsheet.csv"]);
-    for name in names {
-        let answer = folder.run_with(&["compare", name, "--json"]).exits(0).json();
-        let screen = folder.run_with(&["compare", name]).exits(0).stdout;
+    let folder = Folder::new();
+    for table in [two_chips(), as_a_spreadsheet(&two_chips())] {
+        folder.write("t.csv", table);
+        let answer = folder.run_with(&["compare", "t.csv", "--json"]).exits(0).json();
+        let screen = folder.run_with(&["compare", "t.csv"]).exits(0).stdout;
         for (chip, from_right, ratios) in
             [("Chip A", 1, "80.0% 72.0% 75.0% 82.9% 78.6%"), ("Chip B", 0, "94.4% 90.0% 86.7% 92.3% 84.6%")]
         {
@@ -81,25 +75,22 @@ fn test_over_spec() {
 
 #[test]
 fn performance_per_dollar() {
-    let (folder, names) = sources(per_dollar(), &["per-dollar.csv"]);
-    for name in names {
-        for (baseline, key, title, figures) in [
-            ("Chip B", "relative", "Relative to", "0.82 0.72 0.77 0.85 0.79"),
-            ("Chip B", "relative_per_dollar", "Per dollar, relative to", "1.48 1.30 1.39 1.53 1.42"),
-            ("Chip C", "relative", "Relative to", "0.62 0.55 0.61 0.62 0.60"),
-            ("Chip C", "relative_per_dollar", "Per dollar, relative to", "1.24 1.10 1.22 1.24 1.20"),
-        ] {
-            let answer =
-                folder.run_with(&["compare", name, "--baseline", baseline, "--json"]).exits(0).json();
-            let mut found = column(&answer, "Chip A", key);
-            found.push(items(&answer["summary"])[0][key].clone());
-            let found: Vec<_> =
-                found.iter().map(|figure| format!("{:.2}", figure.as_f64().unwrap())).collect();
-            assert_eq!(found.join(" "), figures);
+    let folder = Folder::new();
+    folder.write("t.csv", per_dollar());
+    for (baseline, key, title, figures) in [
+        ("Chip B", "relative", "Relative to", "0.82 0.72 0.77 0.85 0.79"),
+        ("Chip B", "relative_per_dollar", "Per dollar, relative to", "1.48 1.30 1.39 1.53 1.42"),
+        ("Chip C", "relative", "Relative to", "0.62 0.55 0.61 0.62 0.60"),
+        ("Chip C", "relative_per_dollar", "Per dollar, relative to", "1.24 1.10 1.22 1.24 1.20"),
+    ] {
+        let answer = folder.run_with(&["compare", "t.csv", "--baseline", baseline, "--json"]).exits(0).json();
+        let mut found = column(&answer, "Chip A", key);
+        found.push(items(&answer["summary"])[0][key].clone());
+        let found: Vec<_> = found.iter().map(|figure| format!("{:.2}", figure.as_f64().unwrap())).collect();
+        assert_eq!(found.join(" "), figures);
 
-            let screen = folder.run_with(&["compare", name, "--baseline", baseline]).exits(0).stdout;
-            assert_eq!(on_screen(&screen, &format!("{title} {baseline}"), 2), figures);
-            assert_says(&screen, "Chip C has the best results; Chip A has the best value per dollar.");
-        }
+        let screen = folder.run_with(&["compare", "t.csv", "--baseline", baseline]).exits(0).stdout;
+        assert_eq!(on_screen(&screen, &format!("{title} {baseline}"), 2), figures);
+        assert_says(&screen, "Chip C has the best results; Chip A has the best value per dollar.");
     }
 }

@@ -1,9 +1,7 @@
 //! Real captures, which are not part of the repository, against their published values.
 
-use std::path::Path;
-
 use crate::import::value;
-use crate::support::{Folder, say_left_out};
+use crate::support::{Folder, sample};
 
 const GIGA: f64 = 1e9;
 const EXPECTED: [(&str, &[(&str, f64)]); 23] = [
@@ -58,15 +56,12 @@ const EXPECTED: [(&str, &[(&str, f64)]); 23] = [
 ];
 
 #[test]
+#[ignore = "needs other people's logs"]
 fn every_sample_gives_its_listed_values() {
-    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/tools");
-    if !samples.is_dir() {
-        return say_left_out("the real captures are not at hand");
-    }
     for (name, expected) in EXPECTED {
         let folder = Folder::new();
         // Under a name that tells nothing.
-        folder.write("log", std::fs::read(samples.join(name)).unwrap());
+        folder.write("log", std::fs::read(sample("samples/tools").join(name)).unwrap());
         let flags = if name.contains("32ranks") { "--ranks 32" } else { "" };
         let record = folder.run(&format!("import log --json {flags}")).exits(0).json();
         for (id, listed) in expected {

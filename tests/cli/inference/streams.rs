@@ -7,8 +7,6 @@ use roofmark::measure::inference::answer::{Answer, Reader};
 use roofmark::measure::inference::events::{LONGEST_EVENT, Parser, TooLong};
 use roofmark::measure::inference::{ApiKey, Failure};
 
-use crate::support::say_left_out;
-
 const TEXT: &str = "data: {\"choices\": [{\"delta\": {\"content\": \"é\"}}]}\n\n";
 const USAGE: &str =
     "data: {\"choices\": [], \"usage\": {\"prompt_tokens\": 5, \"completion_tokens\": 3}}\n\n";
@@ -31,30 +29,33 @@ fn events<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Vec<String> {
     events
 }
 
-#[test]
-fn real_servers_streams_read_alike_when_split_at_any_byte() {
-    for (name, count, expected) in [
-        ("vllm-chat", 17, Ok((13, 46, 14, Some(0)))),
-        ("llamacpp-reasoning", 127, Ok((123, 18, 128, Some(17)))),
-        ("llamacpp-length", 24, Ok((20, 35, 24, Some(34)))),
-        ("tgi-chat", 11, Err(FailureKind::Unusable)),
-    ] {
-        let path = format!("{}/../shared/samples/serving/{name}.sse", env!("CARGO_MANIFEST_DIR"));
-        let Ok(bytes) = std::fs::read(path) else {
-            return say_left_out("the samples are not beside the project");
-        };
-        let whole = events([&bytes[..]]);
-        assert_eq!(whole.len(), count, "{name}");
-        for length in [1, 2, 3, 61, 1460, bytes.len()] {
-            let answer = read(&Vec::from_iter(bytes.chunks(length))).map_err(|failure| failure.kind);
-            let counts =
-                answer.map(|it| (it.arrivals.len(), it.input_tokens, it.output_tokens, it.cached_tokens));
-            assert_eq!(counts, expected, "{name} in pieces of {length}");
-        }
-        // Event by event, or the work would grow with the square of a long stream.
-        for event in std::str::from_utf8(&bytes).unwrap().split_inclusive("\n\n").map(str::as_bytes) {
-            let uncut = events([event]);
-            (0..event.len()).for_each(|cut| assert_eq!(events([&event[..cut], &event[cut..]]), uncut));
+mod samples {
+    use super::{FailureKind, events, read};
+    use crate::support::sample;
+
+    #[test]
+    #[ignore = "needs other people's logs"]
+    fn real_servers_streams_read_alike_when_split_at_any_byte() {
+        for (name, count, expected) in [
+            ("vllm-chat", 17, Ok((13, 46, 14, Some(0)))),
+            ("llamacpp-reasoning", 127, Ok((123, 18, 128, Some(17)))),
+            ("llamacpp-length", 24, Ok((20, 35, 24, Some(34)))),
+            ("tgi-chat", 11, Err(FailureKind::Unusable)),
+        ] {
+            let bytes = std::fs::read(sample(&format!("samples/serving/{name}.sse"))).unwrap();
+            let whole = events([&bytes[..]]);
+            assert_eq!(whole.len(), count, "{name}");
+            for length in [1, 2, 3, 61, 1460, bytes.len()] {
+                let answer = read(&Vec::from_iter(bytes.chunks(length))).map_err(|failure| failure.kind);
+                let counts =
+                    answer.map(|it| (it.arrivals.len(), it.input_tokens, it.output_tokens, it.cached_tokens));
+                assert_eq!(counts, expected, "{name} in pieces of {length}");
+            }
+            // Event by event, or the work would grow with the square of a long stream.
+            for event in std::str::from_utf8(&bytes).unwrap().split_inclusive("\n\n").map(str::as_bytes) {
+                let uncut = events([event]);
+                (0..event.len()).for_each(|cut| assert_eq!(events([&event[..cut], &event[cut..]]), uncut));
+            }
         }
     }
 }

@@ -1,13 +1,11 @@
 //! `roofmark plan carbon`.
 
-use std::path::Path;
-
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use roofmark::analysis::planning::carbon::{GridIntensity, Series};
 use serde_json::Value;
 
-use crate::support::{Folder, Ran, assert_close, items, say_left_out};
+use crate::support::{Folder, Ran, assert_close, items};
 
 const NORTH: [u32; 6] = [300, 200, 100, 120, 400, 50];
 const SOUTH: [u32; 6] = [90, 150, 500, 500, 80, 70];
@@ -130,9 +128,6 @@ fn an_ambiguous_date_is_named_until_its_order_is_given() {
 
 #[test]
 fn the_hour_that_comes_twice_is_told_apart_by_its_zone() {
-    if jiff::tz::TimeZone::get("Europe/Berlin").is_err() {
-        return say_left_out("this machine has no time zone database");
-    }
     let autumn = north_at(|hour| format!("2025-10-26 0{}:00", [0, 1, 2, 2, 3, 4][hour]));
     assert!(run(&autumn, "--duration 2h").refusal().contains("give --time-zone"));
     let mut reversed: Vec<&str> = autumn.lines().collect();
@@ -216,14 +211,19 @@ fn a_year_of_half_hours_for_several_regions_is_within_the_limits() {
     assert_best(&plan(&table, "--duration 2h"), "r2", "2025-01-02T00:00:00Z", 20.0);
 }
 
-#[test]
-fn the_british_sample_has_its_published_mean_and_lowest_value() {
-    let name = "../shared/samples/carbon/gb-half-hourly.csv";
-    let Ok(table) = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)) else {
-        return say_left_out(&format!("{name} is not there"));
-    };
-    assert_best(&plan(&table, "--duration 30min"), "grid", "2023-05-05T14:00:00Z", 2.5);
-    assert!((plan(&table, "--duration 48h")["intensity_g_per_kwh"].as_f64().unwrap() - 21.19).abs() < 0.005);
+mod samples {
+    use super::{assert_best, plan};
+    use crate::support::sample;
+
+    #[test]
+    #[ignore = "needs other people's logs"]
+    fn the_british_sample_has_its_published_mean_and_lowest_value() {
+        let table = std::fs::read_to_string(sample("samples/carbon/gb-half-hourly.csv")).unwrap();
+        assert_best(&plan(&table, "--duration 30min"), "grid", "2023-05-05T14:00:00Z", 2.5);
+        assert!(
+            (plan(&table, "--duration 48h")["intensity_g_per_kwh"].as_f64().unwrap() - 21.19).abs() < 0.005
+        );
+    }
 }
 
 proptest! {

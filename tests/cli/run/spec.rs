@@ -1,7 +1,6 @@
 //! `roofmark spec`, as a user runs it, and the catalog against the data that it was made from.
 
 use std::fs;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -123,62 +122,84 @@ fn a_file_cannot_send_commands_to_the_terminal() {
 }
 
 #[test]
-fn the_catalog_agrees_with_the_reference_data() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data/chips.json");
-    let Ok(reference) = fs::read_to_string(&path) else {
-        return eprintln!("skipped: there is no reference data at {}", path.display());
-    };
-    let reference: Value = serde_json::from_str(&reference).unwrap();
+fn the_catalog_has_the_published_figures() {
     let list = document(&["list"]);
-    for chip in reference["chips"].as_array().unwrap() {
-        let id = &chip["id"];
-        let sheet = list["specs"].as_array().unwrap().iter().find(|sheet| sheet["id"] == *id).unwrap();
-        let mut figures = Vec::new();
-        for (field, value) in chip.as_object().unwrap() {
-            let key = sheet_key(field);
-            match value {
-                Value::Array(items) => {
-                    figures.extend(items.iter().enumerate().map(|(at, item)| (format!("{key}.{at}"), item)));
+    let mut rows = include_str!("../../fixtures/published-specs.csv").lines().map(|row| row.split(','));
+    let keys: Vec<_> = rows.next().unwrap().skip(1).collect();
+    for mut row in rows {
+        let id = row.next().unwrap();
+        let spec = list["specs"].as_array().unwrap().iter().find(|spec| spec["id"] == id).expect(id);
+        for (key, figure) in keys.iter().zip(row) {
+            let found = spec.pointer(&format!("/{key}")).and_then(Value::as_f64);
+            assert_eq!(found, figure.parse().ok(), "{id} {key}");
+        }
+    }
+}
+
+mod samples {
+    use super::{Value, document};
+    use crate::support::sample;
+
+    #[test]
+    #[ignore = "needs the data that the catalog was made from"]
+    fn the_catalog_cites_what_the_reference_data_cites() {
+        let reference = std::fs::read_to_string(sample("data/chips.json")).unwrap();
+        let reference: Value = serde_json::from_str(&reference).unwrap();
+        let list = document(&["list"]);
+        for chip in reference["chips"].as_array().unwrap() {
+            let id = &chip["id"];
+            let sheet = list["specs"].as_array().unwrap().iter().find(|sheet| sheet["id"] == *id).unwrap();
+            let mut figures = Vec::new();
+            for (field, value) in chip.as_object().unwrap() {
+                let key = sheet_key(field);
+                match value {
+                    Value::Array(items) => {
+                        figures
+                            .extend(items.iter().enumerate().map(|(at, item)| (format!("{key}.{at}"), item)));
+                    }
+                    Value::Object(peaks) if key == "peak" => {
+                        figures.extend(
+                            peaks.iter().map(|(precision, peak)| (format!("peak.{precision}"), peak)),
+                        );
+                    }
+                    Value::Object(_) => figures.push((key.to_owned(), value)),
+                    _ if key == "note" => assert!(sheet[key].is_string(), "{id} {key}"),
+                    _ if key == "vendor" => assert_eq!(sheet[key].as_str().unwrap().to_lowercase(), *value),
+                    _ => assert_eq!(sheet[key], *value, "{id} {key}"),
                 }
-                Value::Object(peaks) if key == "peak" => {
-                    figures.extend(peaks.iter().map(|(precision, peak)| (format!("peak.{precision}"), peak)));
-                }
-                Value::Object(_) => figures.push((key.to_owned(), value)),
-                _ if key == "note" => assert!(sheet[key].is_string(), "{id} {key}"),
-                _ if key == "vendor" => assert_eq!(sheet[key].as_str().unwrap().to_lowercase(), *value),
-                _ => assert_eq!(sheet[key], *value, "{id} {key}"),
+            }
+            // The reference has no link counts.
+            let origins =
+                sheet["origins"].as_object().unwrap().keys().filter(|key| *key != "chip_link_count");
+            assert_eq!(figures.len(), origins.count(), "{id}");
+            for (key, figure) in figures {
+                assert_same_figure(sheet, &key, figure);
             }
         }
-        // The reference has no link counts.
-        let origins = sheet["origins"].as_object().unwrap().keys().filter(|key| *key != "chip_link_count");
-        assert_eq!(figures.len(), origins.count(), "{id}");
-        for (key, figure) in figures {
-            assert_same_figure(sheet, &key, figure);
+    }
+
+    fn sheet_key(field: &str) -> &str {
+        match field {
+            "memory_bytes_per_s" => "memory_bandwidth",
+            "host_link" => "host_link_kind",
+            "host_bytes_per_s" => "host_link",
+            "chip_link_bytes_per_s" => "chip_link",
+            "peer_bytes_per_s" => "peer_link",
+            "tdp_watts" => "power",
+            _ => field.trim_end_matches("_hz").trim_end_matches("_bytes"),
         }
     }
-}
 
-fn sheet_key(field: &str) -> &str {
-    match field {
-        "memory_bytes_per_s" => "memory_bandwidth",
-        "host_link" => "host_link_kind",
-        "host_bytes_per_s" => "host_link",
-        "chip_link_bytes_per_s" => "chip_link",
-        "peer_bytes_per_s" => "peer_link",
-        "tdp_watts" => "power",
-        _ => field.trim_end_matches("_hz").trim_end_matches("_bytes"),
-    }
-}
-
-fn assert_same_figure(sheet: &Value, key: &str, figure: &Value) {
-    let place = format!("{} {key}", sheet["id"]);
-    let value = sheet.pointer(&format!("/{}", key.replace('.', "/"))).expect(&place);
-    assert_eq!((value.as_f64(), value.as_str()), (figure["v"].as_f64(), figure["v"].as_str()), "{place}");
-    let origin = &sheet["origins"][key];
-    assert_eq!(origin["basis"] == "unverified", figure["unverified"] == true, "{place}");
-    assert_eq!(origin["basis"] == "derived", figure["derived"].is_string(), "{place}");
-    assert_eq!(origin["note"].is_string(), figure["note"].is_string(), "{place}");
-    if let Some(source) = figure["src"].as_str() {
-        assert_eq!(Some(&origin["source"]), sheet["sources"].get(source), "{place}");
+    fn assert_same_figure(sheet: &Value, key: &str, figure: &Value) {
+        let place = format!("{} {key}", sheet["id"]);
+        let value = sheet.pointer(&format!("/{}", key.replace('.', "/"))).expect(&place);
+        assert_eq!((value.as_f64(), value.as_str()), (figure["v"].as_f64(), figure["v"].as_str()), "{place}");
+        let origin = &sheet["origins"][key];
+        assert_eq!(origin["basis"] == "unverified", figure["unverified"] == true, "{place}");
+        assert_eq!(origin["basis"] == "derived", figure["derived"].is_string(), "{place}");
+        assert_eq!(origin["note"].is_string(), figure["note"].is_string(), "{place}");
+        if let Some(source) = figure["src"].as_str() {
+            assert_eq!(Some(&origin["source"]), sheet["sources"].get(source), "{place}");
+        }
     }
 }

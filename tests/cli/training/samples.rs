@@ -1,25 +1,18 @@
 //! Real logs give the figures that were worked out for them by hand.
 
-use std::path::Path;
-
-use crate::support::{Folder, items, say_left_out};
+use crate::support::{Folder, items, sample};
 use crate::training::RATE;
 use crate::training::assert_near;
 use crate::training::finding;
 use crate::training::run_of;
 
 /// A folder with the samples in it.
-fn samples() -> Option<Folder> {
-    let Ok(files) = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/training").read_dir()
-    else {
-        say_left_out("the real logs are not at hand");
-        return None;
-    };
+fn samples() -> Folder {
     let folder = Folder::new();
-    for file in files.map(Result::unwrap) {
+    for file in sample("samples/training").read_dir().unwrap().map(Result::unwrap) {
         folder.write(file.file_name().to_str().unwrap(), std::fs::read(file.path()).unwrap());
     }
-    Some(folder)
+    folder
 }
 
 /// The arguments, the logged steps, and figures of the run.
@@ -85,8 +78,9 @@ const EXPECTED: [Expected; 14] = [
 ];
 
 #[test]
+#[ignore = "needs other people's logs"]
 fn each_gives_its_figures() {
-    let Some(folder) = samples() else { return };
+    let folder = samples();
     for (arguments, steps, figures) in EXPECTED {
         println!("{arguments}");
         let run = run_of(folder.run(&format!("training {arguments} --json")));
@@ -102,8 +96,9 @@ fn each_gives_its_figures() {
 }
 
 #[test]
+#[ignore = "needs other people's logs"]
 fn those_without_a_rate_say_why() {
-    let Some(folder) = samples() else { return };
+    let folder = samples();
     for (file, words) in [
         ("torchtitan-qwen3-14b-oom.log", ["no steady state", "ran out of memory"]),
         ("nemo2-checkpoints-excerpt.log", ["46.98 s a step", "--chips N --seq N."]),
@@ -116,8 +111,9 @@ fn those_without_a_rate_say_why() {
 }
 
 #[test]
+#[ignore = "needs other people's logs"]
 fn three_sizes_give_their_losses() {
-    let Some(folder) = samples() else { return };
+    let folder = samples();
     let logs = [64, 16, 32].map(|chips| format!("nemo1-qwen25-32b-{chips}gpu.log")).join(" ");
     let record = folder.run(&format!("training {logs} --json")).exits(0).json();
     let loss = |run: &serde_json::Value| format!("{:.1}", 100.0 * run["scaling_loss"].as_f64().unwrap());

@@ -1,11 +1,9 @@
 //! Slurm's accounting and fault traces.
 
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::{DAY, HOUR, assert_reads, number, plan_in};
-use crate::support::{Folder, assert_close, items, say_left_out};
+use crate::support::{Folder, assert_close, items};
 
 /// 16 GPUs for 10 h and 20 h, and 8 for 5 h: 520 chip-hours. A step, a repeat and a CPU job add none.
 const JOBS: &str = "\
@@ -128,52 +126,6 @@ fn a_faulty_log_is_refused_with_its_place_and_a_remedy() {
     }
 }
 
-fn sample(name: &str) -> Option<Vec<u8>> {
-    let bytes = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples").join(name));
-    bytes.inspect_err(|_| say_left_out(&format!("{name} is not at hand"))).ok()
-}
-
-#[test]
-fn real_accounting_gives_its_jobs_and_their_time() {
-    for (name, jobs, seconds, states) in [
-        ("requeued", 306, 3_578_857.0, &[("FAILED", 259.0), ("CANCELLED", 24.0), ("REQUEUED", 2.0)][..]),
-        ("gpu-multiline", 2, 79_396.0 + 87_356.0, &[("FAILED", 1.0), ("REQUEUED", 1.0)]),
-        ("steps", 2, 12_805.0 + 17.0, &[("CANCELLED", 2.0)]),
-    ] {
-        let Some(log) = sample(&format!("slurm/sacct-{name}.txt")) else { return };
-        let answer = read(log, "");
-        assert_eq!(answer["history"]["jobs"], jobs, "{name}");
-        assert_eq!(number(&answer, "/history/job_seconds"), seconds, "{name}");
-        assert_eq!(answer["mtbf_is_lower_bound"], true, "{name}");
-        assert!(states.iter().all(|(state, jobs)| count(&answer, "name", state) == *jobs), "{name}");
-        if name == "gpu-multiline" {
-            assert_close(
-                number(&answer, "/history/chip_hours"),
-                (1024.0 * 79_396.0 + 256.0 * 87_356.0) / HOUR,
-            );
-        }
-    }
-}
-
-#[test]
-fn the_infinitehbd_trace_gives_its_authors_counts() {
-    let Some(trace) = sample("faults/infinitehbd-fault_trace.json") else { return };
-    let answer = read(trace, "--nodes 400");
-    assert_reads(&answer, "/mtbf_seconds", HOUR, "14.34");
-    assert_reads(&answer, "/mtbf_chip_hours", 8.0 * 24.0, "239.0");
-    for (key, expected) in [("failures", "584"), ("failed_nodes", "231"), ("distinct_times", "529")] {
-        assert_reads(&answer, &format!("/history/{key}"), 1.0, expected);
-    }
-    for (key, expected) in [("median", "0.850"), ("mean", "5.535"), ("longest", "130.96")] {
-        assert_reads(&answer, &format!("/history/repair/{key}_seconds"), DAY, expected);
-    }
-    let levels =
-        ["Hardware Failure", "Software Failure", "Other Failure"].map(|level| count(&answer, "level", level));
-    assert_eq!((levels, count(&answer, "name", "GPU")), ([298.0, 24.0, 262.0], 158.0));
-    // Failures that come together cost one restart.
-    assert!(number(&answer, "/replayed_goodput") > number(&answer, "/goodput"));
-}
-
 #[test]
 fn a_table_of_faults_may_have_its_dates_as_a_spreadsheet_saves_them() {
     let table = |[one, other]: [&str; 2]| format!("node,time\na,{one}\nb,{other}\n");
@@ -190,4 +142,52 @@ fn a_table_of_faults_may_have_its_dates_as_a_spreadsheet_saves_them() {
     let refused =
         holding(table(["02/03/2025", "04/03/2025"])).run("plan reliability log --chips 16").refusal();
     assert!(refused.contains("line 2") && refused.contains("day or the month first"), "{refused}");
+}
+
+mod samples {
+    use super::{DAY, HOUR, assert_close, assert_reads, count, number, read};
+    use crate::support::sample;
+
+    #[test]
+    #[ignore = "needs other people's logs"]
+    fn real_accounting_gives_its_jobs_and_their_time() {
+        for (name, jobs, seconds, states) in [
+            ("requeued", 306, 3_578_857.0, &[("FAILED", 259.0), ("CANCELLED", 24.0), ("REQUEUED", 2.0)][..]),
+            ("gpu-multiline", 2, 79_396.0 + 87_356.0, &[("FAILED", 1.0), ("REQUEUED", 1.0)]),
+            ("steps", 2, 12_805.0 + 17.0, &[("CANCELLED", 2.0)]),
+        ] {
+            let log = std::fs::read(sample(&format!("samples/slurm/sacct-{name}.txt"))).unwrap();
+            let answer = read(log, "");
+            assert_eq!(answer["history"]["jobs"], jobs, "{name}");
+            assert_eq!(number(&answer, "/history/job_seconds"), seconds, "{name}");
+            assert_eq!(answer["mtbf_is_lower_bound"], true, "{name}");
+            assert!(states.iter().all(|(state, jobs)| count(&answer, "name", state) == *jobs), "{name}");
+            if name == "gpu-multiline" {
+                assert_close(
+                    number(&answer, "/history/chip_hours"),
+                    (1024.0 * 79_396.0 + 256.0 * 87_356.0) / HOUR,
+                );
+            }
+        }
+    }
+
+    #[test]
+    #[ignore = "needs other people's logs"]
+    fn the_infinitehbd_trace_gives_its_authors_counts() {
+        let trace = std::fs::read(sample("samples/faults/infinitehbd-fault_trace.json")).unwrap();
+        let answer = read(trace, "--nodes 400");
+        assert_reads(&answer, "/mtbf_seconds", HOUR, "14.34");
+        assert_reads(&answer, "/mtbf_chip_hours", 8.0 * 24.0, "239.0");
+        for (key, expected) in [("failures", "584"), ("failed_nodes", "231"), ("distinct_times", "529")] {
+            assert_reads(&answer, &format!("/history/{key}"), 1.0, expected);
+        }
+        for (key, expected) in [("median", "0.850"), ("mean", "5.535"), ("longest", "130.96")] {
+            assert_reads(&answer, &format!("/history/repair/{key}_seconds"), DAY, expected);
+        }
+        let levels = ["Hardware Failure", "Software Failure", "Other Failure"]
+            .map(|level| count(&answer, "level", level));
+        assert_eq!((levels, count(&answer, "name", "GPU")), ([298.0, 24.0, 262.0], 158.0));
+        // Failures that come together cost one restart.
+        assert!(number(&answer, "/replayed_goodput") > number(&answer, "/goodput"));
+    }
 }

@@ -1,16 +1,11 @@
 //! The error against published runs, and that docs/plan-training.md states it truly.
 
-use std::fs;
-use std::path::Path;
-
 use roofmark::analysis::planning::assumptions::Assumptions;
 use roofmark::analysis::planning::training::{Fixed, Job, Recompute, Request, Software, Source, best};
 use roofmark::base::units::{ByteRate, Bytes, Precision};
 use roofmark::domain::model::{self, Convention, Model};
 use roofmark::domain::spec::{self, Spec};
 use serde_json::{Value, json};
-
-use crate::support::{items, say_left_out};
 
 const MANUAL: &str = include_str!("../../../../docs/plan-training.md");
 
@@ -102,13 +97,9 @@ fn counted_flops(run: &Value, model: &Model, seq: u64) -> f64 {
     head + (model.training_flops_per_token(Convention::Palm, seq).0 - head) * 4.0 / 3.0
 }
 
-fn published() -> Option<Vec<Published>> {
-    let Ok(text) = fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data/models.json")) else {
-        say_left_out("../shared/data/models.json is not there");
-        return None;
-    };
-    let file: Value = serde_json::from_slice(&text).unwrap();
-    Some(items(&file["published_runs"]).iter().map(Published::new).collect())
+fn published() -> Vec<Published> {
+    let runs = include_str!("../../../fixtures/published-training-runs.jsonl");
+    runs.lines().map(|run| Published::new(&serde_json::from_str(run).unwrap())).collect()
 }
 
 /// Holds the errors to the limits, and gives them as the manual words them.
@@ -129,7 +120,7 @@ fn assert_in_manual(passages: &[String]) {
 
 #[test]
 fn the_manual_has_the_error_of_every_published_run() {
-    let Some(runs) = published() else { return };
+    let runs = published();
     let row = |run: &Published| {
         let (planned, error) = (run.planned(Software::TYPICAL), 100.0 * run.error(Software::TYPICAL));
         let Published { id, job, tokens_per_second_per_chip: rate, .. } = run;
@@ -142,7 +133,7 @@ fn the_manual_has_the_error_of_every_published_run() {
 
 #[test]
 fn a_run_that_is_left_out_of_the_fit_is_still_predicted() {
-    let Some(mut runs) = published() else { return };
+    let mut runs = published();
     runs.retain(|run| run.counts);
     let mut errors_by_choice: Vec<Vec<f64>> = Vec::new();
     for gemm_share in [0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0] {
