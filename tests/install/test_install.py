@@ -17,8 +17,11 @@ import unittest
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-# What cargo installs here is not optimised, which spares two release builds.
-UNOPTIMISED = ("--locked", "--profile", "checks", "--config", "profile.checks.opt-level=0")
+# The tests' build has the dependencies ready. Only roofmark is compiled again, without optimisation.
+LIKE_THE_TESTS = (
+    *("--locked", "--target-dir", str(CHECKOUT / "target")),
+    *("--profile", "checks", "--config", "profile.checks.opt-level=0"),
+)
 SMALL_JOB = ("gemm/fp32", "memory/copy", "--shape", "64", "--bytes", "1MiB", "--seconds", "0.05")
 
 
@@ -135,18 +138,13 @@ class Wheel(Installation):
 
 
 class Cargo(Installation):
-    def install_from(self, source: Path, *origin: str | Path) -> Path:
-        options = ("--root", self.prefix, "--target-dir", CHECKOUT / "target")
-        output("cargo", "install", *origin, *options, *UNOPTIMISED, folder=self.scratch)
-        shutil.rmtree(source)
-        return self.prefix / "bin/roofmark"
-
-    def test_from_a_git_url(self) -> None:
-        clone = self.scratch / "clone"
-        output("git", "clone", CHECKOUT, clone)
-        self.assert_does_its_job(self.install_from(clone, "--git", clone.as_uri(), "roofmark"), *SMALL_JOB)
-
-    def test_from_the_package(self) -> None:
+    def test_the_packaged_files_alone_install_from_a_git_url(self) -> None:
         output("cargo", "package", "--locked", "--no-verify", "--allow-dirty", "--target-dir", self.scratch)
         source = self.unpack(next(self.scratch.glob("package/*.crate")), "source")
-        self.assert_does_its_job(self.install_from(source, "--path", source), *SMALL_JOB)
+        author = ("-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false")
+        for step in (["init"], ["add", "--force", "."], ["commit", "--message", "The package"]):
+            output("git", *author, *step, folder=source)
+        options = ("--git", source.as_uri(), "--root", self.prefix, *LIKE_THE_TESTS)
+        output("cargo", "install", "roofmark", *options, folder=self.scratch)
+        shutil.rmtree(source)
+        self.assert_does_its_job(self.prefix / "bin/roofmark", *SMALL_JOB)
