@@ -4,25 +4,59 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::LazyLock;
 
-use anyhow::{anyhow, ensure};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use regex::Regex;
+use anyhow::{anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use jiter::serde::JiterDeserializer;
+use serde::Deserialize;
+use transcoding_rs::{GuessResult, I18nReaderEncodingDetector};
 
 use crate::base::units::Bytes;
 
-/// Enough of a file to tell whether it is text.
-const OPENING: usize = 256;
+/// The encoding of a table is worked out from this many bytes.
+const OPENING: usize = 1 << 20;
+/// Other code pages are told apart too poorly in a short table: a pound sign may come out as a Polish letter.
+const TABLE_ENCODINGS: [&str; 4] = ["UTF-8", "UTF-16LE", "UTF-16BE", "windows-1252"];
 
-/// The text of the file at `path`, without its byte order mark. Line endings are left as they are.
+/// The text of a file that a program wrote, such as JSON. Line endings are left as they are.
 ///
-/// `what` names the kind of file in errors, without an article: `spec file`, `record`.
+/// `what` names the kind of file in errors, without an article: `record`.
 pub fn read_text(path: &Path, what: &str, limit: Bytes) -> anyhow::Result<String> {
+    read(path, what, limit, "UTF-8", |bytes, text| decoded(bytes).read_to_string(text).map(|_| true))
+}
+
+/// The same for a table or a spec file, which Excel and Notepad may save in Windows-1252.
+pub fn read_edited(path: &Path, what: &str, limit: Bytes) -> anyhow::Result<String> {
+    let format = if ends_in(path, &["toml"]) { "UTF-8" } else { "CSV UTF-8" };
+    read(path, what, limit, format, |bytes, text| {
+        let detector = I18nReaderEncodingDetector::new().bytes_to_guess(OPENING).non_text_threshold(100);
+        let GuessResult::Success(mut reader, encoding) = detector.guess_utf8(bytes)? else { return Ok(true) };
+        reader.read_to_string(text)?;
+        Ok(TABLE_ENCODINGS.contains(&encoding.name()) && !reader.had_replacement_or_unmappable())
+    })
+}
+
+/// UTF-16 with a byte order mark becomes UTF-8. Anything else passes through unchecked.
+pub(super) fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// `decode` says whether the text that it gave can be trusted.
+fn read(
+    path: &Path,
+    what: &str,
+    limit: Bytes,
+    format: &str,
+    decode: impl FnOnce(&mut dyn Read, &mut String) -> io::Result<bool>,
+) -> anyhow::Result<String> {
     let name = path.display();
     ensure!(!path.is_dir(), "{name} is a folder; name the {what} itself");
+    let not_text = || {
+        anyhow!("{name} is not text, or its encoding is uncertain; check the path, or save as {format}")
+    };
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => anyhow!("the {what} {name} does not exist; check the path"),
+        io::ErrorKind::InvalidData => not_text(),
         _ => anyhow!("cannot read the {what} {name}: {error}"),
     };
     let too_large =
@@ -31,15 +65,17 @@ pub fn read_text(path: &Path, what: &str, limit: Bytes) -> anyhow::Result<String
     let length = file.metadata().map_err(unreadable)?.len();
     ensure!(length <= limit.0, too_large());
     // Devices and pipes state no length, so the read is bounded as well.
-    let (mut file, mut bytes) = (file.take(limit.0.saturating_add(1)), Vec::new());
-    bytes.try_reserve_exact(length as usize).map_err(|error| unreadable(error.into()))?;
-    file.by_ref().take(OPENING as u64).read_to_end(&mut bytes).map_err(unreadable)?;
-    let not_text = || anyhow!("{name} is not text, so it is not a {what}; check the path");
-    packed(&bytes).map_or(Ok(()), |problem| Err(anyhow!("{name} {problem}")))?;
-    decode(bytes.clone()).ok_or_else(not_text)?;
-    file.read_to_end(&mut bytes).map_err(unreadable)?;
-    ensure!(bytes.len() as u64 <= limit.0, too_large());
-    let text = decode(bytes).ok_or_else(not_text)?;
+    let (mut file, mut opening, mut text) = (file.take(limit.0.saturating_add(1)), Vec::new(), String::new());
+    file.by_ref().take(OPENING as u64).read_to_end(&mut opening).map_err(unreadable)?;
+    if let Some(problem) = packed(&opening) {
+        bail!("{name} {problem}");
+    }
+    ensure!(!opening.starts_with(&[0; 4]), not_text());
+    text.try_reserve_exact(length as usize).map_err(|error| unreadable(error.into()))?;
+    let is_trusted = decode(&mut opening.chain(&mut file), &mut text).map_err(unreadable)?;
+    ensure!(is_trusted && !text.contains('\0'), not_text());
+    ensure!(file.limit() > 0, too_large());
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     ensure!(!text.trim().is_empty(), "the {what} {name} is empty");
     Ok(text)
 }
@@ -80,41 +116,11 @@ pub fn with_newlines(text: &str) -> Cow<'_, str> {
     plain.into()
 }
 
-/// Python writes numbers that JSON does not have. They become `null`, and strings stay as they are.
-pub fn finite_json(text: &str) -> String {
-    static STRING_OR_NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"?|-?Infinity|NaN"#).expect("it is a constant"));
-    let (mut finite, mut done) = (String::with_capacity(text.len()), 0);
-    for number in STRING_OR_NUMBER.find_iter(text).filter(|found| !found.as_str().starts_with('"')) {
-        finite.extend([&text[done..number.start()], "null"]);
-        done = number.end();
-    }
-    finite + &text[done..]
-}
-
-/// `None` for binary data, which is told by its NUL characters.
-fn decode(mut bytes: Vec<u8>) -> Option<String> {
-    let (encoding, mark_length) = Encoding::for_bom(&bytes).unwrap_or_else(|| (unmarked_encoding(&bytes), 0));
-    bytes.drain(..mark_length);
-    let converted = |bytes: &[u8]| encoding.decode_without_bom_handling(bytes).0.into_owned();
-    // Not copied, so that a large file is in memory once.
-    let text = match encoding == UTF_8 {
-        true => String::from_utf8(bytes).unwrap_or_else(|error| converted(error.as_bytes())),
-        false => converted(&bytes),
-    };
-    (!text.contains('\0')).then_some(text)
-}
-
-fn unmarked_encoding(bytes: &[u8]) -> &'static Encoding {
-    unmarked_utf16(bytes).unwrap_or_else(|| if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 })
-}
-
-pub fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
-    match bytes {
-        [1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),
-        [0, 1..=127, 0, 1..=127, ..] => Some(UTF_16BE),
-        _ => None,
-    }
+/// JSON as Python writes it. Its `NaN` and `Infinity` become strings, and so are no figures.
+pub fn python_json(text: &str) -> anyhow::Result<serde_json::Value> {
+    let mut parser = JiterDeserializer::new(text.as_bytes()).with_allow_inf_nan();
+    let value = serde_json::Value::deserialize(&mut parser).and_then(|value| parser.finish().map(|()| value));
+    value.map_err(|error| anyhow!(error.description(text.as_bytes())))
 }
 
 /// Whether the file's name has one of these endings after its last dot, in any letter case.
@@ -126,24 +132,30 @@ pub fn ends_in(path: &Path, endings: &[&str]) -> bool {
 mod tests {
     use super::*;
 
-    const TEXT: &str = "name = \"Café µ\"\r\n";
+    const TEXT: &str = "Café;2 €\r\n";
 
     fn read(bytes: &[u8]) -> Result<String, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
-        read_text(file.path(), "record", Bytes(64)).map_err(|error| error.to_string())
+        read_edited(file.path(), "table", Bytes(64)).map_err(|error| error.to_string())
     }
 
     #[test]
     fn every_encoding_gives_the_same_text() {
-        for text in [TEXT.to_owned(), format!("\u{feff}{TEXT}")] {
-            let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [text.as_bytes(), &little, &big] {
-                assert_eq!(read(bytes).unwrap(), TEXT);
-            }
+        let marked = format!("\u{feff}{TEXT}");
+        let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [TEXT.as_bytes(), marked.as_bytes(), &little, &big, b"Caf\xe9;2 \x80\r\n"] {
+            assert_eq!(read(bytes).unwrap(), TEXT);
         }
-        assert_eq!(read(&WINDOWS_1252.encode(TEXT).0).unwrap(), TEXT);
+    }
+
+    #[test]
+    fn what_would_be_garbled_is_refused() {
+        let cyrillic = b"chip;price\n\xd1\xe5\xf0\xe2\xe5\xf0 \xee\xe4\xe8\xed;2\n";
+        for bytes in [&cyrillic[..], b"\xef\xbb\xbfCaf\xe9;2", b"\xff\xfea\0\0\xd8b\0", b"a\0b\0"] {
+            assert!(read(bytes).unwrap_err().ends_with("save as CSV UTF-8"), "{bytes:?}");
+        }
     }
 
     #[test]
@@ -163,12 +175,9 @@ mod tests {
     }
 
     #[test]
-    fn only_numbers_that_json_lacks_become_null() {
-        let text = r#"{"NaN": [NaN, -Infinity], "a\\": Infinity, "b": "Infinity Fabric \"NaN\""}"#;
-        assert_eq!(
-            finite_json(text),
-            r#"{"NaN": [null, null], "a\\": null, "b": "Infinity Fabric \"NaN\""}"#
-        );
+    fn numbers_that_json_lacks_are_no_figures_and_names_stay_whole() {
+        let read = python_json(r#"{"gpu": "AMD Infinity X", "rates": [NaN, -Infinity]}"#).unwrap();
+        assert_eq!(read, serde_json::json!({"gpu": "AMD Infinity X", "rates": ["NaN", "-Infinity"]}));
     }
 
     #[test]

@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 
 use super::plot::Plot;
 use crate::analysis::planning::carbon::{self, Deadline, Grid, GridIntensity, Hints, Job, Unix};
-use crate::base::text::table::time::{self, DateOrder, Written};
 use crate::base::text::table::{self, DecimalMark};
+use crate::base::text::time::{self, DateOrder, Written};
 use crate::base::units::{Seconds, Watts};
 use crate::cli::output::Output;
 use crate::cli::{Exit, values};
@@ -41,13 +41,13 @@ pub struct Args {
     #[arg(long, value_name = "DATE|TIME")]
     deadline: Option<String>,
     /// The regions that are allowed [default: all]
-    #[arg(long, alias = "region", value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     regions: Vec<String>,
     /// Fill gaps up to this long with the dirtier of the values beside them, as in 2h [default: none]
     #[arg(long, value_name = "TIME", value_parser = values::duration, allow_hyphen_values = true)]
     bridge_gaps: Option<Seconds>,
     /// The zone of times that name none, and of the answer, as in Europe/Berlin or +02:00 [default: UTC]
-    #[arg(long, alias = "timezone", value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
+    #[arg(long, value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
     time_zone: Option<TimeZone>,
     /// How to read 04/05/2023, where the table's own dates do not show it
     #[arg(long, value_name = "ORDER", ignore_case = true)]

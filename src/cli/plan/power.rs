@@ -66,7 +66,7 @@ pub struct Args {
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
     rack_limit: Option<Watts>,
     /// The site's supply, cooling included, as in 10MW [default: no limit]
-    #[arg(long, alias = "supply", value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
+    #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
     site_limit: Option<Watts>,
     /// The site's power over that of its racks [default: 1.2]
     #[arg(long, value_name = "RATIO", value_parser = pue, help_heading = "Site")]

@@ -1,10 +1,10 @@
 //! Finds the records and the soaks in folders.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
+use walkdir::WalkDir;
 
 use super::{file, journal};
 use crate::base::text::input::ends_in;
@@ -36,7 +36,7 @@ impl Source {
 pub fn search(paths: &[PathBuf]) -> anyhow::Result<Found> {
     let mut found = Found::default();
     for path in paths {
-        if !found.visit(path, 0)? {
+        if !found.walk(path)? {
             found.unreadable.push((path.clone(), anyhow!("{} holds no record and no soak", path.display())));
         }
     }
@@ -45,33 +45,51 @@ pub fn search(paths: &[PathBuf]) -> anyhow::Result<Found> {
 
 impl Found {
     /// Whether there is anything at `path` to read or to report.
-    fn visit(&mut self, path: &Path, depth: usize) -> anyhow::Result<bool> {
-        let journal = path.join(journal::FILE_NAME);
-        let path = if journal.symlink_metadata().is_ok() { &journal } else { path };
-        let is_folder = path.is_dir();
-        if !is_folder && depth > 0 && !may_be_a_source(path) {
-            return Ok(false);
-        }
-        if !self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
-            return Ok(true);
-        }
-        if !is_folder {
-            self.sources.push(Source { path: path.into(), was_named: depth == 0 });
-            return Ok(true);
-        }
-        let children = match listing(path, depth) {
-            Ok(children) => children,
-            Err(error) => {
-                self.unreadable.push((path.into(), error));
-                return Ok(true);
+    fn walk(&mut self, root: &Path) -> anyhow::Result<bool> {
+        let walk = WalkDir::new(root).follow_links(true).max_depth(DEEPEST).sort_by_file_name();
+        let mut walk = walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !entry.is_hidden());
+        let (mut holds_any, faults) = (false, self.unreadable.len());
+        while let Some(entry) = walk.next() {
+            self.entries += 1;
+            ensure!(
+                self.entries <= MOST_ENTRIES,
+                "the folders hold over {MOST_ENTRIES} files. Name only those with the records in them."
+            );
+            let (mut path, depth, is_folder) = match entry {
+                Ok(entry) => (entry.path().to_owned(), entry.depth(), entry.file_type().is_dir()),
+                Err(error) => match (error.path().unwrap_or(root), error.io_error()) {
+                    (path, Some(cause)) if path.is_dir() => {
+                        self.unreadable.push((
+                            path.into(),
+                            anyhow!("cannot read the folder {}: {cause}", path.display()),
+                        ));
+                        continue;
+                    }
+                    (path, _) => (path.to_owned(), error.depth(), false),
+                },
+            };
+            let is_soak = is_folder && path.join(journal::FILE_NAME).symlink_metadata().is_ok();
+            if is_soak {
+                path.push(journal::FILE_NAME);
             }
-        };
-        self.entries += children.len();
-        ensure!(
-            self.entries <= MOST_ENTRIES,
-            "the folders hold over {MOST_ENTRIES} files. Name only those with the records in them."
-        );
-        children.iter().try_fold(false, |any, child| Ok(self.visit(child, depth + 1)? || any))
+            let is_source = is_soak || !is_folder && (depth == 0 || may_be_a_source(&path));
+            let is_new =
+                (is_source || is_folder) && self.seen.insert(path.canonicalize().unwrap_or(path.clone()));
+            holds_any |= is_source || is_folder && !is_new;
+            if is_folder && (is_soak || !is_new) {
+                walk.skip_current_dir();
+            }
+            if is_new && is_source {
+                self.sources.push(Source { path, was_named: depth == 0 });
+            } else if is_new && depth == DEEPEST {
+                let error = anyhow!(
+                    "{} lies over {DEEPEST} folders deep and was not searched; name it itself",
+                    path.display()
+                );
+                self.unreadable.push((path, error));
+            }
+        }
+        Ok(holds_any || self.unreadable.len() > faults)
     }
 }
 
@@ -80,17 +98,4 @@ fn may_be_a_source(path: &Path) -> bool {
     let is_json = ends_in(path, &["json"]);
     let is_journal = path.ends_with(journal::FILE_NAME);
     (is_json || is_journal) && (path.is_file() || !path.exists())
-}
-
-/// Sorted, and without hidden files.
-fn listing(folder: &Path, depth: usize) -> anyhow::Result<Vec<PathBuf>> {
-    let name = folder.display();
-    ensure!(depth < DEEPEST, "{name} lies over {DEEPEST} folders deep and was not searched; name it itself");
-    let entries = fs::read_dir(folder)
-        .and_then(|entries| entries.take(MOST_ENTRIES + 1).collect::<Result<Vec<_>, _>>());
-    let entries = entries.with_context(|| format!("cannot read the folder {name}"))?;
-    let shown = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<PathBuf> = shown.map(fs::DirEntry::path).collect();
-    paths.sort();
-    Ok(paths)
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::entry::{Document, Entry};
 use super::figure::Figure;
 use super::{Basis, Origin, PRECISIONS, Spec, band};
-use crate::base::text::input::read_text;
+use crate::base::text::input::read_edited;
 use crate::base::units::{Bytes, FlopRate};
 
 const LARGEST_FILE: Bytes = Bytes::mib(1);
@@ -47,7 +47,7 @@ const KEYS: [&str; 28] = [
 const FIGURE_KEYS: [&str; 5] = ["value", "source", "derived", "unverified", "note"];
 
 pub fn read(path: &Path) -> Result<Spec> {
-    parse(&path.display().to_string(), &read_text(path, "spec file", LARGEST_FILE)?)
+    parse(&path.display().to_string(), &read_edited(path, "spec file", LARGEST_FILE)?)
 }
 
 /// A user's sheet. Whatever source it gives for a figure, it is the user who vouches for it.

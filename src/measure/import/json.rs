@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::context::Context;
 use super::{google, nccl, nvbandwidth};
-use crate::base::text::input::finite_json;
+use crate::base::text::input::python_json;
 use crate::base::text::log_lines::LONGEST_LINE;
 use crate::domain::record::{self, Severity};
 
@@ -74,7 +74,7 @@ impl Documents {
     }
 
     fn hand_over(&mut self, context: &mut Context) -> anyhow::Result<()> {
-        let parsed = self.is_of_interest().then(|| serde_json::from_str::<Value>(&finite_json(&self.text)));
+        let parsed = self.is_of_interest().then(|| python_json(&self.text));
         self.text.clear();
         self.last_whole = None;
         match parsed {

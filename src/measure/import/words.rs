@@ -1,16 +1,7 @@
 //! Numbers and names as tools print them.
 
+pub(crate) use crate::base::text::pattern;
 use crate::base::units::Precision;
-
-/// A pattern that is compiled once.
-macro_rules! pattern {
-    ($text:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("tests compile every pattern"));
-        &*PATTERN
-    }};
-}
-pub(crate) use pattern;
 
 /// Zero, or of a size that no later arithmetic can take to infinity.
 pub fn number(word: &str) -> Option<f64> {

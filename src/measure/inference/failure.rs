@@ -49,16 +49,22 @@ impl Failure {
     }
 
     pub(super) fn of_transport(error: &reqwest::Error) -> Self {
-        let causes = || std::iter::successors(Some(error as &dyn Error), |cause| (*cause).source());
+        // An `io::Error` that wraps another does not give it as its source.
+        let causes = || {
+            std::iter::successors(Some(error as &(dyn Error + 'static)), |cause| {
+                let wrapped = cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+                wrapped.map(|inner| inner as _).or_else(|| (*cause).source())
+            })
+        };
         let cause = causes().last().map(ToString::to_string).unwrap_or_default();
         let code = causes().find_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error());
-        let remedy = match code {
-            Some(code) if os::is_out_of_sockets(code) => return Self::of_client(&cause),
+        let remedy = match (code, causes().find_map(|cause| cause.downcast_ref())) {
+            (Some(code), _) if os::is_out_of_sockets(code) => return Self::of_client(&cause),
             _ if !error.is_connect() => return Self::broken(&cause),
-            _ if cause.contains("certificate") => {
+            (_, Some(rustls::Error::InvalidCertificate(_))) => {
                 "For a private authority give --ca-cert, and use the host name that the certificate is for"
             }
-            _ if cause.contains("corrupt message") => "If the server speaks plain HTTP, write http://",
+            (_, Some(rustls::Error::InvalidMessage(_))) => "If the server speaks plain HTTP, write http://",
             _ => "Check the URL, and that the server is running",
         };
         Self::new(FailureKind::Unreachable, format!("cannot connect: {cause}. {remedy}"))

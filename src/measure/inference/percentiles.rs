@@ -31,27 +31,23 @@ impl Sorted {
     }
 }
 
-/// For times too many to keep: counts in steps of 0.2%.
-#[derive(Default)]
-pub struct Histogram(Vec<u64>);
+/// For times too many to keep: counts of nanoseconds, to three significant figures.
+pub struct Histogram(hdrhistogram::Histogram<u64>);
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self(hdrhistogram::Histogram::new(3).expect("it allows up to five figures"))
+    }
+}
 
 impl Histogram {
-    const SHORTEST: f64 = 1e-6;
-    const STEP: f64 = 0.002;
-
     pub fn add(&mut self, time: Seconds) {
-        let bucket = ((time.0 / Self::SHORTEST).ln() / Self::STEP).round() as usize;
-        self.0.resize(self.0.len().max(bucket + 1), 0);
-        self.0[bucket] += 1;
+        // It grows to hold any time, and a duration is at most a year.
+        let _ = self.0.record(time.duration().as_nanos() as u64);
     }
 
     pub fn at(&self, percentile: f64) -> Option<Seconds> {
-        let (wanted, mut seen) = (rank(percentile, self.0.iter().sum()), 0);
-        let bucket = self.0.iter().position(|count| {
-            seen += count;
-            seen > wanted
-        })?;
-        Some(Seconds(Self::SHORTEST * (bucket as f64 * Self::STEP).exp()))
+        (!self.0.is_empty()).then(|| Seconds(self.0.value_at_percentile(percentile) as f64 / 1e9))
     }
 
     pub fn summary(&self) -> Option<Percentiles> {
@@ -73,14 +69,14 @@ mod tests {
     }
 
     #[test]
-    fn a_histogram_is_within_its_step_of_the_times_themselves() {
+    fn a_histogram_is_within_its_precision_of_the_times_themselves() {
         let times = || (0..1000).map(|index| Seconds(f64::from(index).powi(2) * 1e-5));
         let mut histogram = Histogram::default();
         assert_eq!(histogram.summary(), None);
         times().for_each(|time| histogram.add(time));
         for percentile in [50.0, 90.0, 99.0, 100.0] {
             let ratio = histogram.at(percentile).unwrap() / Sorted::new(times()).at(percentile, 0).unwrap();
-            assert!((ratio - 1.0).abs() < Histogram::STEP, "{percentile}: {ratio}");
+            assert!((ratio - 1.0).abs() < 0.003, "{percentile}: {ratio}");
         }
     }
 }

@@ -22,8 +22,8 @@ const NO_KEY: &str = "[API key]";
 pub enum ApiKey {
     #[default]
     None,
-    /// The usual variable holds one, which is for another server.
-    NotComparable,
+    /// The usual variable holds one, which is not sent.
+    ForAnotherServer,
     Sent {
         variable: String,
         key: String,
@@ -46,7 +46,7 @@ impl ApiKey {
             return Ok(Self::None);
         };
         if variable.is_none() && !Self::usual_one_is_for(address, read(USUAL_SERVER_VARIABLE).as_deref()) {
-            return Ok(Self::NotComparable);
+            return Ok(Self::ForAnotherServer);
         }
         ensure!(
             key.bytes().all(|byte| byte.is_ascii_graphic()),
@@ -63,7 +63,7 @@ impl ApiKey {
     fn sent(&self) -> Option<&str> {
         match self {
             Self::Sent { key, .. } => Some(key),
-            Self::None | Self::NotComparable => None,
+            Self::None | Self::ForAnotherServer => None,
         }
     }
 
@@ -73,7 +73,7 @@ impl ApiKey {
             Self::None => {
                 format!("Export its API key as {USUAL_VARIABLE}, and add --api-key-env {USUAL_VARIABLE}")
             }
-            Self::NotComparable => format!(
+            Self::ForAnotherServer => format!(
                 "{USUAL_VARIABLE} was not sent, as it may be another server's key. If it is this one's, add \
                  --api-key-env {USUAL_VARIABLE}"
             ),

@@ -14,7 +14,7 @@ fn every_way_of_saving_gives_the_same_figures() {
         "chip,benchmark,Result (GB/s)\rCafé , t , 1.8E+03\rchip,benchmark,Result (GB/s)\rB,t,900.5\r",
         "| chip | benchmark | result |\n|---|---|--:|\n| Café | t | 1.8 TB/s |\n| B | t | 7204 Gb/s |\n",
     ];
-    let encoded = [utf16, encoding_rs::WINDOWS_1252.encode(tabs).0.into_owned()];
+    let encoded = [utf16, tabs.chars().map(|latin1| latin1 as u8).collect()];
     for table in texts.map(Vec::from).into_iter().chain(encoded) {
         let answer = compare_table(&table, "--json").exits(0).json();
         assert_eq!(column(&answer, "Café", "value"), [1.8e12]);

@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use roofmark::base::text::table::{DecimalMark, number, time};
+use roofmark::base::text::table::{DecimalMark, number};
+use roofmark::base::text::time;
 use roofmark::base::units::{ByteRate, Bytes, Celsius, FlopRate, Hertz, Joules, Seconds, TokenRate, Watts};
 use roofmark::measure::inference::Address;
 

@@ -9,8 +9,8 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 use super::columns::{intensity, names_carbon, unit, value_columns};
 use super::series::{GridIntensity, Series, Unix};
 use crate::analysis::planning::assumptions::{Assumptions, Origin};
-use crate::base::text::table::time::{self, DateOrder, Written};
 use crate::base::text::table::{Row, Table, split_heading};
+use crate::base::text::time::{self, DateOrder, Written};
 use crate::base::units::significant;
 
 const MOST_REGIONS: usize = 1000;

@@ -1,7 +1,6 @@
 //! Reads a log of any length a line at a time, as its program printed it: without the encoding,
 //! colours and prefixes that a shell or a launcher added.
 
-mod decode;
 mod prefix;
 
 use std::fs::File;
@@ -10,12 +9,13 @@ use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 
+use super::input;
 use crate::base::units::Bytes;
-use decode::Text;
 pub use prefix::Source;
 
 /// Far above any line of a log, and enough for a JSON report that is written as one line.
 pub const LONGEST_LINE: Bytes = Bytes::mib(16);
+const BLOCK: u64 = 1 << 16;
 const MOST_LEARNED_PREFIXES: usize = 64;
 
 pub struct Line<'a> {
@@ -32,8 +32,9 @@ pub struct Line<'a> {
 
 pub struct LogLines {
     name: String,
-    text: Text,
-    buffer: String,
+    text: Box<dyn Read>,
+    has_begun: bool,
+    buffer: Vec<u8>,
     /// Where the next line starts in `buffer`.
     start: usize,
     newlines: u64,
@@ -63,8 +64,9 @@ impl LogLines {
     pub fn new(name: &str, bytes: impl Read + 'static) -> Self {
         Self {
             name: name.into(),
-            text: Text::new(Box::new(bytes)),
-            buffer: String::new(),
+            text: Box::new(input::decoded(bytes)),
+            has_begun: false,
+            buffer: Vec::new(),
             start: 0,
             newlines: 0,
             uncoloured: String::new(),
@@ -89,7 +91,8 @@ impl LogLines {
     pub fn learn_hosts(&mut self) -> anyhow::Result<()> {
         const LINES: usize = 40;
         self.read_block()?;
-        let lines = self.buffer.lines().filter(|line| !line.is_empty()).take(LINES);
+        let opening = String::from_utf8_lossy(&self.buffer).into_owned();
+        let lines = opening.lines().filter(|line| !line.is_empty()).take(LINES);
         let hosts: Option<Vec<String>> = lines.map(|line| prefix::as_host(line).map(str::to_owned)).collect();
         let hosts = hosts.unwrap_or_default();
         if hosts.windows(2).any(|pair| pair[0] == pair[1]) {
@@ -98,15 +101,33 @@ impl LogLines {
         Ok(())
     }
 
+    /// False once there is no more.
     fn read_block(&mut self) -> anyhow::Result<bool> {
-        self.text.append_to(&mut self.buffer).with_context(|| format!("cannot read {}", self.name))
+        let name = &self.name;
+        let length = self.text.by_ref().take(BLOCK).read_to_end(&mut self.buffer);
+        let length = length.with_context(|| format!("cannot read {name}"))?;
+        if !std::mem::replace(&mut self.has_begun, true) {
+            if let Some(problem) = input::packed(&self.buffer) {
+                bail!(
+                    "cannot read {name}: it {problem}, or pipe it from zcat or the like and give - as the file"
+                );
+            }
+            // Later NULs are the holes that a crash leaves in a log.
+            let is_binary = self.buffer.iter().take(256).any(|byte| *byte == 0);
+            ensure!(!is_binary, "cannot read {name}: it is not text; check the path, or save it as UTF-8");
+        }
+        // A terminal would wait for a second end of input.
+        if (length as u64) < BLOCK {
+            self.text = Box::new(io::empty());
+        }
+        Ok(length > 0)
     }
 
     pub fn next_line(&mut self) -> anyhow::Result<Option<Line<'_>>> {
         let number = self.newlines + 1;
         let mut searched = 0;
         let length = loop {
-            let rest = &self.buffer.as_bytes()[self.start..];
+            let rest = &self.buffer[self.start..];
             if let Some(found) = memchr::memchr2(b'\n', b'\r', &rest[searched..]) {
                 break searched + found;
             }
@@ -125,14 +146,14 @@ impl LogLines {
             }
         };
         let (raw, after) = self.buffer[self.start..].split_at(length);
-        let ending = if after.starts_with("\r\n") { 2 } else { after.len().min(1) };
-        self.newlines += u64::from(after[..ending].ends_with('\n'));
+        let ending = if after.starts_with(b"\r\n") { 2 } else { after.len().min(1) };
+        self.newlines += u64::from(after[..ending].ends_with(b"\n"));
         self.start += length + ending;
         let whole = without_colours(raw, &mut self.uncoloured);
         let (mut source, text) = prefix::split(whole, &self.learned);
         if self.carried.0 == number && source == Source::default() {
             source = Source { host: self.carried.1.as_deref(), rank: self.carried.2 };
-        } else if &after[..ending] == "\r" {
+        } else if &after[..ending] == b"\r" {
             self.carried = (number, source.host.map(str::to_owned), source.rank);
         }
         Ok(Some(Line { number, text, whole, source, is_ended: ending > 0 }))
@@ -141,14 +162,15 @@ impl LogLines {
 
 /// Also drops the NULs that a crash leaves, and the byte order marks of joined files. The no-break
 /// spaces of text that was copied from a web page become plain ones.
-fn without_colours<'a>(raw: &'a str, plain: &'a mut String) -> &'a str {
+fn without_colours<'a>(raw: &'a [u8], plain: &'a mut String) -> &'a str {
     const ESCAPE: char = '\x1b';
     const MARK: char = '\u{feff}';
-    if memchr::memchr2(0x1b, 0, raw.as_bytes()).is_none() && raw.is_ascii() {
+    let is_plain = memchr::memchr2(0x1b, 0, raw).is_none() && raw.is_ascii();
+    if is_plain && let Ok(raw) = str::from_utf8(raw) {
         return raw;
     }
     plain.clear();
-    let mut rest = raw;
+    let mut rest = &*String::from_utf8_lossy(raw);
     while let Some(at) = rest.bytes().position(|byte| matches!(byte, 0x1b | 0 | 0xc2 | 0xef)) {
         plain.push_str(&rest[..at]);
         let mut chars = rest[at..].chars();
@@ -189,13 +211,12 @@ mod tests {
     fn every_encoding_ending_and_colour_gives_the_same_lines() {
         let text = "a µs\r\n\x1b[38;2;1;2;3mb\x1b[0m\x1b(B\rc\n\x1b]0;title\x07d\u{a0}e";
         let expected = [(1, "a µs", true), (2, "b", true), (2, "c", true), (3, "d e", false)];
-        for text in [text.to_owned(), format!("\u{feff}{text}")] {
-            let little = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [text.into_bytes(), little, big] {
-                let found = lines(io::Cursor::new(bytes)).unwrap();
-                assert_eq!(found, expected.map(|(number, text, ended)| (number, text.to_owned(), ended)));
-            }
+        let marked = format!("\u{feff}{text}");
+        let little = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [text.into(), marked.into_bytes(), little, big] {
+            let found = lines(io::Cursor::new(bytes)).unwrap();
+            assert_eq!(found, expected.map(|(number, text, ended)| (number, text.to_owned(), ended)));
         }
     }
 

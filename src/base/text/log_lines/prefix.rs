@@ -1,5 +1,7 @@
 //! What launchers and loggers put before a line.
 
+use crate::base::text::time;
+
 /// Who printed a line, as far as its prefixes say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Source<'a> {
@@ -9,8 +11,6 @@ pub struct Source<'a> {
 
 const MOST_PREFIXES: usize = 8;
 const LONGEST_PREFIX: usize = 160;
-const MONTHS: [&str; 12] =
-    ["Jan ", "Feb ", "Mar ", "Apr ", "May ", "Jun ", "Jul ", "Aug ", "Sep ", "Oct ", "Nov ", "Dec "];
 const LEVELS: [&str; 7] = ["INFO", "DEBUG", "WARNING", "WARN", "ERROR", "stdout F", "stderr F"];
 
 pub fn split<'a>(line: &'a str, learned: &[String]) -> (Source<'a>, &'a str) {
@@ -21,9 +21,8 @@ pub fn split<'a>(line: &'a str, learned: &[String]) -> (Source<'a>, &'a str) {
             Some(b'(') => {
                 enclosed(text, b')').filter(|(name, _)| name.contains("pid=")).map(|(_, rest)| rest)
             }
-            Some(b'0'..=b'9') => time_stamp(text).or_else(|| label(text, &mut source)),
-            Some(b'A'..=b'Z') => {
-                glog(text).or_else(|| syslog(text, &mut source)).or_else(|| label(text, &mut source))
+            Some(b'0'..=b'9' | b'A'..=b'Z') => {
+                stamped(text, &mut source).or_else(|| label(text, &mut source))
             }
             Some(b'a'..=b'z') => label(text, &mut source),
             _ => None,
@@ -105,32 +104,14 @@ fn label<'a>(text: &'a str, source: &mut Source<'a>) -> Option<&'a str> {
     Some(rest)
 }
 
-/// What follows `pattern`, in which `9` stands for any digit.
-fn after<'a>(text: &'a str, pattern: &str) -> Option<&'a str> {
-    let start = text.as_bytes().get(..pattern.len())?;
-    let fits =
-        |(byte, wanted): (&u8, u8)| if wanted == b'9' { byte.is_ascii_digit() } else { *byte == wanted };
-    start.iter().zip(pattern.bytes()).all(fits).then(|| &text[pattern.len()..])
-}
-
-/// A date and a time, a time alone, or seconds since 1970; then any log level.
-fn time_stamp(text: &str) -> Option<&str> {
-    let date = after(text, "9999-99-99").or_else(|| after(text, "9999/99/99"));
-    let time = date.map_or(text, |rest| rest.trim_start_matches(['T', ' ', '_', ':']));
-    let fraction = after(time, "99:99:99").or_else(|| after(text, "9999999999.999"))?;
-    let rest = fraction.trim_start_matches(|c: char| c.is_ascii_digit() || ".,:+-Z".contains(c));
+/// A time stamp, any log level, and the `node7 job[77]:` that the system log adds.
+fn stamped<'a>(text: &'a str, source: &mut Source<'a>) -> Option<&'a str> {
     fn unseparated(text: &str) -> &str {
         let text = text.trim_ascii_start();
         ["- ", "| ", ": "].iter().find_map(|mark| text.strip_prefix(mark)).unwrap_or(text)
     }
-    let rest = unseparated(rest.strip_prefix(" UTC").unwrap_or(rest));
-    Some(LEVELS.iter().find_map(|level| rest.strip_prefix(level)).map_or(rest, unseparated))
-}
-
-/// `Jan  5 12:00:00` as `ts` writes it, and the `node7 job[77]:` that the system log adds.
-fn syslog<'a>(text: &'a str, source: &mut Source<'a>) -> Option<&'a str> {
-    let day = MONTHS.iter().find_map(|month| text.strip_prefix(month))?.trim_ascii_start();
-    let rest = time_stamp(day.trim_start_matches(|c: char| c.is_ascii_digit()).trim_ascii_start())?;
+    let rest = unseparated(time::after_stamp(text)?);
+    let rest = LEVELS.iter().find_map(|level| rest.strip_prefix(level)).map_or(rest, unseparated);
     let mut words = rest.splitn(3, ' ');
     match (words.next(), words.next()) {
         (Some(host), Some(program)) if host.bytes().all(is_in_host_name) && is_process(program) => {
@@ -144,13 +125,6 @@ fn syslog<'a>(text: &'a str, source: &mut Source<'a>) -> Option<&'a str> {
 fn is_process(word: &str) -> bool {
     let parts = word.strip_suffix("]:").and_then(|word| word.split_once('['));
     parts.is_some_and(|(name, id)| !name.is_empty() && id.parse::<u32>().is_ok())
-}
-
-/// `I0105 12:00:00.123456 77 file.py:12]`
-fn glog(text: &str) -> Option<&str> {
-    let stamp = text.strip_prefix(['I', 'W', 'E', 'F'])?;
-    let rest = after(stamp, "9999 99:99:99").or_else(|| after(stamp, "99999999 99:99:99"))?;
-    Some(rest.split_once(']')?.1)
 }
 
 #[cfg(test)]

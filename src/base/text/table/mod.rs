@@ -3,7 +3,6 @@
 mod header;
 pub mod lines;
 pub mod number;
-pub mod time;
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -51,7 +50,7 @@ pub struct Row<'a> {
 pub fn read(path: &Path, layout: &Layout, decimal: Option<DecimalMark>) -> anyhow::Result<Table> {
     let is_workbook = input::ends_in(path, &["xlsx", "xls", "ods", "numbers"]);
     ensure!(!is_workbook, "{} is a workbook. Save its sheet as CSV, and give that.", path.display());
-    parse(&path.display().to_string(), &input::read_text(path, "table", SIZE_LIMIT)?, layout, decimal)
+    parse(&path.display().to_string(), &input::read_edited(path, "table", SIZE_LIMIT)?, layout, decimal)
 }
 
 pub fn parse(file: &str, text: &str, layout: &Layout, decimal: Option<DecimalMark>) -> anyhow::Result<Table> {

@@ -1,8 +1,6 @@
 //! Numbers as spreadsheets print them: `1.800,5`, `1 800`, `$1,800.50`, `1.8E+03 GB/s`.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use crate::base::text::pattern;
 
 const SIZES: std::ops::Range<f64> = 1e-30..1e30;
 
@@ -37,15 +35,12 @@ pub enum Problem {
 
 /// The text before, the digits with their marks, the exponent, and the text after.
 fn parts(text: &str) -> Option<[&str; 4]> {
-    static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^([^0-9]*?)([.,]?[0-9](?:[.,'’_\s]?[0-9])*)((?:[eE][-+]?[0-9]+)?)(.*)$")
-            .expect("a valid pattern")
-    });
     // The pattern is slow.
     if text.split(['.', ',']).all(is_digits) {
         return Some(["", text, "", ""]);
     }
-    Some(FORM.captures(text)?.extract().1)
+    let form = pattern!(r"^([^0-9(]*?)([.,]?[0-9](?:[.,'’_\s]?[0-9])*)((?:[eE][-+]?[0-9]+)?)(.*)$");
+    Some(form.captures(text)?.extract().1)
 }
 
 /// The digits in plain form, if they make a number with this decimal mark.
@@ -54,13 +49,10 @@ fn plain(digits: &str, mark: DecimalMark) -> Option<String> {
     let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
     let groups: Vec<&str> = whole.split(|c: char| !c.is_ascii_digit()).collect();
     let is_grouped_well = match groups[..] {
-        [first, ref middle @ .., last] => {
-            // Pairs are India's way: 1,00,000.
-            let all_are = |length| middle.iter().all(|group| group.len() == length);
+        [first, ref later @ ..] if !later.is_empty() => {
             (1..=3).contains(&first.len())
                 && !first.starts_with('0')
-                && (all_are(3) || all_are(2))
-                && last.len() == 3
+                && later.iter().all(|group| group.len() == 3)
         }
         _ => true,
     };
@@ -124,8 +116,7 @@ pub fn parse(text: &str, decimal: Option<DecimalMark>) -> Result<Figure, Problem
     if !is_zero && !SIZES.contains(&size) {
         return Err(Problem::OutOfRange);
     }
-    // Accountants put what is negative in brackets.
-    let signs = ['-', '−', '–', '('];
+    let signs = ['-', '−', '–'];
     let value = if before.contains(signs) { -size } else { size };
     let before = before.replace(signs, "").replace('+', "").trim().to_owned();
     Ok(Figure { before, value, after: after.trim_start_matches('.').trim().to_owned() })
@@ -147,14 +138,9 @@ mod tests {
                 assert_eq!(parse(text, flag).unwrap().value, 1800.5, "{text}");
             }
         }
-        for (text, value) in [
-            ("0.820", 0.82),
-            (",5", 0.5),
-            ("1.800.000", 1.8e6),
-            ("18,00,000", 1.8e6),
-            ("1.800e3", 1800.0),
-            ("−2", -2.0),
-        ] {
+        for (text, value) in
+            [("0.820", 0.82), (",5", 0.5), ("1.800.000", 1.8e6), ("1.800e3", 1800.0), ("−2", -2.0)]
+        {
             assert_eq!(parse(text, None).unwrap().value, value, "{text}");
         }
     }
@@ -172,7 +158,7 @@ mod tests {
         let figure = parse("R$ 2,50 /h", None).unwrap();
         assert_eq!(figure, Figure { before: "R$".into(), value: 2.5, after: "/h".into() });
         assert_eq!(parse("2EFLOP/s", None).unwrap().after, "EFLOP/s");
-        for text in ["NaN", "inf", "1.2.3", "12 34", "#DIV!"] {
+        for text in ["NaN", "inf", "1.2.3", "12 34", "18,00,000", "(2)", "#DIV!"] {
             assert_eq!(parse(text, None), Err(Problem::NotANumber), "{text}");
         }
         assert_eq!([parse("1e999", None), parse("1e-999", None)], [const { Err(Problem::OutOfRange) }; 2]);

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use self::keys::Keys;
 use super::Model;
-use crate::base::text::input::{finite_json, read_text};
+use crate::base::text::input::{python_json, read_text};
 use crate::base::units::Bytes;
 
 /// Quantised models list their modules one by one, which takes up to a few MB.
@@ -26,7 +26,7 @@ pub fn read(path: &Path) -> anyhow::Result<Model> {
         path.display()
     );
     let source = file.display().to_string();
-    let config: Value = serde_json::from_str(&finite_json(&read_text(&file, "model config", LIMIT)?))
+    let config = python_json(&read_text(&file, "model config", LIMIT)?)
         .map_err(|error| anyhow!("{source} is not JSON ({error}); give the model's raw config.json"))?;
     let model = from_config(&name_of(&file), &config).map_err(|error| anyhow!("{source}: {error}"))?;
     Ok(Model { source, ..model })

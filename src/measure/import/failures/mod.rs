@@ -1,6 +1,5 @@
 //! A cluster's failures, from Slurm's accounting or a fault trace. The content tells which.
 
-mod clock;
 mod sacct;
 mod sacct_rows;
 mod trace;
@@ -17,7 +16,7 @@ const SIZE_LIMIT: Bytes = Bytes::mib(512);
 /// The log, and a sentence on each thing that was assumed or left out. `-` is standard input.
 pub fn read(path: &Path) -> anyhow::Result<(Log, Vec<String>)> {
     let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
-    let mut text = input::read_text(path, "log of jobs or faults", SIZE_LIMIT)?;
+    let mut text = input::read_edited(path, "log of jobs or faults", SIZE_LIMIT)?;
     if let Cow::Owned(plain) = input::with_newlines(&text) {
         text = plain;
     }

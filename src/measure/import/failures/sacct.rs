@@ -5,15 +5,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::clock;
 use super::sacct_rows::Header;
 use crate::base::stats;
 use crate::base::text::table::quoted;
+use crate::base::text::time;
 use crate::base::units::Seconds;
 use crate::domain::record::failures::{Attempt, JOB_STATES};
 
 pub const COMMAND: &str =
     "sacct -a -X -D -P -S START -E END -o JobID,State,Submit,Start,End,ElapsedRaw,NNodes,AllocTRES";
+/// Longer than any job or trace.
+pub const CENTURY: Seconds = Seconds(36_525.0 * Seconds::DAY.0);
 const MOST_ATTEMPTS: usize = 5_000_000;
 const NO_VALUE: [&str; 4] = ["", "unknown", "none", "invalid"];
 
@@ -133,7 +135,7 @@ impl Columns {
         let time = |column| cell(column).map(moment).transpose();
         let (submit, start, end) = (time(self.submit)?, time(self.start)?, time(self.end)?);
         let elapsed = match (cell(self.elapsed), start.zip(end)) {
-            (Some(text), _) => Some(clock::elapsed(text).with_context(|| {
+            (Some(text), _) => Some(elapsed(text).with_context(|| {
                 format!("{} is not an elapsed time such as 1-00:15:56 or 87356", quoted(text))
             })?),
             (None, Some((start, end))) => Some(between(start, end)?),
@@ -156,13 +158,21 @@ impl Columns {
 }
 
 fn moment(text: &str) -> anyhow::Result<Seconds> {
-    clock::moment(text).with_context(|| {
+    time::logged(text).map(Seconds).with_context(|| {
         format!(
             "{} is not a time such as 2025-03-01T14:30:00. Give the file as sacct writes it \
              with SLURM_TIME_FORMAT unset.",
             quoted(text)
         )
     })
+}
+
+/// Slurm's `[D-][HH:]MM:SS`, or whole seconds.
+fn elapsed(text: &str) -> Option<Seconds> {
+    let number = |digits: &str| digits.parse::<u32>().ok().map(f64::from);
+    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+    let seconds = clock.splitn(3, ':').try_fold(0.0, |sum, part| Some(60.0 * sum + number(part)?))?;
+    Some(Seconds::DAY * number(days)? + Seconds(seconds)).filter(|time| *time <= CENTURY)
 }
 
 /// Times are local, so a short job can end before its start when the clocks go back.
@@ -203,4 +213,15 @@ fn count(text: &str) -> anyhow::Result<u64> {
     let number = digits.trim().parse::<f64>().ok().map(|number| number * unit);
     let number = number.filter(|number| (0.0..1e8).contains(number));
     Ok(number.with_context(|| format!("{} is not a count of nodes or GPUs", quoted(text)))?.round() as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn elapsed_times_read_with_and_without_days() {
+        assert_eq!(["1-00:15:56", "24:15:56", "87356"].map(elapsed), [Some(Seconds(87_356.0)); 3]);
+        assert_eq!(["-5", "1:2:3:4", "soon"].map(elapsed), [None; 3]);
+    }
 }

@@ -6,9 +6,9 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{clock, sacct};
-use crate::base::text::table::time::{self as written, DateOrder, Problem};
+use super::sacct;
 use crate::base::text::table::{self, Column, DecimalMark, Layout, number, quoted};
+use crate::base::text::time::{self, DateOrder, Problem, Written};
 use crate::base::units::{Bytes, Seconds};
 use crate::domain::record::failures::{Fault, Trace};
 use crate::measure::import::words::brief;
@@ -163,7 +163,7 @@ fn from_table(file: &str, text: &str, notes: &mut Vec<String>) -> anyhow::Result
     })?;
     let unit = table::split_heading(table.heading("time").unwrap_or_default()).1.to_lowercase();
     let times = table.rows().flat_map(|row| [row.text("time"), row.text("end")]).flatten();
-    let order = times.filter(|text| is_spelled_out(text)).find_map(written::order_shown);
+    let order = times.filter(|text| is_spelled_out(text)).find_map(time::order_shown);
     let mut events = Vec::new();
     for row in table.rows() {
         let own = |column| row.text(column).map(str::to_owned);
@@ -193,22 +193,22 @@ fn is_spelled_out(text: &str) -> bool {
 }
 
 fn time(text: &str, decimal: Option<DecimalMark>, order: Option<DateOrder>) -> anyhow::Result<Time> {
-    let as_saved = || match is_spelled_out(text).then(|| written::parse(text, order)) {
+    let as_saved = || match is_spelled_out(text).then(|| time::parse(text, order)) {
         Some(Err(Problem::Ambiguous)) => bail!(
             "{} could have the day or the month first. Write the year first, as in 2025-03-01 14:30.",
             quoted(text)
         ),
-        parsed => Ok(parsed.and_then(Result::ok).and_then(clock::since_1970)),
+        parsed => Ok(parsed.and_then(Result::ok).and_then(Written::since_1970)),
     };
-    if let Some(since) = clock::moment(text).map_or_else(as_saved, |since| Ok(Some(since)))? {
-        return Ok(Time { since, is_date: true });
+    if let Some(since) = time::logged(text).map_or_else(as_saved, |since| Ok(Some(since)))? {
+        return Ok(Time { since: Seconds(since), is_date: true });
     }
     // No trace is thousands of days long, so a lone mark is the decimal one.
     let mark = decimal.unwrap_or(if text.contains(',') { DecimalMark::Comma } else { DecimalMark::Point });
     let days =
         number::parse(text, Some(mark)).ok().filter(|days| days.before.is_empty() && days.after.is_empty());
     match days.map(|days| Seconds(86_400.0 * days.value)) {
-        Some(since) if (Seconds(0.0)..=clock::CENTURY).contains(&since) => Ok(Time { since, is_date: false }),
+        Some(since) if (Seconds(0.0)..=sacct::CENTURY).contains(&since) => Ok(Time { since, is_date: false }),
         _ => bail!(
             "{} is not a time. Write days since the trace began, or a date with the year first, as in \
              2025-03-01T14:30:00.",

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 
 use anyhow::ensure;
 
-use super::fields::{stamp, step_number, whole};
+use super::fields::{step_number, whole};
 use super::step::{Facts, Format, Step};
 use crate::base::text::log_lines::{LONGEST_LINE, Line, LogLines};
 use crate::base::text::table::{self, Column, DecimalMark, Layout, Row, Table, split_heading};
+use crate::base::text::time;
 use crate::base::units::Seconds;
 
 pub const FORMAT: Format = Format { name: "CSV", convention: "not stated" };
@@ -217,15 +218,10 @@ fn seconds(row: Row, column_unit: &str) -> anyhow::Result<Option<f64>> {
 
 /// A small number is refused: it could be the length of a step, or a spreadsheet's count of days.
 fn moment(row: Row) -> anyhow::Result<Option<f64>> {
-    const YEAR_2001: f64 = 1e9;
-    const IN_MILLISECONDS: f64 = 1e11;
     let Some(text) = row.text("timestamp") else { return Ok(None) };
-    let counted = || {
-        let figure = row.figure("timestamp").ok()?.filter(|figure| figure.after.is_empty())?.value;
-        let seconds = if figure > IN_MILLISECONDS { figure / 1e3 } else { figure };
-        (seconds > YEAR_2001).then_some(seconds)
-    };
+    let counted =
+        || time::unix(row.figure("timestamp").ok()?.filter(|figure| figure.after.is_empty())?.value);
     let problem = "is neither a moment such as 2025-01-05 12:00:00 nor seconds since 1970. Name the column \
                    `seconds` if it holds the length of each step; otherwise save it in that form, or remove it.";
-    stamp(text).or_else(counted).map(Some).ok_or_else(|| row.error("timestamp", problem))
+    time::first_in(text).or_else(counted).map(Some).ok_or_else(|| row.error("timestamp", problem))
 }

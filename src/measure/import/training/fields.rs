@@ -1,11 +1,6 @@
 //! Figures and times, picked out of a line by their labels.
 
-use std::borrow::Cow;
-
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
-
-use crate::measure::import::words::{number, pattern};
+use crate::measure::import::words::number;
 
 const HIGHEST_STEP: f64 = 1e12;
 
@@ -37,46 +32,4 @@ pub fn step_after(line: &str, label: &str) -> Option<u64> {
 
 pub fn step_number(figure: f64) -> Option<u64> {
     ((0.0..=HIGHEST_STEP).contains(&figure) && figure.fract() == 0.0).then_some(figure as u64)
-}
-
-/// The first date and time in `line`, in seconds since 1970. One without a zone counts as UTC.
-pub fn stamp(line: &str) -> Option<f64> {
-    let form = pattern!(
-        r"(?-u)\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:[+-]\d\d:?\d\d)?|\b[IWEF]\d{4}(?:\d{4})? \d\d:\d\d:\d\d\.\d{1,9}"
-    );
-    let text = form.find(line)?.as_str();
-    let text = match text.strip_prefix(['I', 'W', 'E', 'F']) {
-        Some(glog) => {
-            let (date, time) = glog.split_once(' ')?;
-            // glog may name no year. In a leap year, the end of February would look like a day's pause.
-            let (year, day) = if date.len() == 4 { ("2001", date) } else { date.split_at(4) };
-            format!("{year}-{}-{} {time}", &day[..2], &day[2..]).into()
-        }
-        None if text.contains('/') => text.replace('/', "-").into(),
-        None => Cow::Borrowed(text),
-    };
-    let time = match text[19..].contains(['+', '-']) {
-        true => text.parse().ok()?,
-        false => Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok()?,
-    };
-    Some(jiff::Timestamp::as_microsecond(time) as f64 / 1e6)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_form_of_one_moment_is_the_same_stamp() {
-        for line in [
-            "[2001-01-02 03:04:05.500000] iteration",
-            "2001/01/02 03:04:05,500 - root",
-            "2001-01-02T05:04:05.5+02:00",
-            "I0102 03:04:05.500000 77 train.py:1]",
-            "I20010102 03:04:05.500000 77 train.py:1]",
-        ] {
-            assert_eq!(stamp(line), Some(978_404_645.5), "{line}");
-        }
-        assert_eq!(stamp("2001-13-02 03:04:05"), None);
-    }
 }

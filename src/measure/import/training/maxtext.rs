@@ -1,7 +1,8 @@
 //! MaxText, whose rates are per device and count padding as tokens.
 
-use super::fields::{figure, stamp, step_after, whole};
+use super::fields::{figure, step_after, whole};
 use super::step::{Facts, Format, Reader, Step};
+use crate::base::text::time;
 use crate::base::units::Precision;
 use crate::measure::import::words::{brief, number, pattern, precision};
 
@@ -24,7 +25,7 @@ impl Reader for MaxText {
         Some(Step {
             number: step_after(fields, "step")?,
             seconds: Some(figure(fields, "seconds")?),
-            stamp: stamp(before),
+            stamp: time::first_in(before),
             batch: batch.map(|batch| batch * self.accumulation.unwrap_or(1.0)),
             token_rate: figure(fields, "Tokens/s/device"),
             flop_rate: figure(fields, "TFLOP/s/device").map(|rate| rate * 1e12),

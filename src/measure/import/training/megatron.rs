@@ -1,7 +1,8 @@
 //! Megatron-LM and its forks, whose fields come and go.
 
-use super::fields::{count, figure, stamp, step_after, whole};
+use super::fields::{count, figure, step_after, whole};
 use super::step::{Facts, Format, Reader, Step};
+use crate::base::text::time;
 use crate::base::units::Precision;
 use crate::measure::import::words::{number, pattern};
 
@@ -27,7 +28,7 @@ impl Reader for Megatron {
         Some(Step {
             number: step_after(fields, "iteration")?,
             seconds: Some(seconds),
-            stamp: stamp(line),
+            stamp: time::first_in(line),
             batch,
             tokens: figure(fields, "actual seqlen").zip(batch).map(|(seq, batch)| seq * batch),
             flop_rate: figure(fields, "(TFLOP/s/GPU)").or_else(of_deepspeed).map(|rate| rate * 1e12),

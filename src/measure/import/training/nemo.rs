@@ -1,7 +1,8 @@
 //! NeMo 2's lines, and NeMo 1's progress bar with the DLLogger text that may follow it.
 
-use super::fields::{count, figure, stamp, step_after, whole};
+use super::fields::{count, figure, step_after, whole};
 use super::step::{Facts, Format, Reader, Step};
+use crate::base::text::time;
 use crate::base::units::Precision;
 use crate::measure::import::words::{number, pattern};
 
@@ -23,7 +24,7 @@ impl Reader for Nemo {
         Some(Step {
             number: step_after(fields, "global_step")?,
             seconds: Some(figure(fields, "train_step_timing in s")?),
-            stamp: stamp(line),
+            stamp: time::first_in(line),
             batch: figure(fields, "global_batch_size"),
             ..Step::default()
         })

@@ -1,7 +1,8 @@
 //! torchtitan, whose rates are per device and averaged since the line before.
 
-use super::fields::{count, figure, stamp, step_after, whole};
+use super::fields::{count, figure, step_after, whole};
 use super::step::{Facts, Format, Reader, Step};
+use crate::base::text::time;
 use crate::base::units::Precision;
 use crate::measure::import::words::{brief, number, pattern};
 
@@ -21,7 +22,7 @@ impl Reader for Torchtitan {
         }
         Some(Step {
             number: step_after(fields, "step")?,
-            stamp: stamp(before),
+            stamp: time::first_in(before),
             token_rate: Some(figure(fields, " tps:").or_else(|| figure(fields, " wps:"))?),
             flop_rate: figure(fields, " tflops:").map(|rate| rate * 1e12),
             mfu: figure(fields, " mfu:").map(|percent| percent / 100.0),
