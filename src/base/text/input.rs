@@ -51,9 +51,8 @@ fn read(
 ) -> anyhow::Result<String> {
     let name = path.display();
     ensure!(!path.is_dir(), "{name} is a folder; name the {what} itself");
-    let not_text = || {
-        anyhow!("{name} is not text, or its encoding is uncertain; check the path, or save as {format}")
-    };
+    let not_text =
+        || anyhow!("{name} is not text, or its encoding is uncertain; check the path, or save as {format}");
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => anyhow!("the {what} {name} does not exist; check the path"),
         io::ErrorKind::InvalidData => not_text(),

@@ -13,7 +13,7 @@ use crate::inference::inference;
 use crate::inference::run;
 use crate::inference::scripted::{Reply, listen, serve};
 use crate::inference::steady;
-use crate::support::{Folder, say_left_out};
+use crate::support::Folder;
 
 const KEY: &str = "sk-not-for-any-file";
 
@@ -162,10 +162,12 @@ fn https_works_with_a_private_authority_and_not_without_it() {
         "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
          -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
     ] {
-        match folder.command("openssl").args(format!("{new_key} {rest}").split_whitespace()).output() {
-            Ok(made) => assert!(made.status.success(), "{made:?}"),
-            Err(_) => return say_left_out("it needs openssl"),
-        }
+        let made = folder
+            .command("openssl")
+            .args(format!("{new_key} {rest}").split_whitespace())
+            .output()
+            .expect("openssl is missing; run scripts/test");
+        assert!(made.status.success(), "{made:?}");
     }
     #[expect(deprecated, reason = "it is the product's provider")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());

@@ -15,7 +15,7 @@ use crate::inference::number;
 use crate::inference::run;
 use crate::inference::scripted::{Pace, Reply, TEMPLATE_TOKENS, pace, serve};
 use crate::inference::steady;
-use crate::support::{Folder, assert_close, provided};
+use crate::support::{Folder, assert_close, doubles};
 
 #[test]
 fn tokens_come_from_the_usage_and_rates_are_per_chip() {
@@ -135,7 +135,7 @@ fn joules_per_token_come_from_a_power_command_and_its_failure_is_told() {
 
 #[test]
 fn local_sensors_give_the_power_the_chips_and_their_sheet() {
-    let Some(doubles) = provided("ROOFMARK_TEST_DOUBLES") else { return };
+    let doubles = doubles();
     let (url, folder) = (serve(steady), Folder::new());
     let power = |sensors: &str, chips: u32| {
         let mut command =

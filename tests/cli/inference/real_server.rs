@@ -8,14 +8,13 @@ use crate::inference::levels;
 use crate::inference::llama::{API_KEY, Llama};
 use crate::inference::number;
 use crate::inference::run;
-use crate::support::{Folder, say_left_out};
+use crate::support::{Folder, installed};
 
 /// Any machine keeps the first SLA, and none the second, so that noise decides nothing.
 #[test]
+#[ignore = "needs llama.cpp"]
 fn a_search_against_llama_cpp_ends_on_a_confirmed_level_or_on_none() {
-    let Some(tools) = std::env::var_os("ROOFMARK_TEST_LLAMA") else {
-        return say_left_out("it needs llama.cpp; run scripts/test --all");
-    };
+    let tools = installed("ROOFMARK_TEST_LLAMA");
     let folder = Folder::new();
     let llama = Llama::start(tools.as_ref(), 3, &folder.path("llama.log"));
     let command = |flags: &str| {

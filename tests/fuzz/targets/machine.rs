@@ -8,7 +8,8 @@ use roofmark::analysis::fleet::hostlist;
 use roofmark::device::backend::cpu::dimms;
 use roofmark::device::host::pci::{self, BusAddress};
 use roofmark::device::host::{self, Topology, network};
-use roofmark::device::telemetry::{self, hwmon, meter};
+use roofmark::device::telemetry::{self, meter};
+use roofmark::device::vendor::hwmon;
 use roofmark::measure::cluster::Launch;
 
 use crate::campaign::Target;

@@ -1,4 +1,4 @@
-//! What training software makes of a chip's rates. docs/plan-training.md says how these were chosen.
+//! What training software makes of a chip's rates. docs/plan.md says how these were chosen.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Software {

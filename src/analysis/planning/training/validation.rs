@@ -1,4 +1,4 @@
-//! What a plan rests on that no published run bears out. docs/plan-training.md lists the runs.
+//! What a plan rests on that no published run bears out. docs/plan.md lists the runs.
 
 use super::fabric::Wiring;
 use super::{Job, Layout, Source};
