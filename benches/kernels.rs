@@ -6,8 +6,11 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use roofmark::base::units::{Bytes, Precision};
 use roofmark::device::backend::cpu::Cpu;
 use roofmark::device::backend::cpu::isa::Isa;
-use roofmark::device::backend::{Backend, Collective, Error, Shape, Stream};
+use roofmark::device::backend::{Backend, Error, MemoryKernel};
 use roofmark::device::host::Topology;
+use roofmark::domain::benchmark::Metric;
+use roofmark::domain::benchmark::collective::Collective;
+use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::measure::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase};
 
 const ARRAY_WORDS: u64 = 1 << 27;
@@ -19,12 +22,13 @@ fn cases() -> Vec<(Case, String)> {
         cases.extend([512, 1000, 2048].map(gemm));
     }
     cases.extend(
-        Stream::ALL.map(|kernel| (Case::Memory(MemoryCase { kernel, words: ARRAY_WORDS }), "512MiB".into())),
+        MemoryKernel::ALL
+            .map(|kernel| (Case::Memory(MemoryCase { kernel, words: ARRAY_WORDS }), "512MiB".into())),
     );
     cases.push((Case::Intensity(IntensityCase { flops: 1024, words: 1 << 20 }), "128".into()));
     let collective =
         |kind| (Case::Collective(CollectiveCase::sized(kind, 2, Bytes::mib(64))), "64MiB".into());
-    cases.extend(Collective::ALL.map(collective));
+    cases.extend(Collective::MEASURED.map(collective));
     cases
 }
 
@@ -36,13 +40,13 @@ fn kernels(criterion: &mut Criterion) {
                 Err(Error::Unsupported(_)) => continue,
                 staged => staged.unwrap(),
             };
-            let mut group = criterion.benchmark_group(format!("{}/{size}", case.benchmark().id()));
+            let mut group = criterion.benchmark_group(format!("{}/{size}", case.benchmark()));
             group
                 .sample_size(10)
                 .warm_up_time(Duration::from_millis(300))
                 .measurement_time(Duration::from_secs(2));
-            group.throughput(match case.benchmark().unit() {
-                "B/s" => Throughput::BytesDecimal(case.counted() as u64),
+            group.throughput(match case.benchmark().metric() {
+                Metric::Bandwidth => Throughput::BytesDecimal(case.counted() as u64),
                 _ => Throughput::Elements(case.counted() as u64),
             });
             for mut kernel in session.prepare(&staged.operation).unwrap() {

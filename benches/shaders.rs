@@ -7,7 +7,8 @@ use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_
 use roofmark::base::stats;
 use roofmark::base::units::Precision;
 use roofmark::device::backend::wgpu::{self, Design};
-use roofmark::device::backend::{Kernel, Operation, Session, Shape};
+use roofmark::device::backend::{Kernel, Operation, Session};
+use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::domain::record::ExecutionUnit;
 use roofmark::measure::bench::{GemmCase, Workload};
 

@@ -39,10 +39,11 @@ fn hosts(folder: &Path, count: u64) -> String {
 
 fn swept(folder: &Path, points: u64) -> String {
     let mut record = fleet::host("n0");
-    let headline = record.measurements.iter().find(|result| result.id == "transfer/h2d").unwrap().clone();
+    let headline =
+        record.measurements.iter().find(|result| result.id() == "transfer/h2d".into()).unwrap().clone();
     record.measurements.extend((1..=points).map(|number| {
         let mut point = headline.clone();
-        (point.params.bytes, point.headline) = (Some(Bytes::kib(number)), false);
+        (point.case.bytes(), point.headline) = (Some(Bytes::kib(number)), false);
         point
     }));
     write(folder, "swept.json", to_json(&record))

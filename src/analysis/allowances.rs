@@ -2,6 +2,8 @@
 
 use super::causes::{Cause, card_link, causes, fault, is_desktop_card, is_host_copy};
 use super::speed::FAILING_SHARE;
+use crate::base::units::Precision;
+use crate::domain::benchmark::{BenchmarkId, Family, collective::Collective};
 use crate::domain::record::{Device, Index, Measurement, PcieLink, Throttle};
 use crate::domain::spec::{Floor, FloorBasis};
 
@@ -42,13 +44,13 @@ pub fn allowances(record: &Index, device: &Device, measurement: &Measurement) ->
     let Some((ratio, floor)) = measurement.ratio.zip(measurement.floor) else { return all };
     if ratio < floor.ratio * left_by(&all) {
         all.extend(match measurement.family() {
-            "gemm" | "intensity" => {
+            Family::Gemm | Family::Intensity => {
                 library(device, measurement).or_else(|| power(record, device, measurement, floor))
             }
             _ if is_host_copy(measurement) => {
                 uplink(record, device, measurement).or_else(|| placement(device, measurement))
             }
-            "transfer" | "collective" => wiring(record, device, measurement),
+            Family::Transfer | Family::Collective => wiring(record, device, measurement),
             _ => None,
         });
     }
@@ -99,7 +101,7 @@ fn uplink(record: &Index, device: &Device, measurement: &Measurement) -> Option<
     }
     let siblings = record.on_host(device.host.as_deref()).iter().filter(|other| other.name == device.name);
     let results = siblings.flat_map(|other| record.results_on(std::slice::from_ref(&other.id)));
-    let alike = results.filter(|other| other.headline && other.id == measurement.id);
+    let alike = results.filter(|other| other.headline && other.id() == measurement.id());
     let fastest = alike.filter_map(Measurement::rate).fold(0.0, f64::max);
     let factor = if is_desktop_card(device) { 0.0 } else { NARROWEST_BY_DESIGN.share_of(card).min(1.0) };
     (measurement.rate()? >= FAILING_SHARE * fastest)
@@ -116,8 +118,12 @@ fn wiring(record: &Index, device: &Device, measurement: &Measurement) -> Option<
         return (is_unseen || sheet.chip_link_count.is_none())
             .then(|| Allowance::likely("having only one or two of its three bridges", 1.0 / 3.0));
     }
-    let ranks = measurement.params.ranks.map_or(measurement.devices.len(), |ranks| ranks as usize);
-    let peers = if measurement.variant() == "send-receive" { 1 } else { ranks.max(2) - 1 };
+    let ranks = measurement.case.ranks().map_or(measurement.devices.len(), |ranks| ranks as usize);
+    let peers = if measurement.id() == BenchmarkId::Collective(Collective::SendReceive) {
+        1
+    } else {
+        ranks.max(2) - 1
+    };
     let may_be_small = record.on_host(device.host.as_deref()).len().max(ranks) <= SMALL_BOARD;
     let share = peers as f64 / (SMALL_BOARD - 1) as f64;
     (is_unseen && may_be_small && sheet.peer_link.is_none() && share < 1.0).then(|| {
@@ -126,7 +132,7 @@ fn wiring(record: &Index, device: &Device, measurement: &Measurement) -> Option<
 }
 
 fn library(device: &Device, measurement: &Measurement) -> Option<Allowance> {
-    (measurement.variant() == "int8" && device.backend.as_deref() == Some("cuda"))
+    (measurement.id() == BenchmarkId::Gemm(Precision::Int8) && device.backend.as_deref() == Some("cuda"))
         .then(|| Allowance::likely("cuBLASLt's int8 kernels, which can be those of an older chip", 0.4))
 }
 

@@ -2,6 +2,8 @@
 
 use super::links::links_down;
 use crate::base::units::counted;
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::transfer::P2P;
 use crate::domain::record::{Device, Index, Measurement, PcieLink, Telemetry, Throttle};
 
 /// Something that scales the rate that a device can reach.
@@ -35,7 +37,9 @@ pub fn causes(record: &Index, device: &Device, measurement: &Measurement) -> Vec
         "chip_link" | "peer_link" => vec![chip_links(record, measurement)],
         // A device without a sheet is still held against its siblings.
         "" if is_host_copy(measurement) => host_link(device, telemetry).into(),
-        "" if matches!(measurement.family(), "gemm" | "intensity") => vec![clock(device, "", telemetry)],
+        "" if matches!(measurement.family(), Family::Gemm | Family::Intensity) => {
+            vec![clock(device, "", telemetry)]
+        }
         key => vec![key.strip_prefix("peak.").and_then(|peak| clock(device, peak, telemetry))],
     };
     let all = own.into_iter().chain([contention(telemetry)]).flatten();
@@ -61,7 +65,7 @@ fn clock(device: &Device, peak: &str, telemetry: &Telemetry) -> Option<Cause> {
 pub const THERMAL_TARGET: &str = "its thermal target";
 
 pub fn is_host_copy(measurement: &Measurement) -> bool {
-    measurement.family() == "transfer" && measurement.variant() != "p2p"
+    measurement.family() == Family::Transfer && measurement.id() != P2P
 }
 
 /// A card with its own fan, which is made for any slot and any case.

@@ -3,8 +3,11 @@
 use super::cluster::network;
 use super::links::{Path, path};
 use crate::base::stats;
-use crate::domain::record::training::FLOPS_PER_CHIP;
-use crate::domain::record::{Device, DeviceKind, ExecutionUnit, Index, Measurement, Span};
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::Span;
+use crate::domain::benchmark::transfer::P2P;
+use crate::domain::benchmark::{BenchmarkId, collective::Collective, training};
+use crate::domain::record::{Device, DeviceKind, ExecutionUnit, Index, Measurement};
 use crate::domain::spec::Spec;
 
 pub enum Denominator {
@@ -18,29 +21,32 @@ pub enum Denominator {
 }
 
 pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -> Denominator {
-    let is_cached = measurement.params.bytes.is_some_and(|bytes| device.is_cache_sized(bytes));
-    match measurement.params.span {
+    let is_cached = measurement.case.bytes().is_some_and(|bytes| device.is_cache_sized(bytes));
+    match measurement.case.conditions.span {
         Some(Span::Nodes) => return network::denominator(record, device, measurement),
         Some(Span::Unstated) => return Denominator::NotComparable("may be across nodes"),
         None if is_sum(measurement) => return Denominator::NotComparable("a sum over devices"),
         None => {}
     }
     match (measurement.family(), device.kind) {
-        ("transfer", DeviceKind::Cpu) => return Denominator::NotComparable("host copy"),
-        ("collective", DeviceKind::Cpu) if measurement.params.processes.is_some() => {
+        (Family::Transfer, DeviceKind::Cpu) => return Denominator::NotComparable("host copy"),
+        (Family::Collective, DeviceKind::Cpu) if measurement.case.collective().processes.is_some() => {
             return Denominator::NotComparable("inside a node");
         }
-        ("collective", DeviceKind::Cpu) => return Denominator::NotComparable("threads"),
-        ("transfer", DeviceKind::Software) if !is_staged(measurement) => {
+        (Family::Collective, DeviceKind::Cpu) => return Denominator::NotComparable("threads"),
+        (Family::Transfer, DeviceKind::Software) if !is_staged(measurement) => {
             return Denominator::NotComparable("host copy");
         }
         _ if is_staged(measurement) => return Denominator::NotComparable("staged through the host"),
-        ("storage", _) => return Denominator::NotComparable("depends on the site"),
-        ("memory", _) if is_cached => return Denominator::NotComparable("cache-sized"),
+        (Family::Storage, _) => return Denominator::NotComparable("depends on the site"),
+        (Family::Memory, _) if is_cached => return Denominator::NotComparable("cache-sized"),
         _ => {}
     }
     if let Some(training) = &record.training {
-        return match training.peak.filter(|_| measurement.id == FLOPS_PER_CHIP) {
+        return match training
+            .peak
+            .filter(|_| measurement.id() == BenchmarkId::Training(training::Kind::FlopsPerChip))
+        {
             Some(peak) => Denominator::Figure { key: format!("peak.{}", training.precision), value: peak.0 },
             None => Denominator::Unknown,
         };
@@ -49,22 +55,30 @@ pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -
     let figure =
         |key: &str| sheet.per_device(key).map(|value| Denominator::Figure { key: key.into(), value });
     let found = match measurement.family() {
-        "gemm" => peak_keys(measurement, device.kind).iter().find_map(|key| figure(key)),
-        "memory" => figure("memory_bandwidth"),
-        "intensity" => roof(record, sheet, measurement, is_cached),
-        "transfer" if measurement.variant() != "p2p" => figure("host_link"),
-        "transfer" | "collective" => match (path(record, &measurement.devices), measurement.family()) {
-            (Path::HostLink, "transfer") => figure("host_link"),
-            (Path::HostLink, _) => return Denominator::NotComparable("over PCIe"),
-            (Path::ChipLinks(share), _) => {
-                // A log may count ranks that it does not list. The TPU suite's may do neither.
-                let ranks =
-                    measurement.params.ranks.map_or(measurement.devices.len(), |ranks| ranks as usize);
-                // Each rank of a send-receive sends to one other.
-                link_between(sheet, if measurement.variant() == "send-receive" { 2 } else { ranks }, share)
+        Family::Gemm => peak_keys(measurement, device.kind).iter().find_map(|key| figure(key)),
+        Family::Intensity => roof(record, sheet, measurement, is_cached),
+        family if family == Family::Collective || measurement.id() == P2P => {
+            match (path(record, &measurement.devices), measurement.family()) {
+                (Path::HostLink, Family::Transfer) => figure("host_link"),
+                (Path::HostLink, _) => return Denominator::NotComparable("over PCIe"),
+                (Path::ChipLinks(share), _) => {
+                    // A log may count ranks that it does not list. The TPU suite's may do neither.
+                    let ranks =
+                        measurement.case.ranks().map_or(measurement.devices.len(), |ranks| ranks as usize);
+                    // Each rank of a send-receive sends to one other.
+                    link_between(
+                        sheet,
+                        if measurement.id() == BenchmarkId::Collective(Collective::SendReceive) {
+                            2
+                        } else {
+                            ranks
+                        },
+                        share,
+                    )
+                }
             }
-        },
-        _ => None,
+        }
+        _ => measurement.id().spec_key().and_then(|key| figure(&key)),
     };
     found.unwrap_or(Denominator::Unknown)
 }
@@ -72,14 +86,14 @@ pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -
 /// One figure for several devices that each worked alone.
 fn is_sum(measurement: &Measurement) -> bool {
     measurement.devices.len() > 1
-        && measurement.params.variant.is_some()
-        && measurement.id != "transfer/p2p"
-        && measurement.family() != "collective"
+        && measurement.case.conditions.variant.is_some()
+        && measurement.id() != P2P
+        && measurement.family() != Family::Collective
 }
 
 /// Portable code has no way from one device to another but through the host.
 fn is_staged(measurement: &Measurement) -> bool {
-    (measurement.id == "transfer/p2p" || measurement.family() == "collective")
+    (measurement.id() == P2P || measurement.family() == Family::Collective)
         && measurement.method.as_ref().is_some_and(|method| method.portable)
 }
 
@@ -103,7 +117,7 @@ fn link_between(sheet: &Spec, devices: usize, share: f64) -> Option<Denominator>
 
 /// The peaks of the units that a GEMM ran on, the most exact first.
 fn peak_keys(measurement: &Measurement, kind: DeviceKind) -> Vec<String> {
-    let precision = measurement.variant();
+    let precision = &measurement.id().variant()[..];
     let units = measurement.method.as_ref().and_then(|method| method.units);
     match (units, precision) {
         (Some(ExecutionUnit::Matrix), "fp64" | "fp32") => {
@@ -121,8 +135,8 @@ fn peak_keys(measurement: &Measurement, kind: DeviceKind) -> Vec<String> {
 
 /// The roofline at a point of the intensity sweep.
 fn roof(record: &Index, sheet: &Spec, point: &Measurement, is_cached: bool) -> Option<Denominator> {
-    let key = format!("peak.{}", point.variant());
-    let (peak, intensity) = (sheet.per_device(&key)?, point.params.intensity?);
+    let key = point.id().spec_key()?;
+    let (peak, intensity) = (sheet.per_device(&key)?, point.case.intensity()?);
     let stated = sheet.per_device("memory_bandwidth");
     // Memory is at least as fast as it was measured to be, which can prove that the peak binds.
     let bandwidth = stated.or_else(|| fastest_traffic(record, &point.devices))?;
@@ -136,8 +150,8 @@ fn roof(record: &Index, sheet: &Spec, point: &Measurement, is_cached: bool) -> O
 fn fastest_traffic(record: &Index, devices: &[String]) -> Option<f64> {
     let own = record.results_on(devices);
     stats::maximum(own.filter_map(|measurement| match measurement.family() {
-        "memory" if measurement.headline => measurement.rate(),
-        "intensity" => Some(measurement.rate()? / measurement.params.intensity?),
+        Family::Memory if measurement.headline => measurement.rate(),
+        Family::Intensity => Some(measurement.rate()? / measurement.case.intensity()?),
         _ => None,
     }))
 }

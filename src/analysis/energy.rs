@@ -3,6 +3,8 @@
 use super::noise::is_noisy;
 use crate::base::grouping::grouped;
 use crate::base::units::{FlopRate, Joules, Watts};
+use crate::domain::benchmark::BenchmarkId;
+use crate::domain::finding::Code;
 use crate::domain::record::energy::{
     Energy, EnergyCost, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep,
 };
@@ -24,7 +26,7 @@ pub fn judge(mut record: Record) -> Record {
         let devices = || sweep.devices.iter().filter_map(|id| record.device(id));
         findings.extend(devices().flat_map(|device| sweep_findings(&record, sweep, device)));
         let curves: Vec<Curve> = devices().filter_map(|device| Curve::of(&record, device)).collect();
-        let alike = grouped(&curves, |curve| (&curve.device.name, curve.benchmark, curve.original.limit));
+        let alike = grouped(&curves, |curve| (&curve.device.name, &curve.benchmark, curve.original.limit));
         sweep.recommendations = alike.iter().filter_map(|alike| advise(alike, sweep.overhead)).collect();
         sweep.pacing = pacing(&curves).filter(|_| curves.len() == sweep.devices.len());
     }
@@ -41,9 +43,9 @@ fn cost(energy: &Energy, result: &Measurement) -> Option<EnergyCost> {
     let device = result.devices.first()?;
     let idle = energy.idle.iter().find(|idle| idle.device == *device && idle.power < power);
     Some(EnergyCost {
-        benchmark: result.id.clone(),
+        benchmark: result.id().into(),
         device: device.clone(),
-        per: result.unit.trim_end_matches("/s").into(),
+        per: result.metric.to_string().trim_end_matches("/s").into(),
         joules: Joules(power.0 / rate),
         joules_above_idle: idle.map(|idle| Joules((power.0 - idle.power.0) / rate)),
     })
@@ -53,7 +55,7 @@ fn results_of<'a>(record: &'a Record, device: &'a Device) -> impl Iterator<Item 
     record.measurements.iter().filter(|result| result.devices == std::slice::from_ref(&device.id))
 }
 
-fn findings_about<const N: usize>(device: &Device, kinds: [(bool, &str, Severity, &str); N]) -> Vec<Finding> {
+fn findings_about<const N: usize>(device: &Device, kinds: [(bool, Code, Severity, &str); N]) -> Vec<Finding> {
     let ids = std::slice::from_ref(&device.id);
     let found = kinds.into_iter().filter(|kind| kind.0);
     found.map(|(_, code, severity, message)| Finding::new(code, severity, ids, message)).collect()
@@ -70,16 +72,16 @@ fn sensor_findings(record: &Record, energy: &Energy, device: &Device) -> Vec<Fin
     let packages = "Power is that of all CPU packages, with whatever else runs on them and without DRAM.";
     let board = "Power is that of the whole board, with its other MIG instances.";
     let kinds = [
-        (has_gaps, "no-power-sensor", Severity::Incomplete, gaps),
-        (device.kind == DeviceKind::Cpu, "shared-sensor", Severity::Info, packages),
-        (device.is_mig_instance(), "shared-sensor", Severity::Warn, board),
+        (has_gaps, Code::NoPowerSensor, Severity::Incomplete, gaps),
+        (device.kind == DeviceKind::Cpu, Code::SharedSensor, Severity::Info, packages),
+        (device.is_mig_instance(), Code::SharedSensor, Severity::Warn, board),
     ];
     findings_about(device, kinds)
 }
 
 fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<Finding> {
-    let swept = || results_of(record, device).filter(|result| result.params.power_limit.is_some());
-    let was_tried = |limit: Watts| swept().any(|result| result.params.power_limit == Some(limit));
+    let swept = || results_of(record, device).filter(|result| result.case.conditions.power_limit.is_some());
+    let was_tried = |limit: Watts| swept().any(|result| result.case.conditions.power_limit == Some(limit));
     let is_whole = sweep.limits.iter().copied().chain(device.original_limit()).all(was_tried);
     let rated = || swept().filter(|result| result.rate().is_some());
     let index = Index::of(record);
@@ -87,15 +89,20 @@ fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<F
                    The chassis or another program sets it too.";
     let noisy = "Some points of the sweep were noisy, and so is what follows from them.";
     let kinds = [
-        (!is_whole, "sweep-unfinished", Severity::Incomplete, "The sweep did not reach every power limit."),
+        (
+            !is_whole,
+            Code::SweepUnfinished,
+            Severity::Incomplete,
+            "The sweep did not reach every power limit.",
+        ),
         (
             !sweep.restored,
-            "limit-not-restored",
+            Code::LimitNotRestored,
             Severity::Incomplete,
             "A power limit may still be the sweep's.",
         ),
-        (!rated().all(held_its_limit), "limit-not-held", Severity::Incomplete, slipped),
-        (rated().any(|result| is_noisy(&index, result)), "noisy", Severity::Warn, noisy),
+        (!rated().all(held_its_limit), Code::LimitNotHeld, Severity::Incomplete, slipped),
+        (rated().any(|result| is_noisy(&index, result)), Code::Noisy, Severity::Warn, noisy),
     ];
     findings_about(device, kinds)
 }
@@ -103,14 +110,14 @@ fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<F
 fn held_its_limit(result: &Measurement) -> bool {
     let enforced = result.telemetry.as_ref().and_then(|telemetry| telemetry.power_limit);
     enforced
-        .zip(result.params.power_limit)
+        .zip(result.case.conditions.power_limit)
         .is_some_and(|(enforced, asked)| (enforced / asked - 1.0).abs() < 0.01)
 }
 
 /// One device's sound points of a sweep, from the highest limit to the lowest.
 pub struct Curve<'a> {
     pub device: &'a Device,
-    pub benchmark: &'a str,
+    pub benchmark: BenchmarkId,
     pub points: Vec<LimitPoint>,
     original: LimitPoint,
 }
@@ -120,13 +127,13 @@ impl<'a> Curve<'a> {
     pub fn of(record: &'a Record, device: &'a Device) -> Option<Self> {
         let sound: Vec<_> = results_of(record, device).filter(|result| held_its_limit(result)).collect();
         let point = |result: &&Measurement| {
-            let (limit, rate) = (result.params.power_limit?, FlopRate(result.rate()?));
+            let (limit, rate) = (result.case.conditions.power_limit?, FlopRate(result.rate()?));
             Some(LimitPoint { limit, rate, power: power_of(result)? })
         };
         let mut points: Vec<LimitPoint> = sound.iter().filter_map(point).collect();
         points.sort_by(|left, right| right.limit.0.total_cmp(&left.limit.0));
         let original = *points.iter().find(|point| Some(point.limit) == device.original_limit())?;
-        Some(Self { device, benchmark: &sound.first()?.id, points, original })
+        Some(Self { device, benchmark: sound.first()?.id(), points, original })
     }
 
     fn limits(&self) -> Vec<Watts> {
@@ -167,7 +174,7 @@ fn advise(alike: &[&Curve], overhead: Option<Watts>) -> Option<LimitAdvice> {
     let overhead = overhead.unwrap_or(default_limit.unwrap_or(original.limit) * USUAL_OVERHEAD);
     Some(LimitAdvice {
         devices: curves.iter().map(|curve| curve.device.id.clone()).collect(),
-        benchmark: fullest.benchmark.into(),
+        benchmark: fullest.benchmark.to_string(),
         original,
         most_efficient: best_for_site(&points, Watts(0.0))?,
         keeps_speed: lowest_keeping(&points, original, original.rate * KEPT_SPEED).0,

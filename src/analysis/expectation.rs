@@ -1,5 +1,6 @@
 //! Whether a machine has the devices that were paid for.
 
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, Finding, Severity, attributed};
 use crate::domain::spec::{self, Spec};
 
@@ -24,9 +25,9 @@ impl Expectation {
         let mut findings = Vec::new();
         if found < wanted {
             let summary = format!("it has {found} usable of the {wanted} x {name} that were expected");
-            findings.push(Finding::new("expectation", Severity::Fail, &[], counted).summed_up(summary));
+            findings.push(Finding::new(Code::Expectation, Severity::Fail, &[], counted).summed_up(summary));
         } else if found > wanted && self.count.is_some() {
-            findings.push(Finding::new("expectation", Severity::Info, &[], counted));
+            findings.push(Finding::new(Code::Expectation, Severity::Info, &[], counted));
         }
         for device in accelerators {
             let mut differences = spec::differences(&self.sheet, &device.identity());
@@ -35,10 +36,11 @@ impl Expectation {
             if let Some(first) = differences.first() {
                 let message = format!("Expected {name}, but {}.", differences.join("; "));
                 let summary = format!("is not the {name} that was expected: {first}");
-                findings.push(Finding::new("expectation", Severity::Fail, ids, message).summed_up(summary));
+                findings
+                    .push(Finding::new(Code::Expectation, Severity::Fail, ids, message).summed_up(summary));
             } else if self.sheet.power.is_some() && device.original_limit().is_none() {
                 let message = format!("Expected {name} at full power, but its power limit cannot be read.");
-                let finding = Finding::new("expectation-unchecked", Severity::Incomplete, ids, message);
+                let finding = Finding::new(Code::ExpectationUnchecked, Severity::Incomplete, ids, message);
                 findings
                     .push(finding.summed_up("does not tell its power limit, so --expect could not check it"));
             }

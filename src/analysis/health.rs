@@ -4,6 +4,8 @@ use super::causes::{THERMAL_TARGET, card_link, describe_link, fault, is_at_therm
 use super::cluster::{domains, ports};
 use super::links::{Shortfall, shortfall};
 use crate::base::grouping::grouped;
+use crate::domain::benchmark::Family;
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, Finding, Index, Measurement, PcieLink, Severity, Telemetry, attributed};
 
 /// A slowdown also shows for a moment while a clock changes, so a fault has to last.
@@ -18,7 +20,7 @@ pub fn findings(record: &Index) -> Vec<Finding> {
     [dead_links(record), own, ports::findings(record), domains::findings(record)].concat()
 }
 
-fn finding(code: &str, severity: Severity, device: &Device, message: String) -> Finding {
+fn finding(code: Code, severity: Severity, device: &Device, message: String) -> Finding {
     Finding::new(code, severity, std::slice::from_ref(&device.id), message)
 }
 
@@ -50,15 +52,15 @@ fn throttling(record: &Index, device: &Device) -> Option<Finding> {
     } else {
         String::new()
     };
-    let message = format!("Throttled by {what} for {:.0}% of {}{others}.", 100.0 * share, worst.id);
-    Some(finding("throttling", severity, device, message).summed_up(format!("is throttled by {what}")))
+    let message = format!("Throttled by {what} for {:.0}% of {}{others}.", 100.0 * share, worst.id());
+    Some(finding(Code::Throttling, severity, device, message).summed_up(format!("is throttled by {what}")))
 }
 
 fn power_limit(device: &Device) -> Option<Finding> {
     let (limit, default) = device.state.as_ref()?.lowered_power_limit()?;
     Some(
         finding(
-            "power-limit",
+            Code::PowerLimit,
             Severity::Warn,
             device,
             format!("The power limit is {limit}, below the default of {default}."),
@@ -69,7 +71,8 @@ fn power_limit(device: &Device) -> Option<Finding> {
 
 /// Read during transfers only, since an idle link slows down.
 fn narrow_link(record: &Index, device: &Device) -> Option<Finding> {
-    let transfers = watched(record, device).filter(|(measurement, _)| measurement.family() == "transfer");
+    let transfers =
+        watched(record, device).filter(|(measurement, _)| measurement.family() == Family::Transfer);
     let trained = transfers
         .filter_map(|(_, telemetry)| telemetry.pcie)
         .max_by_key(|link| (link.generation, link.width))?;
@@ -78,7 +81,7 @@ fn narrow_link(record: &Index, device: &Device) -> Option<Finding> {
     let full = PcieLink { generation: slot.generation.min(card.generation), ..card };
     let message = format!("The PCIe {} under load.", describe_link(trained, full));
     (trained.share_of(full) < 1.0).then(|| {
-        finding("pcie-link", Severity::Warn, device, message)
+        finding(Code::PcieLink, Severity::Warn, device, message)
             .summed_up(format!("has its PCIe {}", describe_link(trained, full)))
     })
 }
@@ -100,7 +103,7 @@ fn dead_links(record: &Index) -> Vec<Finding> {
         ];
         let severity = if known_cause.is_some() { Severity::Warn } else { Severity::Fail };
         Finding::new(
-            "links-down",
+            Code::LinksDown,
             severity,
             &ids,
             sentences.into_iter().flatten().collect::<Vec<_>>().join(" "),
@@ -116,5 +119,5 @@ fn unread_links(device: &Device) -> Option<Finding> {
         sheet.chip_link_count.is_some() && !sheet.chip_link_needs_bridge && !device.is_mig_instance();
     let message = "The state of the NVLinks cannot be read here, so only their speed is checked.";
     (has_links && state.neighbours > Some(0) && state.chip_links.is_none())
-        .then(|| finding("links-unread", Severity::Info, device, message.into()))
+        .then(|| finding(Code::LinksUnread, Severity::Info, device, message.into()))
 }

@@ -6,10 +6,11 @@ use super::denominator::{Denominator, denominator};
 use super::speed::{Assessment, assess};
 use super::{cluster, health, minimums, noise, settings, shortfalls, siblings};
 use crate::base::grouping::distinct;
-use crate::domain::record::cluster::WRONG_SOURCE;
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::Span;
+use crate::domain::finding::Code;
 use crate::domain::record::{
-    Device, DeviceKind, Finding, Index, Measurement, MeasurementVerdict, Record, Severity, Span, Status,
-    attributed,
+    Device, DeviceKind, Finding, Index, Measurement, MeasurementVerdict, Record, Severity, Status, attributed,
 };
 
 /// Judges a record of raw results, keeping the findings that it already has.
@@ -38,7 +39,7 @@ pub fn judge(mut record: Record) -> Record {
     {
         let severity = if record.measurements.is_empty() { Severity::Incomplete } else { Severity::Warn };
         findings.push(Finding::new(
-            "nothing-measured",
+            Code::NothingMeasured,
             severity,
             &[],
             "Nothing that was asked for can run here.",
@@ -61,13 +62,14 @@ fn rate(record: &Index, raw: &Measurement) -> Measurement {
         Denominator::Unknown => {}
         Denominator::NotComparable(why) => measurement.note = Some(why.into()),
         Denominator::Figure { key, value: spec } => {
+            let ratio = raw.metric.score(value, spec);
             (measurement.spec, measurement.spec_key, measurement.ratio) =
-                (Some(spec), Some(key), Some(value / spec));
-            let sheet = device.sheet.as_ref().filter(|_| raw.params.span != Some(Span::Nodes));
-            measurement.floor = sheet.and_then(|sheet| sheet.floor(&raw.id, raw.params.ranks));
-            let Assessment { verdict, note } = assess(record, device, &measurement, value / spec);
+                (Some(spec), Some(key), Some(ratio));
+            let sheet = device.sheet.as_ref().filter(|_| raw.case.conditions.span != Some(Span::Nodes));
+            measurement.floor = sheet.and_then(|sheet| sheet.floor(&raw.id(), raw.case.ranks()));
+            let Assessment { verdict, note } = assess(record, device, &measurement, ratio);
             let harmful =
-                verdict.severity().filter(|_| value < spec).and_then(|_| settings::harmful_to(record, raw));
+                verdict.severity().filter(|_| ratio < 1.0).and_then(|_| settings::harmful_to(record, raw));
             let is_in_doubt =
                 verdict == MeasurementVerdict::Fail && (harmful.is_some() || noise::is_noisy(record, raw));
             measurement.verdict = Some(if is_in_doubt { MeasurementVerdict::Incomplete } else { verdict });
@@ -92,42 +94,47 @@ fn unfinished(record: &Index) -> Vec<Finding> {
     let mut by_reason: BTreeMap<_, Vec<&Measurement>> = BTreeMap::new();
     for measurement in &record.measurements {
         let kind = match measurement.status {
-            Status::Ok if measurement.rate().is_none() => (Severity::Incomplete, "error", "has no rate"),
+            Status::Ok if measurement.rate().is_none() => (Severity::Incomplete, Code::Error, "has no rate"),
             Status::Ok | Status::Unsupported => continue,
-            Status::WrongResult => (Severity::Fail, "wrong-result", "gave a wrong result"),
-            Status::Skipped => (Severity::Incomplete, "skipped", "did not run"),
-            Status::Error => (Severity::Incomplete, "error", "ended in an error"),
-            Status::Timeout => (Severity::Incomplete, "timeout", "hung"),
+            Status::WrongResult => (Severity::Fail, Code::WrongResult, "gave a wrong result"),
+            Status::Skipped => (Severity::Incomplete, Code::Skipped, "did not run"),
+            Status::Error => (Severity::Incomplete, Code::Error, "ended in an error"),
+            Status::Timeout => (Severity::Incomplete, Code::Timeout, "hung"),
         };
         // Merging these would hide which of the devices exchanged wrong data.
         let suspects = (measurement.status == Status::WrongResult).then_some(&measurement.devices);
         by_reason
-            .entry((kind, measurement.reason.as_deref().unwrap_or("no reason given"), suspects))
+            .entry((
+                kind,
+                measurement.reason.as_deref().unwrap_or("no reason given"),
+                suspects,
+                measurement.cause,
+            ))
             .or_default()
             .push(measurement);
     }
-    let findings = by_reason.into_iter().map(|(((severity, code, what), reason, _), measurements)| {
-        let ids = distinct(measurements.iter().map(|measurement| measurement.id.clone()));
+    let findings = by_reason.into_iter().map(|(((severity, code, what), reason, _, cause), measurements)| {
+        let ids = distinct(measurements.iter().map(|measurement| measurement.id().to_string()));
         let devices = distinct(measurements.iter().flat_map(|measurement| measurement.devices.clone()));
         let subject =
             if ids.len() > MOST_NAMED { format!("{} benchmarks", ids.len()) } else { ids.join(", ") };
         let message = format!("{subject} {what} on {}: {reason}.", record.full_names(&devices));
-        let is_a_job_s = code == "wrong-result" && measurements[0].params.processes.is_some();
+        let is_a_job_s = code == Code::WrongResult && measurements[0].case.collective().processes.is_some();
         let blamed = if is_a_job_s { narrowed(record, &devices) } else { None };
         let summary = match measurements.iter().any(|measurement| measurement.devices.len() > 1) {
             // A skip is seldom the device's doing, and the source of wrong data has a finding of its own.
-            _ if code == "skipped" || devices.is_empty() || blamed.is_some() => None,
+            _ if code == Code::Skipped || devices.is_empty() || blamed.is_some() => None,
             true => Some(format!("took part in {subject}, which {what}")),
             false => Some(format!("{what} in {subject}")),
         };
-        Finding { summary, ..Finding::new(code, severity, &blamed.unwrap_or(devices), message) }
+        Finding { summary, cause, ..Finding::new(code, severity, &blamed.unwrap_or(devices), message) }
     });
     findings.collect()
 }
 
 /// Those of a group that its wrong data was traced to.
 fn narrowed(record: &Record, group: &[String]) -> Option<Vec<String>> {
-    let traced = record.findings.iter().filter(|finding| finding.code == WRONG_SOURCE);
+    let traced = record.findings.iter().filter(|finding| finding.code == Code::WrongSource);
     let sources =
         distinct(traced.flat_map(|finding| &finding.devices).filter(|id| group.contains(id)).cloned());
     Some(sources).filter(|sources| !sources.is_empty())
@@ -144,9 +151,12 @@ fn unjudged(record: &Index, device: &Device) -> Option<Finding> {
         measurement.ratio.is_some() && measurement.verdict > Some(MeasurementVerdict::Unjudged)
     });
     let lacks_spec = |measurement: &&Measurement| {
-        measurement.rate().is_some() && measurement.spec.is_none() && measurement.note.is_none()
+        measurement.rate().is_some()
+            && measurement.id().spec_key().is_some()
+            && measurement.spec.is_none()
+            && measurement.note.is_none()
     };
-    let mut lacking: Vec<&str> = own()
+    let mut lacking: Vec<Family> = own()
         .filter(|measurement| measurement.headline)
         .filter(lacks_spec)
         .map(Measurement::family)
@@ -161,19 +171,19 @@ fn unjudged(record: &Index, device: &Device) -> Option<Finding> {
             return None;
         }
         _ if device.kind == DeviceKind::Software => return None,
-        [] => ("unjudged", "No result could be judged.".to_owned()),
-        ["memory"] if device.kind == DeviceKind::Cpu => (
-            "no-spec",
+        [] => (Code::Unjudged, "No result could be judged.".to_owned()),
+        [Family::Memory] if device.kind == DeviceKind::Cpu => (
+            Code::NoSpec,
             "The machine does not state its memory bandwidth. For a ratio, put a name and a \
              memory_bandwidth into a TOML file and pass it with --spec."
                 .to_owned(),
         ),
         _ => (
-            "no-spec",
+            Code::NoSpec,
             format!(
                 "{} has no spec for some results of {}. Give --spec a catalog id or a TOML file.",
                 device.name,
-                lacking.join(", ")
+                Vec::from_iter(lacking.iter().map(Family::to_string)).join(", ")
             ),
         ),
     };

@@ -4,7 +4,8 @@ use super::noise::could_reach_if_quiet;
 use super::settings::harmful_to;
 use super::siblings::suspects;
 use crate::base::grouping::{distinct, grouped};
-use crate::base::units::{apart, scaled};
+use crate::base::units::apart;
+use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Index, Measurement, Minimum, Record, Severity, Status};
 
 /// Marks the results that miss their floor, and gives the findings.
@@ -15,7 +16,7 @@ pub fn judge_minimums(record: &mut Record) -> Vec<Finding> {
         let held = held_to(record, minimum);
         findings.extend(unmeasured(&indexed, minimum, &held));
         let short = held.into_iter().filter_map(|(place, result)| {
-            let rate = result.rate().filter(|rate| *rate < minimum.rate)?;
+            let rate = result.rate().filter(|rate| result.metric.score(*rate, minimum.rate) < 1.0)?;
             let is_in_doubt = could_reach_if_quiet(&indexed, result, minimum.rate)
                 || harmful_to(&indexed, result).is_some();
             Some(Miss {
@@ -43,8 +44,8 @@ struct Miss {
 /// The headlines, with their places. A collective's floor is for its largest group: in a job, all ranks.
 fn held_to<'a>(record: &'a Record, minimum: &Minimum) -> Vec<(usize, &'a Measurement)> {
     let all = record.measurements.iter().enumerate();
-    let mut held: Vec<_> = all.filter(|(_, result)| result.headline && result.id == minimum.id).collect();
-    let size = |result: &Measurement| (result.params.processes, result.params.ranks);
+    let mut held: Vec<_> = all.filter(|(_, result)| result.headline && result.id() == minimum.id).collect();
+    let size = |result: &Measurement| (result.case.collective().processes, result.case.ranks());
     let largest = held.iter().map(|(_, result)| size(result)).max();
     held.retain(|(_, result)| Some(size(result)) == largest);
     held
@@ -61,17 +62,18 @@ fn unmeasured(record: &Index, minimum: &Minimum, held: &[(usize, &Measurement)])
     let place =
         if devices.is_empty() { String::new() } else { format!(" on {}", record.full_names(&devices)) };
     let why = lacking.iter().find_map(|result| result.reason.as_deref()).unwrap_or("it did not run");
-    let (id, floor) = (&minimum.id, scaled(minimum.rate, &minimum.unit));
+    let (id, floor) = (&minimum.id, minimum.metric.show(minimum.rate));
     let message = format!("{id} has no result{place} to hold to the minimum of {floor}: {why}.");
-    let finding = Finding::new("minimum-unchecked", Severity::Incomplete, &devices, message);
+    let finding = Finding::new(Code::MinimumUnchecked, Severity::Incomplete, &devices, message);
     let subject = if devices.is_empty() { "the run " } else { "" };
     Some(finding.summed_up(format!("{subject}has no result of {id} to hold to its minimum")))
 }
 
 fn missed(record: &Index, minimum: &Minimum, misses: &[Miss]) -> Option<Finding> {
     let devices_of = |miss: &Miss| &record.measurements[miss.place].devices;
-    let worst = misses.iter().min_by(|left, right| left.rate.total_cmp(&right.rate))?;
-    let [rate, floor] = apart(worst.rate, minimum.rate, &minimum.unit);
+    let worst =
+        misses.iter().min_by(|left, right| minimum.metric.score(left.rate, right.rate).total_cmp(&1.0))?;
+    let [rate, floor] = apart(worst.rate, minimum.rate, &minimum.metric.to_string());
     let (id, names) = (&minimum.id, record.full_names(devices_of(worst)));
     let mut message = format!("{id} on {names} reaches {rate}, under the minimum of {floor}.");
     if misses.len() > 1 {
@@ -83,6 +85,6 @@ fn missed(record: &Index, minimum: &Minimum, misses: &[Miss]) -> Option<Finding>
         message += &format!(" {cause} may be the cause: measure again without it.");
     }
     let devices = suspects(&misses.iter().map(|miss| &devices_of(miss)[..]).collect::<Vec<_>>());
-    let finding = Finding::new("below-minimum", worst.severity, &devices, message);
+    let finding = Finding::new(Code::BelowMinimum, worst.severity, &devices, message);
     Some(finding.summed_up(format!("reaches {rate} in {id}, under the minimum of {floor}")))
 }

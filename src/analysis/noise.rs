@@ -1,6 +1,7 @@
 //! Whether the machine was quiet enough for a result to be held against the hardware.
 
 use crate::base::grouping::distinct;
+use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Index, Measurement, Severity};
 
 const MOST_NOISE: f64 = 0.10;
@@ -18,7 +19,7 @@ fn is_on_busy_device(record: &Index, measurement: &Measurement) -> bool {
 pub fn could_reach_if_quiet(record: &Index, measurement: &Measurement, rate: f64) -> bool {
     let contention = measurement.telemetry.as_ref().and_then(|telemetry| telemetry.contention);
     let best = measurement.best.or(measurement.value).unwrap_or_default();
-    let is_within_reach = best >= rate * (1.0 - contention.unwrap_or_default());
+    let is_within_reach = measurement.metric.score(best, rate) >= (1.0 - contention.unwrap_or_default());
     is_on_busy_device(record, measurement) || (disturbance(measurement).is_some() && is_within_reach)
 }
 
@@ -42,12 +43,15 @@ pub fn finding(measurements: &[Measurement]) -> Option<Finding> {
     noisy.sort_by_key(|(measurement, _)| measurement.ratio.is_none());
     let severity = if noisy.first()?.0.ratio.is_some() { Severity::Warn } else { Severity::Info };
     let devices = distinct(noisy.iter().flat_map(|(measurement, _)| measurement.devices.clone()));
-    let mut named: Vec<String> =
-        noisy.iter().take(MOST_NAMED).map(|(measurement, how)| format!("{} {how}", measurement.id)).collect();
+    let mut named: Vec<String> = noisy
+        .iter()
+        .take(MOST_NAMED)
+        .map(|(measurement, how)| format!("{} {how}", measurement.id()))
+        .collect();
     named.extend((noisy.len() > MOST_NAMED).then(|| format!("and {} more", noisy.len() - MOST_NAMED)));
     let message = format!(
         "Too noisy to judge: {}. Stop other work on the machine, or measure for longer.",
         named.join(", ")
     );
-    Some(Finding::new("noisy", severity, &devices, message))
+    Some(Finding::new(Code::Noisy, severity, &devices, message))
 }

@@ -3,18 +3,20 @@
 use std::collections::HashSet;
 
 use crate::base::grouping::distinct;
-use crate::domain::record::{Host, Index, Measurement, Span};
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::Span;
+use crate::domain::record::{Host, Index, Measurement};
 
 /// Those in force on the result's hosts, as in `NCCL_P2P_DISABLE=1`.
 pub fn harmful_to(record: &Index, measurement: &Measurement) -> Option<String> {
-    if measurement.family() != "collective" {
+    if measurement.family() != Family::Collective {
         return None;
     }
     let devices = measurement.devices.iter().filter_map(|id| record.device(id));
     let on_nccl = devices.filter(|device| device.backend.as_deref() == Some("cuda"));
     let names: HashSet<&str> = on_nccl.filter_map(|device| device.host.as_deref()).collect();
     let hosts = record.hosts.iter().filter(|host| names.contains(host.name.as_str()));
-    let is_across_nodes = measurement.params.span == Some(Span::Nodes);
+    let is_across_nodes = measurement.case.conditions.span == Some(Span::Nodes);
     let settings = hosts.flat_map(|host| &host.environment).filter(|(_, value)| *value != Host::NOT_RECORDED);
     let harmful = settings.filter(|(name, value)| is_harmful(name, &value.to_lowercase(), is_across_nodes));
     let named = distinct(harmful.map(|(name, value)| format!("{name}={value}")));

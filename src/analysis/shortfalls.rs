@@ -7,7 +7,9 @@ use super::links::links_down;
 use super::settings::harmful_to;
 use super::siblings::suspects;
 use crate::base::grouping::{distinct, first_of, grouped};
-use crate::base::units::{counted, scaled, whole_percent};
+use crate::base::units::{counted, whole_percent};
+use crate::domain::benchmark::transfer::P2P;
+use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Index, Measurement, Severity};
 
 /// The results of one benchmark that are off in the same way.
@@ -25,9 +27,9 @@ pub fn findings(record: &Index) -> Vec<Finding> {
         .measurements
         .iter()
         .filter_map(|result| Some((result, result.ratio?, result.verdict?.severity()?)));
-    let alike = grouped(off, |(result, ratio, severity)| (&result.id, *ratio > 1.0, *severity));
+    let alike = grouped(off, |(result, ratio, severity)| (result.id(), *ratio > 1.0, *severity));
     let slow_peers: Vec<&[String]> = (alike.iter().flatten())
-        .filter(|(result, ratio, _)| result.id == "transfer/p2p" && *ratio < 1.0)
+        .filter(|(result, ratio, _)| result.id() == P2P && *ratio < 1.0)
         .map(|(result, ..)| &result.devices[..])
         .collect();
     let slow_peers: HashSet<String> = suspects(&slow_peers).into_iter().collect();
@@ -61,7 +63,7 @@ fn to_blame(record: &Index, result: &Measurement, slow_peers: &HashSet<String>) 
 fn finding(record: &Index, off: &Off, others: &[Off]) -> Finding {
     const MOST_NAMED: usize = 3;
     let Off { worst, ratio, severity, count, blamed } = off;
-    let (id, rate) = (&worst.id, scaled(worst.value.unwrap_or_default(), &worst.unit));
+    let (id, rate) = (worst.id(), worst.metric.show(worst.value.unwrap_or_default()));
     let mut message = format!(
         "{id} on {} is at {rate}, {} of spec, {}.",
         place(record, worst),
@@ -73,7 +75,7 @@ fn finding(record: &Index, off: &Off, others: &[Off]) -> Finding {
         [] => format!("{} more", count - 1),
         ids => format!("{} more on {}", count - 1, first_of(ids, 8)),
     });
-    let tests = match &others.iter().map(|other| &other.worst.id).collect::<Vec<_>>()[..] {
+    let tests = match &others.iter().map(|other| other.worst.id().to_string()).collect::<Vec<_>>()[..] {
         [] => None,
         ids if ids.len() <= MOST_NAMED => Some(first_of(ids, MOST_NAMED)),
         ids => Some(counted(ids.len(), "other test")),
@@ -82,10 +84,10 @@ fn finding(record: &Index, off: &Off, others: &[Off]) -> Finding {
     message.extend(likewise.map(|likewise| format!(" Likewise {likewise}.")));
     let figure = format!("{rate} in {id}, {} of spec", whole_percent(*ratio));
     if *ratio > 1.0 {
-        let finding = Finding::new("above-spec", *severity, blamed, message);
+        let finding = Finding::new(Code::AboveSpec, *severity, blamed, message);
         return finding.summed_up(format!("reaches {figure}, for no known reason"));
     }
-    let finding = Finding::new("below-spec", *severity, blamed, message);
+    let finding = Finding::new(Code::BelowSpec, *severity, blamed, message);
     if record.training.is_some() {
         return finding.summed_up(format!("reaches an MFU of only {}", whole_percent(*ratio)));
     }

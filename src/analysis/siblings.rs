@@ -8,17 +8,20 @@ use super::settings::harmful_to;
 use super::speed::{FAILING_SHARE, without_standard};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
-use crate::base::units::{scaled, whole_percent};
+use crate::base::units::whole_percent;
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::transfer::P2P;
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Index, Measurement, Record, Severity};
 
 /// Marks the headlines that lag, and gives a finding for each straggler.
 pub fn judge_siblings(record: &mut Record) -> Vec<Finding> {
     let indexed = Index::of(record);
-    let mut shares = shares_of_siblings(&indexed, |measurement, _| measurement.rate());
+    let mut shares = shares_of_siblings(&indexed, |measurement, _| measurement.speed());
     shares.retain(|(_, share)| *share < FAILING_SHARE);
     // The same, had no device a limit by design.
     let unhindered = |measurement: &Measurement, device: &Device| {
-        Some(measurement.rate()? / left_by(&by_design(&indexed, device, measurement)))
+        Some(measurement.speed()? / left_by(&by_design(&indexed, device, measurement)))
     };
     let fair: HashMap<usize, f64> = if shares.is_empty() {
         HashMap::new()
@@ -93,7 +96,7 @@ fn finding(record: &Index, culprits: &[String], lags: &[&Lag]) -> Finding {
     let result = |lag: &Lag| &record.measurements[lag.index];
     let mut lags = lags.to_vec();
     lags.sort_by(|left, right| left.share.total_cmp(&right.share));
-    let tests: Vec<&Lag> = grouped(lags, |lag| &result(lag).id).into_iter().map(|own| own[0]).collect();
+    let tests: Vec<&Lag> = grouped(lags, |lag| result(lag).id()).into_iter().map(|own| own[0]).collect();
     let (worst, count) = (tests[0], tests.len());
     let span = |of: fn(f64) -> f64| {
         let mut ends = [worst, tests[count - 1]].map(|lag| of(lag.share));
@@ -103,13 +106,12 @@ fn finding(record: &Index, culprits: &[String], lags: &[&Lag]) -> Finding {
     let reach = if count > MOST_NAMED {
         format!("{} in {count} tests", span(|share| share))
     } else {
-        let each = tests.iter().map(|lag| format!("{} in {}", whole_percent(lag.share), result(lag).id));
+        let each = tests.iter().map(|lag| format!("{} in {}", whole_percent(lag.share), result(lag).id()));
         each.collect::<Vec<_>>().join(", ")
     };
     let mut message =
         format!("{} lags: of its siblings' median it reaches {reach}.", record.full_names(culprits));
-    let (id, rate) =
-        (&result(worst).id, scaled(result(worst).value.unwrap_or_default(), &result(worst).unit));
+    let (id, rate) = (result(worst).id(), result(worst).metric.show(result(worst).value.unwrap_or_default()));
     let place =
         if count > 1 { format!("{count} tests, with {rate} in {id}") } else { format!("{id}, at {rate}") };
     let mut summary = format!("is {} slower than its siblings in {place}", span(|share| 1.0 - share));
@@ -117,7 +119,7 @@ fn finding(record: &Index, culprits: &[String], lags: &[&Lag]) -> Finding {
         message += &format!(" It {}.", known_cause.summary());
         summary = format!("{}, and {summary}", known_cause.summary());
     }
-    Finding::new("straggler", worst.severity, culprits, message).summed_up(summary)
+    Finding::new(Code::Straggler, worst.severity, culprits, message).summed_up(summary)
 }
 
 /// Each headline's rate over the median of its siblings', with its place among the measurements.
@@ -138,8 +140,8 @@ fn shares_of_siblings(
             .map(|id| device(id).map(|device| (&device.name, &device.backend, cores(device))))
             .collect();
         // After a search, each device is quoted on its own fastest shape.
-        let params = (measurement.family() != "gemm").then(|| format!("{:?}", measurement.params));
-        let kind = (&measurement.id, measurement.spec.map(f64::to_bits), params, models);
+        let params = (measurement.family() != Family::Gemm).then(|| format!("{:?}", measurement.case));
+        let kind = (measurement.id(), measurement.spec.map(f64::to_bits), params, models);
         let rate = measurement.devices.first().and_then(device).and_then(|device| rate(measurement, device));
         kinds.entry(kind).or_default().extend(rate.map(|rate| (index, measurement, rate)));
     }
@@ -153,7 +155,7 @@ fn shares_of_siblings(
         shares.extend(alike.iter().filter_map(|&(index, measurement, rate)| {
             // Software adapters compete for the same cores.
             device(measurement.devices.first()?).filter(|device| device.kind != DeviceKind::Software)?;
-            let is_routed_by_host = measurement.id == "transfer/p2p" && measurement.spec_key.is_none();
+            let is_routed_by_host = measurement.id() == P2P && measurement.spec_key.is_none();
             (!is_routed_by_host && without_standard(measurement).is_none()).then_some(())?;
             Some((index, rate / of_all.or_else(|| median_without(&measurement.devices))?))
         }));

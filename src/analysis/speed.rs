@@ -3,8 +3,14 @@
 use super::allowances::{allowances, left_by};
 use super::causes::{causes, explain_shortfall};
 use super::cluster::network;
-use crate::base::units::{Bytes, Seconds};
-use crate::domain::record::{Device, DeviceKind, HostMemory, Index, Measurement, MeasurementVerdict, Span};
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::Span;
+use crate::domain::benchmark::transfer::HostMemory;
+use crate::domain::benchmark::{
+    BenchmarkId,
+    transfer::{self, P2P},
+};
+use crate::domain::record::{Device, DeviceKind, Index, Measurement, MeasurementVerdict};
 
 /// Where there is no band, less than this share of the spec is a warning.
 pub const FLOOR_WITHOUT_BAND: f64 = 0.5;
@@ -21,11 +27,11 @@ pub struct Assessment {
 }
 
 pub fn assess(record: &Index, device: &Device, measurement: &Measurement, ratio: f64) -> Assessment {
-    if measurement.params.span == Some(Span::Nodes) {
+    if measurement.case.conditions.span == Some(Span::Nodes) {
         return network::assess(record, measurement, ratio);
     }
     let assessment = |verdict, note: String| Assessment { verdict, note: Some(note) };
-    let band = device.sheet.as_ref().and_then(|sheet| sheet.bands.get(&measurement.id));
+    let band = device.sheet.as_ref().and_then(|sheet| sheet.bands.get(&measurement.id()));
     let causes = causes(record, device, measurement);
     let boost = causes.iter().find(|cause| cause.factor > 1.0 && ratio / cause.factor <= HIGHEST_PLAUSIBLE);
     let stated_reason = band
@@ -40,7 +46,7 @@ pub fn assess(record: &Index, device: &Device, measurement: &Measurement, ratio:
     if let Some(why) = without_standard(measurement) {
         return assessment(MeasurementVerdict::Unjudged, why.into());
     }
-    if measurement.family() == "training" && measurement.floor.is_none() {
+    if measurement.family() == Family::Training && measurement.floor.is_none() {
         return match ratio {
             ..LEAST_MFU => assessment(
                 MeasurementVerdict::Warn,
@@ -87,16 +93,18 @@ pub fn assess(record: &Index, device: &Device, measurement: &Measurement, ratio:
 
 /// Why a result shows something about a node that sound ones differ widely in.
 pub fn without_standard(measurement: &Measurement) -> Option<&'static str> {
-    let params = &measurement.params;
-    match measurement.id.as_str() {
-        "transfer/bidirectional" => Some("two-way traffic is not held to one-way figures"),
-        "transfer/p2p" if measurement.spec_key.as_deref() == Some("host_link") => {
+    let params = &measurement.case.conditions;
+    match measurement.id() {
+        BenchmarkId::Transfer(transfer::Kind::Bidirectional) => {
+            Some("two-way traffic is not held to one-way figures")
+        }
+        P2P if measurement.spec_key.as_deref() == Some("host_link") => {
             Some("over PCIe, where it depends on the host")
         }
-        _ if params.host_memory == Some(HostMemory::Pageable) => {
+        _ if measurement.case.transfer().host_memory == Some(HostMemory::Pageable) => {
             Some("pageable memory takes an extra copy on the host")
         }
-        "transfer/p2p" if params.concurrent.is_some() && params.variant.is_some() => {
+        P2P if params.concurrent.is_some() && params.variant.is_some() => {
             Some("two-way traffic is not held to one-way figures")
         }
         _ if params.variant.is_some() && !measurement.headline => Some("a variant of the benchmark"),
@@ -115,25 +123,6 @@ fn outside_band(measurement: &Measurement) -> Option<&'static str> {
     (!is_large(measurement)).then_some("large problems")
 }
 
-/// Whether the problem is of the kind that published figures are measured on.
 pub fn is_large(measurement: &Measurement) -> bool {
-    const LONG_PRODUCT: Seconds = Seconds(0.005);
-    let params = &measurement.params;
-    let least_bytes = match measurement.family() {
-        "gemm" => {
-            let sides = [params.m, params.n, params.k].map(|side| side.unwrap_or(0));
-            // Vendors' libraries fall back to slower kernels for sides that are not aligned.
-            let is_roomy = sides.iter().all(|side| *side >= 1024 && side.is_multiple_of(64));
-            let volume: f64 = sides.iter().map(|side| *side as f64).product();
-            // A slow precision, such as a GeForce's fp64, fills the chip with less.
-            let is_long = measurement.spec.is_some_and(|peak| 2.0 * volume / peak >= LONG_PRODUCT.0);
-            return is_roomy && (volume >= 4096f64.powi(3) || is_long);
-        }
-        "collective" => Bytes(1_000_000_000),
-        "memory" => Bytes::mib(256),
-        // bandwidthTest's default.
-        _ => Bytes(32_000_000),
-    };
-    // The tools that print no size have a large one by default.
-    params.bytes.is_none_or(|bytes| bytes >= least_bytes)
+    measurement.case.is_full_size(measurement.spec)
 }

@@ -47,10 +47,10 @@ fn summary(Answer { trials, findings, .. }: &Answer) -> String {
         .iter()
         .filter(|trial| !matches!(trial.status, Status::Ok | Status::Unsupported))
         .map(|trial| {
-            let params = serde_json::to_string(&trial.params).unwrap_or_default();
+            let params = serde_json::Value::from(trial.case.keys());
             format!(
                 "{} {params} on {}: {}",
-                trial.id,
+                trial.case.id(),
                 trial.devices.join(", "),
                 trial.reason.as_deref().unwrap_or_default()
             )

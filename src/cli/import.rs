@@ -10,7 +10,7 @@ use crate::base::suggest::did_you_mean;
 use crate::base::units::ByteRate;
 use crate::device::host;
 use crate::domain::spec;
-use crate::measure::import::{self, Collective, Given, KNOWN_FORMATS, Named};
+use crate::measure::import::{self, Given, KNOWN_FORMATS, Named};
 use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
@@ -45,10 +45,12 @@ pub struct Args {
 /// An id, or a name as the tools spell it: `all_reduce_perf`, `bf16`.
 fn benchmark(typed: &str) -> Result<Named, String> {
     let typed = typed.trim().to_lowercase();
-    let by_id = Named::all().find(|named| named.id() == typed || named.id().ends_with(&format!("/{typed}")));
-    let by_name = || Collective::named_in(&typed).filter(|_| !typed.contains('/')).map(Named::Collective);
+    let by_id = Named::all().find(|named| named.id().to_string() == typed || named.id().variant() == typed);
+    let by_name = || {
+        crate::measure::import::collective_in(&typed).filter(|_| !typed.contains('/')).map(Named::Collective)
+    };
     by_id.or_else(by_name).ok_or_else(|| {
-        let ids: Vec<String> = Named::all().map(Named::id).collect();
+        let ids: Vec<String> = Named::all().map(|named| named.id().into()).collect();
         let suggestion = did_you_mean(&typed, ids.iter().map(String::as_str));
         format!("it must be a collective or a GEMM, since every other log names its benchmark.{suggestion}")
     })

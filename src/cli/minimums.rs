@@ -6,11 +6,10 @@ use super::values;
 use crate::base::grouping::{distinct, first_of};
 use crate::base::suggest::did_you_mean;
 use crate::base::units::{ByteRate, FlopRate};
+use crate::domain::benchmark::{BenchmarkId, Metric};
 use crate::domain::record::Minimum;
-use crate::measure::bench::Benchmark;
+use crate::measure::bench;
 use crate::measure::storage;
-
-const BYTE_RATE: &str = "B/s";
 
 #[derive(clap::Args)]
 #[group(id = "minimums")]
@@ -22,12 +21,12 @@ pub struct Args {
 
 impl Args {
     /// The floors, if each is for one of the benchmarks that are to be `measured`.
-    pub fn among(&self, measured: &[impl AsRef<str>]) -> anyhow::Result<Vec<Minimum>> {
+    pub fn among(&self, measured: &[BenchmarkId]) -> anyhow::Result<Vec<Minimum>> {
         for Minimum { id, rate, .. } in &self.given {
             ensure!(
-                measured.iter().any(|other| other.as_ref() == id),
+                measured.contains(id),
                 "--min: {id} would not be measured, only {}. Ask for that benchmark, or leave its --min out",
-                first_of(measured, 4)
+                first_of(&Vec::from_iter(measured.iter().map(ToString::to_string)), 4)
             );
             ensure!(
                 self.given.iter().all(|other| other.id != *id || other.rate == *rate),
@@ -43,22 +42,21 @@ impl Args {
 
 fn minimum(text: &str) -> Result<Minimum, String> {
     let (id, rate) = text.split_once('=').ok_or("give a benchmark and a rate, as in gemm/bf16=700TFLOP/s")?;
-    let id = id.trim().to_lowercase();
-    let unit = unit_of(&id)?;
-    let rate = match unit {
-        BYTE_RATE => values::within(rate, ByteRate(1e3)..=ByteRate(1e18))?.0,
+    let id = known(&id.trim().to_lowercase())?;
+    let rate = match id.metric() {
+        Metric::Bandwidth => values::within(rate, ByteRate(1e3)..=ByteRate(1e18))?.0,
+        Metric::Latency => values::time(rate)?.0,
         _ => values::within(rate, FlopRate(1e3)..=FlopRate(1e20))?.0,
     };
-    Ok(Minimum { id, rate, unit: unit.into() })
+    Ok(Minimum { metric: id.metric(), id, rate })
 }
 
-fn unit_of(id: &str) -> Result<&'static str, String> {
-    let on_devices = Benchmark::all().map(|benchmark| (benchmark.id(), benchmark.unit()));
-    let known: Vec<_> = on_devices.chain(storage::IDS.map(|id| (id.to_owned(), BYTE_RATE))).collect();
-    if let Some((_, unit)) = known.iter().find(|(known, _)| known == id) {
-        return Ok(unit);
+fn known(id: &str) -> Result<BenchmarkId, String> {
+    let known: Vec<String> = bench::measured().chain(storage::IDS).map(String::from).collect();
+    if known.iter().any(|known| known == id) {
+        return Ok(id.into());
     }
-    let ids = || known.iter().map(|(id, _)| id.as_str());
+    let ids = || known.iter().map(String::as_str);
     Err(match &distinct(ids().filter(|known| known.split('/').any(|part| part == id)))[..] {
         [] => format!(
             "unknown benchmark {id:?}.{} `roofmark run --help` lists every id",

@@ -3,7 +3,6 @@
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::tell;
-use crate::base::units::scaled;
 use crate::domain::record::{Measurement, Status};
 use crate::measure::bench::Case;
 use crate::measure::runner::{Job, Phase};
@@ -22,7 +21,7 @@ impl Progress {
     }
 
     pub fn working(&self, job: &Job, phase: Phase) {
-        let (id, devices) = (job.case.benchmark().id(), job.devices.join(", "));
+        let (id, devices) = (job.case.benchmark(), job.devices.join(", "));
         self.bar.set_message(format!("{id} on {devices}: {}", phase.describe()));
     }
 
@@ -31,12 +30,12 @@ impl Progress {
         let outcome = match (measurement.status, measurement.rate()) {
             (Status::Unsupported | Status::Skipped, _) => return,
             (_, Some(_)) if !job.role.may_headline() || matches!(job.case, Case::Peer(_)) => return,
-            (_, Some(rate)) => scaled(rate, &measurement.unit),
+            (_, Some(rate)) => measurement.metric.show(rate),
             (_, None) => measurement.reason.clone().unwrap_or_default(),
         };
         if self.bar.is_hidden() {
             let (done, devices) = (self.bar.position(), job.devices.join(", "));
-            tell(&format!("[{done}/{}] {} on {devices}: {outcome}", self.jobs, measurement.id));
+            tell(&format!("[{done}/{}] {} on {devices}: {outcome}", self.jobs, measurement.id()));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `roofmark run`: measure, judge, save and show.
 
+use crate::domain::benchmark::BenchmarkId;
 use std::path::PathBuf;
 
 use anyhow::ensure;
@@ -9,11 +10,11 @@ use super::recording::{self, Recording};
 use super::{BAD_INPUT, Exit, choice, cluster, minimums, values};
 use crate::analysis;
 use crate::base::units::{Bytes, Precision, Seconds};
-use crate::device::backend::Shape;
 use crate::device::host;
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::model;
 use crate::domain::record::{Minimum, Record};
-use crate::measure::bench::{self, Benchmark};
+use crate::measure::bench;
 use crate::measure::runner::{Effort, ModelShapes, Results, RunOptions, Schedule};
 use crate::report::{svg, terminal};
 
@@ -73,12 +74,8 @@ pub struct Args {
 }
 
 fn benchmarks_help() -> String {
-    let ids: Vec<String> = Benchmark::all().map(Benchmark::id).collect();
-    format!(
-        "An id, or the part before its slash [default: all but storage]: {}, {}",
-        ids.join(", "),
-        crate::measure::storage::IDS.join(", ")
-    )
+    let ids: Vec<String> = bench::measured().chain(crate::measure::storage::IDS).map(String::from).collect();
+    format!("An id, or the part before its slash [default: all but storage]: {}", ids.join(", "))
 }
 
 impl Args {
@@ -103,9 +100,10 @@ impl Args {
         if self.model.is_some() {
             // No model runs in fp64, and on most chips it would take longer than all the rest.
             benchmarks
-                .retain(|chosen| chosen.required || chosen.benchmark != Benchmark::Gemm(Precision::Fp64));
+                .retain(|chosen| chosen.required || chosen.benchmark != BenchmarkId::Gemm(Precision::Fp64));
         }
-        let gemms = benchmarks.iter().filter(|chosen| matches!(chosen.benchmark, Benchmark::Gemm(_))).count();
+        let gemms =
+            benchmarks.iter().filter(|chosen| matches!(chosen.benchmark, BenchmarkId::Gemm(_))).count();
         ensure!(self.model.is_none() || gemms > 0, "--model is for gemm; add gemm to the benchmarks");
         ensure!(self.shape.is_none() || gemms > 0, "--shape is for gemm; these benchmarks take --bytes");
         ensure!(
@@ -118,7 +116,7 @@ impl Args {
             _ => Effort::Standard,
         };
         let (shape, bytes, seconds, timeout) = (self.shape, self.bytes, self.seconds, self.choice.timeout);
-        let ids: Vec<String> = benchmarks.iter().map(|chosen| chosen.benchmark.id()).collect();
+        let ids: Vec<_> = benchmarks.iter().map(|chosen| chosen.benchmark.clone()).collect();
         Ok((
             RunOptions { benchmarks, effort, shape, model: None, bytes, seconds, timeout },
             self.minimums.among(&ids)?,

@@ -1,5 +1,6 @@
 //! `roofmark run storage`: how fast a folder takes a checkpoint and gives it back.
 
+use crate::domain::benchmark::BenchmarkId;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -36,17 +37,20 @@ impl Run<'_> {
         self.path.is_some() || self.names.iter().any(|name| name.to_lowercase().starts_with(FAMILY))
     }
 
-    fn ids(&self) -> anyhow::Result<Vec<&'static str>> {
+    fn ids(&self) -> anyhow::Result<Vec<BenchmarkId>> {
         let names: Vec<_> = self.names.iter().map(|name| name.trim_end_matches('/').to_lowercase()).collect();
-        match names.iter().find(|name| *name != FAMILY && !IDS.contains(&name.as_str())) {
+        match names.iter().find(|name| *name != FAMILY && !IDS.contains(&name.as_str().into())) {
             Some(name) if name.starts_with(FAMILY) => {
-                bail!("unknown benchmark {name:?}. Storage has {}.", IDS.join(" and "))
+                bail!("unknown benchmark {name:?}. Storage has {}.", IDS.map(String::from).join(" and "))
             }
             Some(name) => {
                 bail!("{name} takes no --path, and storage has a run of its own: run storage --path DIR")
             }
             None if names.is_empty() => bail!("--path is for storage, as in: run storage --path DIR"),
-            None => Ok(IDS.into_iter().filter(|id| names.iter().any(|name| id.starts_with(name))).collect()),
+            None => Ok(IDS
+                .into_iter()
+                .filter(|id| names.iter().any(|name| id.to_string().starts_with(name)))
+                .collect()),
         }
     }
 
@@ -71,12 +75,12 @@ impl Run<'_> {
         recording::warn_of(&findings);
         let record_of = |outcome| {
             let mut measurements = Vec::from(storage::measurements(&stream, &device.id, &outcome));
-            measurements.retain(|measurement| ids.contains(&measurement.id.as_str()));
+            measurements.retain(|measurement| ids.contains(&measurement.id()));
             let blank = Record::new(vec![host.clone()], vec![device.clone()]);
             Record { measurements, findings: findings.clone(), ..blank }
         };
-        let reason = "the run ended before this was finished".into();
-        recording.save(record_of(Err(Failure { status: Status::Skipped, reason })));
+        let reason = "the run ended before this was finished";
+        recording.save(record_of(Err(Failure::new(Status::Skipped, reason))));
 
         tell(&format!("Writing {size} in {} and reading it back.", volume.folder.display()));
         let on_pass = |count: usize, [write, read]: Pass| {

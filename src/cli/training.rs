@@ -20,6 +20,7 @@ use crate::domain::record::training::ChipPrice;
 use crate::domain::spec;
 use crate::measure::import::training::{self, Given, KNOWN_FORMATS, MOST_LOGS};
 use crate::report::{svg, terminal};
+use strum::VariantArray;
 
 const EXAMPLES: &str = "Examples:
   roofmark training slurm-4711.out --model llama-3.1-8b --spec h100-sxm \\
@@ -73,7 +74,7 @@ fn convention(typed: &str) -> Result<Convention, String> {
 }
 
 fn precision(typed: &str) -> Result<Precision, String> {
-    values::one_of(typed, &Precision::ALL, Precision::name)
+    values::one_of(typed, Precision::VARIANTS, Precision::name)
 }
 
 fn chip_price(typed: &str, decimal: Option<DecimalMark>) -> anyhow::Result<ChipPrice> {

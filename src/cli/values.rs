@@ -4,7 +4,8 @@ use crate::analysis::compare::{Price, Term, parse_price};
 use crate::analysis::suitability::LARGEST_BATCH;
 use crate::base::text::table::{DecimalMark, number};
 use crate::base::units::{ByteRate, Bytes, Celsius, Precision, Seconds, Watts};
-use crate::device::backend::Shape;
+use crate::domain::benchmark::gemm::Shape;
+use strum::VariantArray;
 
 const LONGEST_SIDE: u64 = 1 << 20;
 const SIZES: std::ops::RangeInclusive<Bytes> = Bytes(4)..=Bytes::gib(1024);
@@ -45,7 +46,7 @@ pub fn whole(text: &str, most: u64) -> Result<u64, String> {
 }
 
 pub fn precision(text: &str) -> Result<Precision, String> {
-    one_of(text, &Precision::ALL, Precision::name)
+    one_of(text, Precision::VARIANTS, Precision::name)
 }
 
 /// A format of which only the width matters.

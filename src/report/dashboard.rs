@@ -11,6 +11,7 @@ use super::terminal::soak::{clock_time, or_missing};
 use super::text::sanitize;
 use crate::analysis::soak::View;
 use crate::base::units::{Celsius, FlopRate, Hertz, Seconds, Watts};
+use crate::domain::finding::Code;
 use crate::domain::record::journal::Sample;
 use crate::domain::record::{Moment, Record, Severity, Soak, SoakedDevice};
 
@@ -105,7 +106,7 @@ fn findings<'a>(record: &Record) -> Vec<Line<'a>> {
         let label = match finding.severity {
             Severity::Fail => "fail".red().bold(),
             Severity::Warn => "warn".yellow(),
-            Severity::Incomplete if finding.code == "device-unusable" => "incomplete".yellow(),
+            Severity::Incomplete if finding.code == Code::DeviceUnusable => "incomplete".yellow(),
             Severity::Incomplete | Severity::Info => return None,
         };
         Some(Line::from(vec![

@@ -4,7 +4,6 @@ use super::svg::escaped;
 use super::terminal::closing_sentence;
 use super::text::word;
 use super::title;
-use crate::base::units::scaled;
 use crate::domain::record::{Finding, Measurement, MeasurementVerdict, Record, Severity, Status, Verdict};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,19 +73,19 @@ fn outcome_of(result: &Measurement) -> Outcome {
 fn of_measurement(result: &Measurement) -> Case {
     let parts = [
         Some(result.verdict.map_or_else(|| word(&result.status), |verdict| word(&verdict))),
-        result.rate().map(|rate| scaled(rate, &result.unit)),
+        result.rate().map(|rate| result.metric.show(rate)),
         result.ratio.map(|ratio| format!("{ratio:.2} of spec")),
         result.reason.clone().or(result.note.clone()),
     ];
     // CI systems follow a case by its name, and a headline's size may differ from run to run.
-    let point = match (result.headline, result.params.ranks) {
+    let point = match (result.headline, result.case.ranks()) {
         (true, None) => String::new(),
         (true, Some(ranks)) => format!("ranks={ranks}"),
         (false, _) => title::params(result),
     };
     Case {
         class: result.devices.join(" "),
-        name: format!("{} {point}", result.id).trim_end().into(),
+        name: format!("{} {point}", result.id()).trim_end().into(),
         outcome: outcome_of(result),
         message: parts.into_iter().flatten().collect::<Vec<_>>().join(", "),
     }

@@ -1,5 +1,6 @@
 //! Spec sheets for the terminal and for scripts.
 
+use crate::domain::benchmark::BenchmarkId;
 use std::fmt::Display;
 
 use console::{style, truncate_str};
@@ -169,18 +170,18 @@ fn notes(sheet: &Spec, figures: &[Row]) -> String {
 
 /// Benchmarks with the same band are shown together.
 fn bands(sheet: &Spec) -> String {
-    let mut groups: Vec<(&Band, Vec<&str>)> = Vec::new();
+    let mut groups: Vec<(&Band, Vec<String>)> = Vec::new();
     for (benchmark, band) in &sheet.bands {
         match groups.iter_mut().find(|(other, _)| *other == band) {
-            Some((_, sharing)) => sharing.push(benchmark),
-            None => groups.push((band, vec![benchmark])),
+            Some((_, sharing)) => sharing.push(benchmark.to_string()),
+            None => groups.push((band, vec![benchmark.to_string()])),
         }
     }
     groups.iter().map(|(band, sharing)| band_text(band, &sharing.join(", "))).collect()
 }
 
 fn borrowed_floors(sheet: &Spec) -> String {
-    let line = |(benchmark, floor): (&str, Floor)| {
+    let line = |(benchmark, floor): (BenchmarkId, Floor)| {
         format!("{benchmark}: {}{}\n", significant(floor.ratio), floor.basis.borrowed())
     };
     sheet.floors().filter(|(_, floor)| floor.basis != FloorBasis::Own).map(line).collect()

@@ -33,10 +33,10 @@ pub fn numbered(names: impl IntoIterator<Item = String>) -> Vec<String> {
 
 /// The point that was measured, as in `bytes=1024 ranks=8`.
 pub fn params(measurement: &Measurement) -> String {
-    let params = serde_json::to_value(&measurement.params).unwrap_or_default();
+    let params = measurement.case.keys();
     let pair = |(key, value): (&String, &Value)| match value {
         Value::String(text) => format!("{key}={text}"),
         other => format!("{key}={other}"),
     };
-    params.as_object().into_iter().flatten().map(pair).collect::<Vec<_>>().join(" ")
+    params.iter().map(pair).collect::<Vec<_>>().join(" ")
 }

@@ -3,6 +3,7 @@
 use roofmark::analysis::planning::training::{self, Request, Source};
 use roofmark::analysis::soak::Tally;
 use roofmark::base::units::{ByteRate, FlopRate, Seconds};
+use roofmark::domain::benchmark::Family;
 use roofmark::domain::record::Record;
 use roofmark::domain::record::journal::Reader;
 use roofmark::report::{svg, terminal, training::figures};
@@ -30,7 +31,7 @@ fn a_reading_that_no_sensor_gives_is_damage() {
 #[test]
 fn a_plan_does_without_what_no_sheet_can_state() {
     let mut record = SOUND_RECORDS[0].clone();
-    record.measurements.retain(|result| result.family() != "collective");
+    record.measurements.retain(|result| result.family() != Family::Collective);
     for sheet in
         record.devices.iter_mut().filter_map(|device| device.sheet.as_mut().map(std::sync::Arc::make_mut))
     {

@@ -7,8 +7,12 @@ use half::{bf16, f16};
 use roofmark::analysis::judge;
 use roofmark::base::units::{Bytes, Precision, Seconds};
 use roofmark::device::backend::pattern::Random;
-use roofmark::device::backend::{Buffer, Collective, DType, Operation, Session, Shape, Stream};
-use roofmark::domain::record::{Direction, HostMemory, Measurement, Record, Status, Verdict};
+use roofmark::device::backend::{Buffer, DType, MemoryKernel, Operation, Session};
+use roofmark::domain::benchmark::collective::Collective;
+use roofmark::domain::benchmark::gemm::Shape;
+use roofmark::domain::benchmark::transfer::Direction;
+use roofmark::domain::benchmark::transfer::HostMemory;
+use roofmark::domain::record::{Measurement, Record, Status, Verdict};
 use roofmark::measure::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, TransferCase};
 use roofmark::measure::runner::{Checks, Phase, Sampling, measure, to_measurement};
 
@@ -40,9 +44,9 @@ fn exact_cases() -> Vec<Case> {
     };
     let mut cases = vec![gemm(Precision::Int8, [301, 203, 9]), transfer(false), transfer(true)];
     cases.push(Case::Intensity(IntensityCase { flops: 16, words: WORDS }));
-    cases.extend(Stream::ALL.map(|kernel| Case::Memory(MemoryCase { kernel, words: WORDS })));
+    cases.extend(MemoryKernel::ALL.map(|kernel| Case::Memory(MemoryCase { kernel, words: WORDS })));
     cases.extend(
-        Collective::ALL
+        Collective::MEASURED
             .map(|kind| Case::Collective(CollectiveCase { kind, ranks: 2, words_per_rank: WORDS })),
     );
     cases
@@ -70,7 +74,7 @@ fn assert_sound(mut device: StandIn, case: &Case) {
 /// Gives the reason.
 #[track_caller]
 fn assert_wrong(result: Measurement) -> String {
-    assert_eq!(result.status, Status::WrongResult, "{} {:?}", result.id, result.params);
+    assert_eq!(result.status, Status::WrongResult, "{} {:?}", result.id(), result.case);
     assert_eq!((result.value, result.best, result.seconds, result.checked), (None, None, None, false));
     assert!(result.samples.is_empty());
     let record = judge(Record { measurements: vec![result], ..Record::new(Vec::new(), Vec::new()) });
@@ -153,7 +157,7 @@ fn one_low_bit_is_caught_wherever_results_are_exact() {
     for case in exact_cases() {
         assert_caught(spoiling(25_013, |word| word ^ 1), &case);
     }
-    let write = Case::Memory(MemoryCase { kernel: Stream::Write, words: WORDS });
+    let write = Case::Memory(MemoryCase { kernel: MemoryKernel::Write, words: WORDS });
     assert_eq!(
         assert_caught(spoiling(25_013, |word| word ^ 1), &write),
         "1 of 50001 words of the output are wrong; word 25013 is 3.0000002 and should be 3"

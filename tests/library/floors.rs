@@ -1,12 +1,14 @@
 //! The catalog's floors: none is missing, and sound chips clear them.
 
+use crate::support::full_node::case;
 use roofmark::analysis::judge;
 use roofmark::domain::record::MeasurementVerdict::{Fail, Pass, Warn};
 use roofmark::domain::record::{
-    Device, DeviceState, ExecutionUnit, Measurement, Method, Params, PcieLink, Record, Status, Verdict,
+    Device, DeviceState, ExecutionUnit, Measurement, Method, PcieLink, Record, Status, Verdict,
 };
 use roofmark::domain::spec::{self, FloorBasis, Spec};
-use roofmark::measure::bench::Benchmark;
+use roofmark::measure::bench;
+use serde_json::json;
 
 /// A result at full size, in a machine whose links are all as the sheet has them.
 fn judged(sheet: &Spec, id: &str, count: usize, rate: f64) -> Record {
@@ -29,9 +31,9 @@ fn judged(sheet: &Spec, id: &str, count: usize, rate: f64) -> Record {
     let (side, ranks) =
         (id.starts_with("gemm").then_some(8192), id.starts_with("coll").then_some(count as u32));
     let result = Measurement {
-        id: id.into(),
+        case: case(id, json!({"m": side, "n": side, "k": side, "ranks": ranks, "intensity": 512.0})),
         devices: devices.iter().map(|device| device.id.clone()).collect(),
-        params: Params { m: side, n: side, k: side, ranks, intensity: Some(512.0), ..Params::default() },
+
         status: Status::Ok,
         headline: true,
         value: Some(rate),
@@ -72,7 +74,7 @@ fn every_chip_has_a_floor_for_every_benchmark_that_its_sheet_has_a_figure_for() 
     let mut held = 0;
     for sheet in spec::catalog() {
         // Two-way traffic is shown, and held to nothing.
-        for id in Benchmark::all().map(Benchmark::id).filter(|id| id != "transfer/bidirectional") {
+        for id in bench::measured().map(String::from).filter(|id| id != "transfer/bidirectional") {
             let counts: &[usize] = match id.as_str() {
                 "transfer/p2p" => &[2],
                 _ if id.starts_with("collective") => &[2, 3, 4, 8],
@@ -80,7 +82,7 @@ fn every_chip_has_a_floor_for_every_benchmark_that_its_sheet_has_a_figure_for() 
             };
             for count in counts {
                 let place = format!("{} {id} on {count}", sheet.name);
-                assert!(sheet.floor(&id, Some(*count as u32)).is_some(), "{place}");
+                assert!(sheet.floor(&id.as_str().into(), Some(*count as u32)).is_some(), "{place}");
                 let record = judged(sheet, &id, *count, 1e6);
                 let result = &record.measurements[0];
                 let is_over_pcie = *count > 1 && result.spec_key.as_deref() == Some("host_link");

@@ -16,7 +16,7 @@ fn hostile() -> Record {
     let mut record = Record { name: Some(HOSTILE.into()), ..fixture() };
     record.devices[0].name = HOSTILE.into();
     record.measurements[0].note = Some(HOSTILE.into());
-    record.findings.push(Finding::new(HOSTILE, Severity::Warn, &[], HOSTILE));
+    record.findings.push(Finding::new(HOSTILE.into(), Severity::Warn, &[], HOSTILE));
     record
 }
 
@@ -24,7 +24,7 @@ fn wrong() -> Record {
     let mut record = Record { verdict: Verdict::Fail, ..fixture() };
     record.measurements[1].status = Status::WrongResult;
     record.measurements[1].verdict = Some(MeasurementVerdict::Fail);
-    record.findings.push(Finding::new("wrong-result", Severity::Fail, &[], "An entry is off."));
+    record.findings.push(Finding::new("wrong-result".into(), Severity::Fail, &[], "An entry is off."));
     record
 }
 

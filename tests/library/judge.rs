@@ -1,13 +1,15 @@
 //! Every row of the verdict table, on an invented chip with round figures.
 
+use crate::support::full_node::case;
 use roofmark::analysis::judge;
 use roofmark::base::units::{ByteRate, Bytes, FlopRate, Hertz};
 use roofmark::domain::record::MeasurementVerdict::{Fail, Incomplete, Pass, Unjudged, Warn};
 use roofmark::domain::record::{
-    Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Method, Params, Record, Severity, Status,
+    Device, DeviceKind, Finding, Measurement, MeasurementVerdict, Method, Record, Severity, Status,
     Telemetry, Verdict,
 };
 use roofmark::domain::spec::{Band, Spec};
+use serde_json::json;
 
 /// Every figure of the sheet.
 const SPEC: f64 = 1000.0;
@@ -37,15 +39,14 @@ fn gpu(number: usize) -> Device {
     }
 }
 
-fn cube(side: u64) -> Params {
-    Params { m: Some(side), n: Some(side), k: Some(side), ..Params::default() }
+fn cube(id: &str, side: u64) -> roofmark::domain::benchmark::Case {
+    case(id, json!({"m": side, "n": side, "k": side}))
 }
 
 fn result(id: &str, value: f64) -> Measurement {
     Measurement {
-        id: id.into(),
         devices: vec!["gpu:0".into()],
-        params: cube(8192),
+        case: cube(id, 8192),
         status: Status::Ok,
         checked: true,
         headline: true,
@@ -55,7 +56,7 @@ fn result(id: &str, value: f64) -> Measurement {
 }
 
 fn sized(id: &str, value: f64, bytes: Bytes, ranks: Option<u32>) -> Measurement {
-    Measurement { params: Params { bytes: Some(bytes), ranks, ..Params::default() }, ..result(id, value) }
+    Measurement { case: case(id, json!({"bytes": bytes, "ranks": ranks})), ..result(id, value) }
 }
 
 fn without_result(status: Status) -> Measurement {
@@ -83,7 +84,7 @@ fn verdicts(record: &Record) -> (MeasurementVerdict, Verdict) {
 }
 
 fn codes(record: &Record) -> Vec<&str> {
-    record.findings.iter().map(|finding| finding.code.as_str()).collect()
+    record.findings.iter().map(|finding| &*finding.code.to_string().leak()).collect()
 }
 
 fn note(measurement: Measurement) -> String {
@@ -118,8 +119,8 @@ fn a_ratio_is_held_against_the_band_or_else_against_half() {
 fn a_band_says_nothing_of_other_sizes_or_kernels() {
     let portable = Some(Method { portable: true, ..Method::default() });
     for slow in [
-        Measurement { params: cube(512), ..result(BANDED, 100.0) },
-        Measurement { params: cube(8191), ..result(BANDED, 100.0) },
+        Measurement { case: cube(BANDED, 512), ..result(BANDED, 100.0) },
+        Measurement { case: cube(BANDED, 8191), ..result(BANDED, 100.0) },
         Measurement { method: portable, ..result(BANDED, 100.0) },
         sized(ALL_REDUCE, 100.0, Bytes::mib(1), Some(8)),
     ] {
@@ -204,7 +205,7 @@ fn the_record_takes_the_gravest_of_its_parts() {
 
 #[test]
 fn a_fault_that_the_device_reports_fails_good_results() {
-    let findings = vec![Finding::new("xid", Severity::Fail, &["gpu:0".into()], "off the bus")];
+    let findings = vec![Finding::new("xid".into(), Severity::Fail, &["gpu:0".into()], "off the bus")];
     let raw = Record {
         measurements: vec![result(BANDED, 800.0)],
         findings,

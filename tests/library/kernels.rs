@@ -5,10 +5,12 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use roofmark::base::units::{Bytes, Precision};
 use roofmark::device::backend::cpu::Cpu;
 use roofmark::device::backend::cpu::isa::Isa;
-use roofmark::device::backend::{Backend, Error, Session, Shape};
+use roofmark::device::backend::{Backend, Error, Session};
 use roofmark::device::host::Topology;
+use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::measure::bench::conformance::{conform, group_cases, local_cases};
 use roofmark::measure::bench::{Case, GemmCase};
+use strum::IntoEnumIterator;
 
 use crate::emulated_avx512;
 use crate::support::take_the_machine;
@@ -84,7 +86,7 @@ fn any_shape_is_multiplied_rightly() {
         Config { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let outcome = TestRunner::new(config).run(&problems, |(m, n, k, isa, threads, cache)| {
         let mut session = open(isas[isa].clone(), threads, Bytes::kib(cache));
-        for precision in Precision::ALL {
+        for precision in Precision::iter() {
             if session.gemm_output(precision).is_ok() {
                 conform(session.as_mut(), &Case::Gemm(GemmCase::new(precision, Shape { m, n, k })))?;
             }

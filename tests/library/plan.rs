@@ -1,7 +1,8 @@
 //! What a run sets out to do, on machines of many sizes.
 
 use roofmark::base::units::{ByteRate, Bytes, FlopRate, Seconds};
-use roofmark::device::backend::{DeviceInfo, Limits, Shape};
+use roofmark::device::backend::{DeviceInfo, Limits};
+use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::domain::record::{Device, DeviceKind, Record};
 use roofmark::measure::bench::{Case, choose};
 use roofmark::measure::runner::{Effort, Results, Role, RunOptions, Schedule, Timings};
@@ -68,7 +69,7 @@ fn no_default_size_exceeds_the_budget() {
         for (ranks, cache) in [(1, Bytes::mib(1)), (3, Bytes::mib(32)), (16, Bytes::mib(2304))] {
             for effort in EFFORTS {
                 for job in plan(&order("", effort), cpu(ranks, cache, budget)).jobs() {
-                    let (footprint, copies) = (job.case.footprint(), job.case.params().ranks.unwrap_or(1));
+                    let (footprint, copies) = (job.case.footprint(), job.case.case().ranks().unwrap_or(1));
                     assert!(footprint.device * copies.into() + footprint.host <= budget, "{budget}: {job:?}");
                 }
             }
@@ -84,7 +85,7 @@ fn arrays_are_four_caches_large_and_the_sweep_starts_inside_the_first() {
         let plan = plan(&order("memory/triad", effort), cpu(2, cache, Bytes::gib(64)));
         let first_visits = plan.jobs().filter(|job| job.role != Role::Revisit);
         let sizes: Vec<_> =
-            first_visits.map(|job| (job.case.params().bytes.unwrap(), job.role.may_headline())).collect();
+            first_visits.map(|job| (job.case.case().bytes().unwrap(), job.role.may_headline())).collect();
         assert!(sizes.last().is_some_and(|(size, headline)| *size >= cache * 4 && *headline), "{sizes:?}");
         assert_eq!(sizes[0] == (Bytes::kib(8), false), effort == Effort::Full);
     }
@@ -94,7 +95,7 @@ fn arrays_are_four_caches_large_and_the_sweep_starts_inside_the_first() {
 fn the_intensity_sweep_runs_from_an_eighth_to_hundreds() {
     for effort in EFFORTS {
         let plan = plan(&order("intensity", effort), cpu(2, Bytes::mib(32), Bytes::gib(6)));
-        let points: Vec<f64> = plan.jobs().filter_map(|job| job.case.params().intensity).collect();
+        let points: Vec<f64> = plan.jobs().filter_map(|job| job.case.case().intensity()).collect();
         assert_eq!((points[0], points[points.len() - 1]), (0.125, 512.0));
     }
 }
@@ -103,7 +104,7 @@ fn the_intensity_sweep_runs_from_an_eighth_to_hundreds() {
 fn collectives_run_at_powers_of_two_and_at_all_ranks() {
     let order = RunOptions { bytes: Some(Bytes::mib(1)), ..order("collective/all-reduce", Effort::Standard) };
     let plan = plan(&order, cpu(6, Bytes::mib(32), Bytes::gib(6)));
-    assert_eq!(Vec::from_iter(plan.jobs().filter_map(|job| job.case.params().ranks)), [2, 4, 6]);
+    assert_eq!(Vec::from_iter(plan.jobs().filter_map(|job| job.case.case().ranks())), [2, 4, 6]);
 }
 
 #[test]
@@ -121,7 +122,7 @@ fn a_named_shape_may_exceed_the_budget_but_not_the_memory() {
 fn a_cpu_headline_is_visited_three_times_and_recorded_once() {
     let order = order("memory/read memory/copy", Effort::Standard);
     let plan = plan(&order, cpu(2, Bytes::mib(32), Bytes::gib(6)));
-    let kernels = Vec::from_iter(plan.jobs().map(|job| job.case.benchmark().id()));
+    let kernels = Vec::from_iter(plan.jobs().map(|job| job.case.benchmark().to_string()));
     assert_eq!(kernels, ["memory/read", "memory/copy"].repeat(3));
 
     let mut results = Results::new(Record::new(Vec::new(), Vec::new()), &order, &plan);
@@ -130,7 +131,9 @@ fn a_cpu_headline_is_visited_three_times_and_recorded_once() {
         let sustained = vec![Seconds(job.case.counted() / rate)];
         let (method, telemetry) = Default::default();
         results.finish(number, &job.case, Ok(Timings { burst: Vec::new(), sustained, method, telemetry }));
-        codes.push(results.snapshot().findings.pop().map(|finding| finding.code).unwrap_or_default());
+        codes.push(
+            results.snapshot().findings.pop().map(|finding| finding.code.to_string()).unwrap_or_default(),
+        );
     }
     let missing = "visits-missing";
     assert_eq!(codes, ["", missing, missing, missing, missing, ""]);

@@ -25,7 +25,7 @@ fn no_name_serial_or_uuid_is_left_anywhere() {
     device.details.insert("nccl_file".into(), "/home/me/libnccl.so".into());
     let message = format!("ada7.lab.example/cuda:0 ({UUID}, 1650723) lags ada70; see http://bmc9:80/x");
     record.findings =
-        vec![Finding::new("straggler", Severity::Fail, &["ada7.lab.example/cuda:0".into()], message)];
+        vec![Finding::new("straggler".into(), Severity::Fail, &["ada7.lab.example/cuda:0".into()], message)];
     let mut records = [on_host("ada70"), record, on_host("ada70")];
     redact(&mut records).unwrap();
 
@@ -43,8 +43,9 @@ fn no_name_serial_or_uuid_is_left_anywhere() {
 
 #[test]
 fn the_paths_of_imported_logs_become_numbers() {
-    let note =
-        |path| Finding::new("left-out", Severity::Info, &[], format!("{path}, line 7: left out a row."));
+    let note = |path| {
+        Finding::new("left-out".into(), Severity::Info, &[], format!("{path}, line 7: left out a row."))
+    };
     let findings = ["/home/me/acme gpu9.log", "b.log", "/home/me/acme gpu9.log"].map(note).into();
     let mut records = [Record { findings, ..fixture() }];
     redact(&mut records).unwrap();
@@ -58,11 +59,7 @@ fn a_host_named_after_a_word_of_the_record_changes_no_result() {
         let mut records = [on_host(name)];
         redact(&mut records).unwrap();
         let figures = |record: &Record| -> Vec<_> {
-            record
-                .measurements
-                .iter()
-                .map(|result| (result.id.clone(), result.value, result.verdict))
-                .collect()
+            record.measurements.iter().map(|result| (result.id(), result.value, result.verdict)).collect()
         };
         assert_eq!(figures(&records[0]), figures(&fixture()), "{name}");
         assert_eq!(records[0].hosts[0].name, "host-1");
@@ -70,7 +67,8 @@ fn a_host_named_after_a_word_of_the_record_changes_no_result() {
 }
 
 fn redacted(code: &str, message: &str) -> String {
-    let mut record = Record { findings: vec![Finding::new(code, Severity::Warn, &[], message)], ..fixture() };
+    let mut record =
+        Record { findings: vec![Finding::new(code.into(), Severity::Warn, &[], message)], ..fixture() };
     record.command =
         ["roofmark", "run", "--cuda-libs", "acme corp/cuda", "--spec=acme.toml"].map(String::from).into();
     record.devices[0].details.insert("nccl_file".into(), "/home/ada/libnccl.so".into());
@@ -114,7 +112,7 @@ fn the_words_of_a_finding_stay() {
 fn thousands_of_ids_that_are_no_uuids_all_go() {
     let device = |number| Device { uuid: Some(format!("SN{number}")), ..Device::default() };
     let message: String = (0..8000).map(|number| format!("SN{number} ")).collect();
-    let findings = vec![Finding::new("error", Severity::Warn, &[], message)];
+    let findings = vec![Finding::new("error".into(), Severity::Warn, &[], message)];
     let mut records = [Record { findings, ..Record::new(Vec::new(), (0..8000).map(device).collect()) }];
     redact(&mut records).unwrap();
     assert!(records[0].findings[0].message == "redacted ".repeat(8000));

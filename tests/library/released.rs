@@ -59,7 +59,7 @@ fn a_journal_gives_the_figures_that_the_release_made_of_it() {
 fn a_spec_file_opens_whole() {
     let sheet = roofmark::domain::spec::load(fixture("0.1.0/spec.toml").to_str().unwrap()).unwrap();
     assert_eq!(
-        (sheet.peak["bf16"].0, sheet.peak["int8"].0, sheet.bands["gemm/bf16"].floor),
+        (sheet.peak["bf16"].0, sheet.peak["int8"].0, sheet.bands[&"gemm/bf16".into()].floor),
         (2.5e15, 5e15, 0.65)
     );
     let links = [sheet.memory_bandwidth, sheet.host_link, sheet.chip_link].map(|rate| rate.unwrap().0);
@@ -76,7 +76,7 @@ fn the_power_command_that_a_release_saved_is_in_no_report() {
     let folder = Folder::new();
     let mut record = file::read(&fixture("0.1.0/inference-record.json")).unwrap();
     record.command.push(format!("--power-command={COMMAND}"));
-    record.findings.push(Finding::new("meter-failed", Severity::Warn, &[], PROBLEM));
+    record.findings.push(Finding::new("meter-failed".into(), Severity::Warn, &[], PROBLEM));
     folder.write("r.json", file::to_json(&record));
     let journal = std::fs::read_to_string(fixture("0.1.0/soak-10s/journal.jsonl")).unwrap();
     let failure = serde_json::json!({"meter": {"time": 10.0, "problem": PROBLEM}});

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use roofmark::base::units::Seconds;
-use roofmark::device::backend::{Error, Kernel, KernelInfo, Result, Stream};
+use roofmark::device::backend::{Error, Kernel, KernelInfo, MemoryKernel, Result};
 use roofmark::domain::record::{Measurement, Method, Telemetry};
 use roofmark::measure::bench::{Case, MemoryCase};
 use roofmark::measure::runner::{Checks, Sampler, Sampling, Timings, to_measurement};
@@ -57,7 +57,7 @@ fn sampled(mut sampler: Sampler) -> Measurement {
     sampler.warm_up(&mut all_right).unwrap();
     let sustained = sampler.sustained(&mut all_right).unwrap();
     let timings = Timings { burst, sustained, method: Method::default(), telemetry: Telemetry::default() };
-    to_measurement(&Case::Memory(MemoryCase { kernel: Stream::Read, words: 250 }), &[], Ok(timings))
+    to_measurement(&Case::Memory(MemoryCase { kernel: MemoryKernel::Read, words: 250 }), &[], Ok(timings))
 }
 
 #[test]
@@ -99,9 +99,9 @@ fn the_burst_is_the_best_and_stays_out_of_the_median() {
 #[test]
 fn a_dead_timer_is_an_error_at_once_or_later() {
     for reading in [0.0, 1e-15, -1.0, f64::NAN, f64::INFINITY] {
-        assert!(matches!(tuned(SAMPLING, move |_, _| reading), Err(Error::Failed(_))), "{reading}");
+        assert!(matches!(tuned(SAMPLING, move |_, _| reading), Err(Error::Device(_))), "{reading}");
         let mut dying = tuned(SAMPLING, move |batch, _| if batch < 15 { LAUNCH } else { reading }).unwrap();
-        assert!(matches!(dying.sustained(&mut all_right), Err(Error::Failed(_))), "{reading}");
+        assert!(matches!(dying.sustained(&mut all_right), Err(Error::Device(_))), "{reading}");
     }
 }
 

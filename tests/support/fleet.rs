@@ -25,7 +25,7 @@ pub fn renamed(record: &Record, name: &str) -> Record {
 
 /// Multiplies the rates of `benchmark` on `device`, and leaves the verdicts as they are.
 pub fn slowed(mut record: Record, benchmark: &str, device: &str, share: f64) -> Record {
-    for result in record.measurements.iter_mut().filter(|result| result.id == benchmark) {
+    for result in record.measurements.iter_mut().filter(|result| result.id() == benchmark.into()) {
         result.value = result.value.map(|rate| if result.devices[0] == device { share * rate } else { rate });
     }
     record

@@ -2,11 +2,11 @@
 
 use roofmark::analysis;
 use roofmark::base::units::{Bytes, Flops, Precision, Seconds};
-use roofmark::domain::record::{
-    Device, Direction, Host, Measurement, Method, Params, Record, Statistic, Status, Work,
-};
+use roofmark::domain::benchmark::{BenchmarkId, Case, Family, transfer};
+use roofmark::domain::record::{Device, Host, Measurement, Method, Record, Statistic, Status, Work};
 use roofmark::domain::spec;
-use roofmark::measure::bench::{Benchmark, TransferKind};
+use roofmark::measure::bench;
+use serde_json::{Value, json};
 
 pub const GPUS: usize = 8;
 
@@ -26,27 +26,29 @@ pub fn record(host: &str, change: impl Fn(&mut Measurement)) -> Record {
     };
     let mut record =
         Record::new(vec![Host { name: host.into(), ..Host::default() }], (0..GPUS).map(device).collect());
-    for benchmark in Benchmark::all() {
+    for benchmark in &Vec::from_iter(bench::measured()) {
         let peak = |precision: Precision| sheet.per_device(&format!("peak.{}", precision.name()));
         let each =
             |points: &dyn Fn(usize) -> Vec<Measurement>| (0..GPUS).flat_map(points).collect::<Vec<_>>();
-        record.measurements.extend(match benchmark {
-            Benchmark::Gemm(precision) => peak(precision)
+        record.measurements.extend(match *benchmark {
+            BenchmarkId::Gemm(precision) => peak(precision)
                 .map(|peak| each(&|gpu| gemms(benchmark, gpu, 0.75 * peak)))
                 .unwrap_or_default(),
-            Benchmark::Memory(_) => each(&|gpu| sweep(benchmark, &[gpu], (13..=30).collect(), 3.05e12, 3e-6)),
-            Benchmark::Intensity => each(&|gpu| intensities(benchmark, gpu)),
-            Benchmark::Transfer(TransferKind::P2p) => each(&|from| {
+            BenchmarkId::Memory(_) => {
+                each(&|gpu| sweep(benchmark, &[gpu], (13..=30).collect(), 3.05e12, 3e-6))
+            }
+            BenchmarkId::Intensity(_) => each(&|gpu| intensities(benchmark, gpu)),
+            BenchmarkId::Transfer(transfer::Kind::P2p) => each(&|from| {
                 let others = (0..GPUS).filter(|to| *to != from);
                 others.flat_map(|to| sweep(benchmark, &[from, to], vec![30], 390e9, 5e-6)).collect()
             }),
-            Benchmark::Transfer(_) => {
+            BenchmarkId::Transfer(_) => {
                 each(&|gpu| sweep(benchmark, &[gpu], (6..=30).step_by(2).collect(), 55e9, 4e-6))
             }
-            Benchmark::Collective(_) => [2, 4, GPUS]
+            _ => [2, 4, GPUS]
                 .into_iter()
                 .flat_map(|ranks| {
-                    let rate = if benchmark.id().ends_with("all-reduce") { 470e9 } else { 350e9 };
+                    let rate = if benchmark.variant() == "all-reduce" { 470e9 } else { 350e9 };
                     sweep(benchmark, &Vec::from_iter(0..ranks), (10..=32).step_by(2).collect(), rate, 2e-5)
                 })
                 .collect(),
@@ -56,16 +58,21 @@ pub fn record(host: &str, change: impl Fn(&mut Measurement)) -> Record {
     analysis::judge(record)
 }
 
-fn result(benchmark: Benchmark, gpus: &[usize], params: Params, rate: f64, headline: bool) -> Measurement {
+/// From its saved form, without the keys that are `null`.
+pub fn case(id: &str, mut params: Value) -> Case {
+    params.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    serde_json::from_value(json!({"id": id, "params": params})).unwrap()
+}
+
+fn result(benchmark: &BenchmarkId, gpus: &[usize], params: Value, rate: f64, headline: bool) -> Measurement {
     Measurement {
-        id: benchmark.id(),
+        case: case(&benchmark.to_string(), params),
         devices: gpus.iter().map(|gpu| format!("cuda:{gpu}")).collect(),
-        params,
         tool: Some("roofmark".into()),
         status: Status::Ok,
         checked: true,
         headline,
-        unit: benchmark.unit().into(),
+        metric: benchmark.metric(),
         value: Some(rate),
         statistic: Some(Statistic::Median),
         samples: vec![rate; 40],
@@ -79,9 +86,9 @@ fn result(benchmark: Benchmark, gpus: &[usize], params: Params, rate: f64, headl
     }
 }
 
-fn gemms(benchmark: Benchmark, gpu: usize, rate: f64) -> Vec<Measurement> {
+fn gemms(benchmark: &BenchmarkId, gpu: usize, rate: f64) -> Vec<Measurement> {
     let gemm = |side: u64| {
-        let params = Params { m: Some(side), n: Some(side), k: Some(side), ..Params::default() };
+        let params = json!({"m": side, "n": side, "k": side});
         let work = Work { flops: Flops(2.0 * (side as f64).powi(3)), bytes: Bytes(6 * side * side) };
         let rate = rate * (side as f64 / 4096.0).min(1.0);
         Measurement { work: Some(work), ..result(benchmark, &[gpu], params, rate, side == 8192) }
@@ -89,10 +96,10 @@ fn gemms(benchmark: Benchmark, gpu: usize, rate: f64) -> Vec<Measurement> {
     (1..=32).map(|step| gemm(256 * step)).collect()
 }
 
-fn intensities(benchmark: Benchmark, gpu: usize) -> Vec<Measurement> {
+fn intensities(benchmark: &BenchmarkId, gpu: usize) -> Vec<Measurement> {
     let point = |power| {
         let intensity = 2f64.powi(power) / 8.0;
-        let params = Params { intensity: Some(intensity), bytes: Some(Bytes::gib(1)), ..Params::default() };
+        let params = json!({"intensity": intensity, "bytes": Bytes::gib(1)});
         result(benchmark, &[gpu], params, (3e12 * intensity).min(60e12), power == 12)
     };
     (0..=12).map(point).collect()
@@ -100,7 +107,7 @@ fn intensities(benchmark: Benchmark, gpu: usize) -> Vec<Measurement> {
 
 /// Sizes are two to these `powers`. Each takes `latency`, and then goes at `bandwidth`.
 fn sweep(
-    benchmark: Benchmark,
+    benchmark: &BenchmarkId,
     gpus: &[usize],
     powers: Vec<u32>,
     bandwidth: f64,
@@ -109,13 +116,9 @@ fn sweep(
     let point = |power: &u32| {
         let bytes = Bytes(1 << power);
         let seconds = Seconds(latency + bytes.0 as f64 / bandwidth);
-        let params = Params {
-            bytes: Some(bytes),
-            ranks: matches!(benchmark, Benchmark::Collective(_)).then_some(gpus.len() as u32),
-            direction: (benchmark == Benchmark::Transfer(TransferKind::Bidirectional))
-                .then_some(Direction::H2d),
-            ..Params::default()
-        };
+        let ranks = (benchmark.family() == Family::Collective).then_some(gpus.len());
+        let direction = (*benchmark == BenchmarkId::Transfer(transfer::Kind::Bidirectional)).then_some("h2d");
+        let params = json!({"bytes": bytes, "ranks": ranks, "direction": direction});
         let point = result(benchmark, gpus, params, (bytes / seconds).0, Some(power) == powers.last());
         Measurement { seconds: Some(seconds), ..point }
     };

@@ -4,8 +4,9 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use roofmark::base::units::{Bytes, Celsius, FlopRate, Flops, Hertz, Seconds, Watts};
+use roofmark::domain::benchmark::{BenchmarkId, Metric};
 use roofmark::domain::record::journal::{self, Entry, Header, Load, PowerScope, Sample, Settings};
-use roofmark::domain::record::{Device, Host, Method, Params};
+use roofmark::domain::record::{Device, Host, Method};
 
 pub const RATE: f64 = 8e14;
 
@@ -52,9 +53,8 @@ pub fn write(folder: &Path, header: &Header, change: impl Fn(usize, &mut Sample)
         metrics: None,
     });
     for device in &header.devices {
-        let (id, unit, params, method) =
-            ("gemm/bf16".into(), "FLOP/s".into(), Params::default(), Method::default());
-        let load = Load { id, unit, params, memory: Bytes::gib(70), batch: Seconds(0.25), method };
+        let (case, method) = (BenchmarkId::from("gemm/bf16").into(), Method::default());
+        let load = Load { case, metric: Metric::Flops, memory: Bytes::gib(70), batch: Seconds(0.25), method };
         put(Entry::Load { device: device.id.clone(), wall: None, load: Box::new(load) });
     }
     let Settings { duration, interval, .. } = header.settings;

@@ -128,6 +128,13 @@ pub fn row(output: &str, word: &str) -> String {
     lines.find(|words| words.first() == Some(&word)).expect(word).join(" ")
 }
 
+/// Gives one of the result's parameters another value.
+pub fn restate(result: &mut roofmark::domain::record::Measurement, key: &str, value: u64) {
+    let mut params = result.case.keys();
+    params.insert(key.into(), value.into());
+    result.case = full_node::case(&result.id().to_string(), params.into());
+}
+
 #[track_caller]
 pub fn items(array: &Value) -> &[Value] {
     array.as_array().unwrap()

@@ -1,8 +1,10 @@
 //! The record of an `energy --power-limits` that never ran.
 
+use super::full_node::case;
 use roofmark::base::units::Watts;
 use roofmark::domain::record::energy::{Energy, IdlePower, PowerSweep};
-use roofmark::domain::record::{Device, DeviceState, Measurement, Params, Record, Status, Telemetry};
+use roofmark::domain::record::{Device, DeviceState, Measurement, Record, Status, Telemetry};
+use serde_json::json;
 
 /// A made-up chip that draws its whole limit.
 pub fn record() -> Record {
@@ -14,9 +16,9 @@ pub fn record() -> Record {
     for (limit, rate) in [(700.0, 100e12), (600.0, 98e12), (500.0, 92e12), (400.0, 80e12)] {
         let limit = Some(Watts(limit));
         record.measurements.push(Measurement {
-            id: "gemm/bf16".into(),
+            case: case("gemm/bf16", json!({"power_limit": limit})),
             devices: vec![id.clone()],
-            params: Params { power_limit: limit, ..Params::default() },
+
             status: Status::Ok,
             value: Some(rate),
             telemetry: Some(Telemetry { power: limit, power_limit: limit, ..Telemetry::default() }),

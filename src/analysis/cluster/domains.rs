@@ -5,8 +5,11 @@ use std::collections::{HashMap, HashSet};
 use crate::analysis::causes::{causes, explain_shortfall};
 use crate::analysis::speed::{Assessment, FAILING_SHARE, HIGHEST_PLAUSIBLE, is_large};
 use crate::base::units::counted;
+use crate::domain::benchmark::Span;
+use crate::domain::benchmark::{BenchmarkId, collective::Collective};
+use crate::domain::finding::Code;
 use crate::domain::record::{
-    Clique, Device, Finding, Host, Index, Measurement, MeasurementVerdict, Severity, Span,
+    Clique, Device, Finding, Host, Index, Measurement, MeasurementVerdict, Severity,
 };
 
 /// Racks of GB200 and GB300 are published at 0.93 to 1.04 for all-reduce and 0.69 to 0.74 for all-to-all, from
@@ -52,7 +55,7 @@ pub fn reach(record: &Index, measurement: &Measurement) -> Reach {
     let Some(first) = devices.first().filter(|_| is_nccl(measurement)) else { return Reach::Network };
     if devices.iter().all(|device| device.state.is_none()) {
         return match rack_size(first) {
-            Some(chips) if measurement.params.ranks.unwrap_or(0).max(devices.len() as u32) > chips => {
+            Some(chips) if measurement.case.ranks().unwrap_or(0).max(devices.len() as u32) > chips => {
                 Reach::SeveralDomains
             }
             Some(_) => Reach::PresumedDomain,
@@ -69,7 +72,7 @@ pub fn reach(record: &Index, measurement: &Measurement) -> Reach {
 /// `ratio` is to the chip link.
 pub fn assess(record: &Index, measurement: &Measurement, ratio: f64) -> Assessment {
     use MeasurementVerdict::{Fail, Pass, Unjudged, Warn};
-    let is_all_reduce = measurement.variant() == "all-reduce";
+    let is_all_reduce = measurement.id() == BenchmarkId::Collective(Collective::AllReduce);
     let floor = if is_all_reduce { ALL_REDUCE_FLOOR } else { OTHER_FLOOR };
     // The switches reduce, so a GPU sends its data once where bus bandwidth counts it twice.
     let highest = HIGHEST_PLAUSIBLE * if is_all_reduce { 2.0 } else { 1.0 };
@@ -114,7 +117,7 @@ const PRESUMPTION: &str =
 
 /// Says how a job is split into domains, and names the nodes of a rack's kind that are in none.
 pub fn findings(record: &Index) -> Vec<Finding> {
-    if !record.measurements.iter().any(|measurement| measurement.params.span == Some(Span::Nodes)) {
+    if !record.measurements.iter().any(|measurement| measurement.case.conditions.span == Some(Span::Nodes)) {
         return Vec::new();
     }
     let mut domains = spanning(&record.devices);
@@ -134,7 +137,7 @@ pub fn findings(record: &Index) -> Vec<Finding> {
         );
         let ids: Vec<String> = devices.map(|device| device.id.clone()).collect();
         findings.push(
-            Finding::new("outside-domain", Severity::Warn, &ids, message)
+            Finding::new(Code::OutsideDomain, Severity::Warn, &ids, message)
                 .summed_up("has no NVLink to the other nodes"),
         );
     }
@@ -147,7 +150,7 @@ pub fn findings(record: &Index) -> Vec<Finding> {
             domains.len(),
             counted(most, "node")
         );
-        findings.push(Finding::new("nvlink-domains", Severity::Info, &[], message));
+        findings.push(Finding::new(Code::NvlinkDomains, Severity::Info, &[], message));
     }
     findings
 }

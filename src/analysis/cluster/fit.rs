@@ -2,12 +2,13 @@
 
 use super::network::DOMAIN_KEY;
 use crate::base::units::{ByteRate, Bytes, Seconds};
+use crate::domain::benchmark::{BenchmarkId, collective::Collective};
 use crate::domain::record::Measurement;
 use crate::domain::record::cluster::{Fit, Projection, Steps};
 
 const PROJECTED_CHIPS: [u32; 3] = [256, 1024, 4096];
-const ALL_REDUCE: &str = "collective/all-reduce";
-const ALL_TO_ALL: &str = "collective/all-to-all";
+const ALL_REDUCE: BenchmarkId = BenchmarkId::Collective(Collective::AllReduce);
+const ALL_TO_ALL: BenchmarkId = BenchmarkId::Collective(Collective::AllToAll);
 
 #[derive(Clone, Copy)]
 struct Point {
@@ -20,23 +21,26 @@ struct Point {
 /// Groups inside a node or an NVLink domain say nothing of the network, so they count only where there are no others.
 pub fn fit(measurements: &[&Measurement], bytes: Bytes) -> Option<Fit> {
     let crosses = |measurement: &Measurement| {
-        measurement.params.nodes > Some(1) && measurement.spec_key.as_deref() != Some(DOMAIN_KEY)
+        measurement.case.collective().nodes > Some(1) && measurement.spec_key.as_deref() != Some(DOMAIN_KEY)
     };
     let across_nodes = measurements.iter().any(|measurement| crosses(measurement));
     // What all-to-all sends to a rank's own node never meets the network, and is half of all on two nodes.
-    let is_scattered = across_nodes && measurements.first()?.id == ALL_TO_ALL;
+    let is_scattered = across_nodes && measurements.first()?.id() == ALL_TO_ALL;
     let leaving = |ranks: u32, on_a_node: f64| match is_scattered {
         true => (f64::from(ranks) - on_a_node) / (f64::from(ranks) - 1.0),
         false => 1.0,
     };
-    let on_a_node =
-        |one: &Measurement| Some(f64::from(one.params.processes?) / f64::from(one.params.nodes.unwrap_or(1)));
+    let on_a_node = |one: &Measurement| {
+        Some(
+            f64::from(one.case.collective().processes?) / f64::from(one.case.collective().nodes.unwrap_or(1)),
+        )
+    };
     let points = measurements.iter().filter(|one| crosses(one) == across_nodes).filter_map(|one| {
-        let (ranks, seconds) = (one.params.processes?, one.seconds?.0);
+        let (ranks, seconds) = (one.case.collective().processes?, one.seconds?.0);
         Some(Point { ranks, bytes: one.rate()? * seconds * leaving(ranks, on_a_node(one)?), seconds })
     });
     let points: Vec<Point> = points.collect();
-    let is_reduction = measurements.first()?.id == ALL_REDUCE;
+    let is_reduction = measurements.first()?.id() == ALL_REDUCE;
     // With one size of group all fit alike, and the first stands: that of the usual algorithm.
     let shapes = match is_reduction {
         true => [Steps::Logarithmic, Steps::Linear, Steps::Constant],
@@ -45,8 +49,8 @@ pub fn fit(measurements: &[&Measurement], bytes: Bytes) -> Option<Fit> {
     let fits = shapes.into_iter().filter_map(|steps| Some((steps, least_squares(&points, steps)?)));
     let (steps, terms) =
         fits.reduce(|best, next| if next.1.error < best.1.error - 1e-6 { next } else { best })?;
-    let largest = measurements.iter().max_by_key(|measurement| measurement.params.processes)?;
-    let (most_ranks, on_a_node) = (largest.params.processes?, on_a_node(largest)?);
+    let largest = measurements.iter().max_by_key(|measurement| measurement.case.collective().processes)?;
+    let (most_ranks, on_a_node) = (largest.case.collective().processes?, on_a_node(largest)?);
     let project = |chips: u32| {
         let share = f64::from(chips - 1) / f64::from(chips);
         let bus_bytes = bytes.0 as f64 * share * if is_reduction { 2.0 } else { 1.0 };

@@ -7,6 +7,7 @@ use crate::analysis::denominator::Denominator;
 use crate::analysis::links::{Path, path};
 use crate::analysis::speed::{Assessment, FLOOR_WITHOUT_BAND, HIGHEST_PLAUSIBLE, is_large};
 use crate::base::units::Bytes;
+use crate::domain::benchmark::{BenchmarkId, collective::Collective};
 use crate::domain::record::{Device, DeviceKind, Host, Index, Measurement, MeasurementVerdict};
 
 pub const SPEC_KEY: &str = "network";
@@ -23,7 +24,7 @@ fn nodes<'a>(record: &Index<'a>, measurement: &Measurement) -> Option<HashMap<&'
 
 /// Each rank of these has traffic of its own for other nodes. A ring leaves a node once, over all its cards.
 fn is_per_chip(measurement: &Measurement) -> bool {
-    matches!(measurement.variant(), "all-to-all" | "send-receive")
+    matches!(measurement.id(), BenchmarkId::Collective(Collective::AllToAll | Collective::SendReceive))
 }
 
 pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -> Denominator {
@@ -45,7 +46,7 @@ pub fn rate(record: &Index, measurement: &Measurement) -> Option<f64> {
     let nodes = nodes(record, measurement)?;
     let usual =
         Host::usual_network(record.hosts.iter().filter(|host| nodes.contains_key(host.name.as_str())))?.0;
-    let ranks = measurement.params.ranks.map_or(measurement.devices.len(), |ranks| ranks as usize);
+    let ranks = measurement.case.ranks().map_or(measurement.devices.len(), |ranks| ranks as usize);
     Some(if is_per_chip(measurement) { usual * nodes.len() as f64 / ranks as f64 } else { usual })
 }
 
@@ -63,14 +64,14 @@ fn is_hopeless(record: &Index, measurement: &Measurement, share_of_chips: f64) -
     const LEAST_SHARE: f64 = 0.1;
     /// With less for each rank, a very large job is bound by latency.
     const LEAST_BLOCK: Bytes = Bytes::mib(1);
-    let ranks = measurement.params.ranks.map_or(measurement.devices.len() as u64, u64::from);
+    let ranks = measurement.case.ranks().map_or(measurement.devices.len() as u64, u64::from);
     let first = measurement.devices.first().and_then(|id| record.device(id));
     let network = measurement.spec.unwrap_or_default() * share_of_chips;
     let reachable = own_link(record, measurement).map_or(network, |link| link.min(network));
     domains::is_nccl(measurement)
         && first.is_some_and(|device| device.kind == DeviceKind::Accelerator)
         && is_large(measurement)
-        && measurement.params.bytes >= Some(LEAST_BLOCK * ranks)
+        && measurement.case.bytes() >= Some(LEAST_BLOCK * ranks)
         && measurement.rate() < Some(LEAST_SHARE * reachable)
 }
 
@@ -82,7 +83,7 @@ pub fn assess(record: &Index, measurement: &Measurement, ratio: f64) -> Assessme
     let nodes = nodes(record, measurement).unwrap_or_default();
     // With two nodes, half of what bus bandwidth counts never has to leave the node.
     let highest = HIGHEST_PLAUSIBLE
-        * if measurement.variant() == "all-reduce" {
+        * if measurement.id() == BenchmarkId::Collective(Collective::AllReduce) {
             2.0
         } else {
             1.0 + 1.0 / (nodes.len().max(2) - 1) as f64

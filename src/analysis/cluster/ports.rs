@@ -2,6 +2,7 @@
 
 use crate::base::grouping::grouped;
 use crate::base::units::scaled;
+use crate::domain::finding::Code;
 use crate::domain::record::{BadPort, Finding, Host, Index, Severity};
 
 pub fn findings(record: &Index) -> Vec<Finding> {
@@ -28,7 +29,7 @@ fn uncounted(record: &Index) -> Vec<Finding> {
         };
         let (nodes, ports) = (super::some_of(&hosts), hosts[0].uncounted_ports.join(", "));
         let message = format!("On {nodes}, these network ports are down: {ports}. {remedy}");
-        Finding::new("port-down", severity, &devices_of(record, &hosts), message)
+        Finding::new(Code::PortDown, severity, &devices_of(record, &hosts), message)
             .summed_up("has network ports down")
     };
     grouped(doubtful, |host| (&host.uncounted_ports, host.network < usual)).into_iter().map(finding).collect()
@@ -44,7 +45,7 @@ fn counted(record: &Index) -> Vec<Finding> {
             false => (Severity::Fail, ""),
         };
         let message = format!("On {}, network port {}.{doubt}", super::some_of(&hosts), described(hosts[0]));
-        Finding::new("port-down", severity, &devices_of(record, &hosts), message)
+        Finding::new(Code::PortDown, severity, &devices_of(record, &hosts), message)
             .summed_up("has a network port down or slow")
     };
     grouped(ailing, |host| described(host)).into_iter().map(finding).collect()

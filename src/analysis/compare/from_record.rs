@@ -2,6 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::Span;
+use crate::domain::benchmark::transfer::Direction;
+use crate::domain::benchmark::transfer::HostMemory;
+use crate::domain::benchmark::transfer::P2P;
+use crate::domain::finding::Role;
 use serde_json::Value;
 
 use super::entries::{Conditions, Entries, Observation, PowerBasis, Quote};
@@ -9,9 +15,7 @@ use super::{Caveat, Price, Scope, Term};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
 use crate::base::units::Watts;
-use crate::domain::record::{
-    Device, DeviceKind, Direction, HostMemory, Measurement, Record, Span, Statistic, Verdict,
-};
+use crate::domain::record::{Device, DeviceKind, Measurement, Record, Statistic, Verdict};
 
 /// `name` stands in for the record's own.
 pub fn entries(record: &Record, name: Option<&str>) -> Entries {
@@ -62,20 +66,8 @@ pub fn entries(record: &Record, name: Option<&str>) -> Entries {
 }
 
 fn doubts(record: &Record) -> Vec<String> {
-    const CODES: [&str; 10] = [
-        "above-bound",
-        "chips-assumed",
-        "client-limit",
-        "does-not-fit",
-        "few-steps",
-        "limit-not-reached",
-        "model-doubt",
-        "not-streamed",
-        "other-lengths",
-        "prefix-cached",
-    ];
-    let codes = record.findings.iter().map(|finding| finding.code.clone());
-    distinct(codes.filter(|code| CODES.contains(&code.as_str())))
+    let codes = record.findings.iter().map(|finding| &finding.code);
+    distinct(codes.filter(|code| code.info().role == Role::Doubt).map(ToString::to_string))
 }
 
 /// The one that a load test or a training job was given.
@@ -145,7 +137,7 @@ fn rating(device: &Device) -> Option<(PowerBasis, Watts)> {
 }
 
 fn param(measurement: &Measurement, name: &str) -> Option<String> {
-    match serde_json::to_value(&measurement.params).ok()?.get(name)? {
+    match measurement.case.keys().get(name)? {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),
         other => Some(other.to_string()),
@@ -154,15 +146,16 @@ fn param(measurement: &Measurement, name: &str) -> Option<String> {
 
 /// Each model is a benchmark of its own, and so is each departure from a benchmark's usual form.
 pub fn benchmark(measurement: &Measurement) -> String {
-    let (params, model) = (&measurement.params, param(measurement, "model"));
+    let (id, params, transfer) =
+        (measurement.id().to_string(), &measurement.case.conditions, measurement.case.transfer());
     let convention = param(measurement, "convention").map(|name| format!("({name})"));
     let words = [
-        Some(measurement.id.as_str()),
-        model.as_deref(),
+        Some(id.as_str()),
+        params.model.as_deref(),
         convention.as_deref(),
-        (params.direction == Some(Direction::D2h)).then_some("d2h"),
-        (params.host_memory == Some(HostMemory::Pageable)).then_some("pageable"),
-        (params.concurrent.is_some() && measurement.id != "transfer/p2p").then_some("all at once"),
+        (transfer.direction == Some(Direction::D2h)).then_some("d2h"),
+        (transfer.host_memory == Some(HostMemory::Pageable)).then_some("pageable"),
+        (params.concurrent.is_some() && measurement.id() != P2P).then_some("all at once"),
         params.variant.as_deref(),
     ];
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")
@@ -172,7 +165,7 @@ pub fn observation(device: &Device, measurement: &Measurement) -> Option<Observa
     let rate = measurement.rate()?;
     let per_chip = devices_per_chip(device);
     // As in a sheet, arithmetic and memory are shared out among a chip's devices and links are not.
-    let adds_up = matches!(measurement.family(), "gemm" | "memory" | "intensity");
+    let adds_up = measurement.family().adds_up();
     let whole = |figure: f64| {
         Some(if adds_up { figure * f64::from(per_chip) } else { figure })
             .filter(|figure| figure.is_normal() && *figure > 0.0)
@@ -183,14 +176,14 @@ pub fn observation(device: &Device, measurement: &Measurement) -> Option<Observa
     Some(Observation {
         chip: String::new(),
         benchmark: benchmark(measurement),
-        unit: measurement.unit.clone(),
+        unit: measurement.metric.to_string(),
         sustained: Some(whole(rate)?).filter(|_| !is_best_of),
         best: if is_best_of { whole(rate) } else { measurement.best.and_then(whole) },
         spec: measurement.spec.and_then(whole),
         noise: (measurement.noise.or_else(|| stats::noise(&measurement.samples)))
             .filter(|noise| noise.is_finite() && *noise >= 0.0),
         conditions: conditions(device, measurement),
-        size: measurement.params.bytes,
+        size: measurement.case.bytes(),
         watts: drawn.map(|power| (PowerBasis::Measured, power)).into_iter().chain(rating(device)).collect(),
         place: format!("the record of {}", device.name),
     })
@@ -204,30 +197,31 @@ fn power_drawn(measurement: &Measurement) -> Option<Watts> {
 }
 
 fn conditions(device: &Device, measurement: &Measurement) -> Conditions {
-    let params = &measurement.params;
+    let case = &measurement.case;
     let lengths = ["chips", "seq", "input_tokens", "output_tokens"]
         .into_iter()
         .filter_map(|name| Some(format!("{name} {}", param(measurement, name)?)))
         .reduce(|all, next| format!("{all} {next}"));
-    let shape = match (params.m, params.n, params.k) {
-        (Some(m), Some(n), Some(k)) => Some(format!("{m}x{n}x{k}")),
-        _ => params.bytes.map(|bytes| bytes.to_string()).or(lengths),
-    };
+    let shape = case
+        .shape()
+        .map(|shape| shape.to_string())
+        .or(case.bytes().map(|bytes| bytes.to_string()))
+        .or(lengths);
     let precision = param(measurement, "precision").or_else(|| match measurement.family() {
-        "gemm" if measurement.is_held_to_vector_peak() => Some("fp32 arithmetic".into()),
-        "gemm" => Some(measurement.variant().into()),
+        Family::Gemm if measurement.is_held_to_vector_peak() => Some("fp32 arithmetic".into()),
+        Family::Gemm => Some(measurement.id().variant()),
         _ => None,
     });
     let is_own = measurement.tool.as_deref().is_none_or(|tool| tool == env!("CARGO_PKG_NAME"));
     Conditions {
         precision,
         shape,
-        ranks: params.ranks,
+        ranks: case.ranks(),
         sla: param(measurement, "sla"),
-        across_nodes: match params.span {
+        across_nodes: match case.conditions.span {
             Some(Span::Nodes) => Some(true),
             Some(Span::Unstated) => None,
-            None => (measurement.family() == "collective").then_some(false),
+            None => (measurement.family() == Family::Collective).then_some(false),
         },
         backend: device.backend.clone().filter(|_| is_own),
         tool: measurement.tool.clone(),

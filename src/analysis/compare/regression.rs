@@ -146,8 +146,7 @@ pub fn check(pair: &[Side; 2], baseline: &str, threshold: Option<f64>) -> Regres
 fn same_point<'a>(earlier: &Measurement, after: &Index<'a>) -> Option<&'a Measurement> {
     let first = earlier.devices.first()?;
     after.involving(first).filter(|later| later.rate().is_some()).find(|later| {
-        (&later.id, &later.devices, &later.params, later.statistic)
-            == (&earlier.id, &earlier.devices, &earlier.params, earlier.statistic)
+        (&later.case, &later.devices, later.statistic) == (&earlier.case, &earlier.devices, earlier.statistic)
     })
 }
 
@@ -160,7 +159,7 @@ fn is_lost(earlier: &Measurement, after: &Index) -> bool {
     let is_broken = |later: &Measurement| {
         let misses_sla = after.inference.is_some() && later.verdict == Some(MeasurementVerdict::Fail);
         (misses_sla || matches!(later.status, Status::WrongResult | Status::Error | Status::Timeout))
-            && (&later.id, &later.devices) == (&earlier.id, &earlier.devices)
+            && (later.id(), &later.devices) == (earlier.id(), &earlier.devices)
     };
     earlier.devices.iter().any(|id| after.device(id).is_none())
         || after.results_on(&earlier.devices).any(is_broken)

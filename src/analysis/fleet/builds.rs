@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Problem;
 use super::digest::Node;
+use crate::domain::finding::Code;
 use crate::domain::record::Verdict;
 
 /// The hosts that have the same number of the same device.
@@ -68,7 +69,7 @@ fn shortages(hardware: &str, counts: &Counts) -> Vec<Problem> {
         problems.extend(hosts.values().map(|node| Problem {
             host: Some(node.host.clone()),
             verdict: Verdict::Fail,
-            code: "missing-device".into(),
+            code: Code::MissingDevice,
             message: format!("It has {count} x {hardware}, where others have {usual}."),
             source: node.source.clone(),
         }));

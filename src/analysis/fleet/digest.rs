@@ -8,8 +8,11 @@ use crate::analysis::compare::{benchmark, headlines};
 use crate::analysis::noise::is_noisy;
 use crate::analysis::speed::without_standard;
 use crate::base::units::whole_percent;
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::{BenchmarkId, Case, Metric};
+use crate::domain::finding::Code;
 use crate::domain::record::cluster::CulpritKind;
-use crate::domain::record::{Device, DeviceKind, Index, Measurement, Params, Record, Verdict};
+use crate::domain::record::{Device, DeviceKind, Index, Measurement, Record, Verdict};
 
 pub struct Digest {
     pub(super) nodes: Vec<Node>,
@@ -44,7 +47,7 @@ pub struct Class {
     pub hardware: String,
     pub benchmark: String,
     pub is_soak: bool,
-    pub unit: String,
+    pub metric: Metric,
     /// The size, the tool and all else that has to agree.
     conditions: String,
 }
@@ -125,16 +128,18 @@ struct Survey<'a> {
     source: &'a str,
     devices: Index<'a>,
     /// The GEMMs that were tried on more shapes than the one that is quoted.
-    searched: BTreeSet<(&'a str, &'a [String])>,
+    searched: BTreeSet<(BenchmarkId, &'a [String])>,
 }
 
 impl<'a> Survey<'a> {
     fn of(record: &'a Record, source: &'a str) -> Self {
         let devices = Index::of(record);
         let tried = record.measurements.iter().filter(|result| {
-            result.family() == "gemm" && !result.headline && result.params.power_limit.is_none()
+            result.family() == Family::Gemm
+                && !result.headline
+                && result.case.conditions.power_limit.is_none()
         });
-        let searched = tried.map(|result| (result.id.as_str(), &result.devices[..])).collect();
+        let searched = tried.map(|result| (result.id(), &result.devices[..])).collect();
         Self { record, source, devices, searched }
     }
 
@@ -159,14 +164,14 @@ impl<'a> Survey<'a> {
     fn reading(&self, result: &Measurement) -> Option<(&'a str, Reading)> {
         const PLAUSIBLE: std::ops::Range<f64> = 1e-9..1e24;
         let device = self.devices.device(result.devices.first()?)?;
-        let is_local = result.params.span.is_none() && self.hosts_of(&result.devices).len() == 1;
-        let rate = result.rate().filter(|rate| PLAUSIBLE.contains(rate));
+        let is_local = result.case.conditions.span.is_none() && self.hosts_of(&result.devices).len() == 1;
+        let rate = result.speed().filter(|rate| PLAUSIBLE.contains(rate));
         let rate = rate.filter(|_| is_local && without_standard(result).is_none())?;
         let devices: Vec<String> = result.devices.iter().map(|id| without_host(id).into()).collect();
         // After a search, each device is quoted on its own fastest shape.
-        let params = match result.headline && self.searched.contains(&(&result.id, &result.devices)) {
-            true => &Params { m: None, n: None, k: None, ..result.params.clone() },
-            false => &result.params,
+        let params = match result.headline && self.searched.contains(&(result.id(), &result.devices)) {
+            true => Case { params: result.id().into(), ..result.case.clone() }.keys(),
+            false => result.case.keys(),
         };
         // Links differ from pair to pair, and alike on every host.
         let place = (devices.len() > 1).then_some(&devices);
@@ -175,7 +180,7 @@ impl<'a> Survey<'a> {
             hardware: hardware(device),
             benchmark: benchmark(result),
             is_soak: self.record.soak.is_some(),
-            unit: result.unit.clone(),
+            metric: result.metric.clone(),
             conditions: serde_json::to_string(&conditions).ok()?,
         };
         let (is_noisy, is_loose) = (is_noisy(&self.devices, result), may_be_the_hosts_doing(device, result));
@@ -190,10 +195,10 @@ impl<'a> Survey<'a> {
         let record = self.record;
         let mut gravest: BTreeMap<Option<&str>, Problem> = BTreeMap::new();
         let only = Some(nodes).filter(|nodes| nodes.len() == 1).map(|nodes| nodes[0].host.as_str());
-        let mut note = |host, verdict, code: &str, message: &str| {
+        let mut note = |host, verdict, code: Code, message: &str| {
             let known = gravest.get(&host).map_or(Verdict::Pass, |known| known.verdict);
             if verdict > known {
-                let (code, message, source) = (code.into(), message.into(), self.source.into());
+                let (code, message, source) = (code, message.into(), self.source.into());
                 gravest
                     .insert(host, Problem { host: host.map(String::from), verdict, code, message, source });
             }
@@ -205,14 +210,14 @@ impl<'a> Survey<'a> {
             let is_general = hosts.is_empty() || hosts.len() == nodes.len();
             let blamed = if is_general { vec![only] } else { hosts.into_iter().map(Some).collect() };
             let verdict = finding.severity.verdict();
-            blamed.into_iter().for_each(|host| note(host, verdict, &finding.code, &finding.message));
+            blamed.into_iter().for_each(|host| note(host, verdict, finding.code.clone(), &finding.message));
             explained = explained.max(verdict);
         }
         if record.verdict > explained {
             note(
                 only,
                 record.verdict,
-                "verdict",
+                Code::Verdict,
                 "That is its record's verdict, with no finding to explain it.",
             );
         }
@@ -221,7 +226,10 @@ impl<'a> Survey<'a> {
             if matches!(culprit.kind, CulpritKind::Node | CulpritKind::Rank) {
                 let message =
                     format!("It exchanges data at {} of the typical rate.", whole_percent(culprit.relative));
-                culprit.hosts.iter().for_each(|host| note(Some(host), Verdict::Fail, "culprit", &message));
+                culprit
+                    .hosts
+                    .iter()
+                    .for_each(|host| note(Some(host), Verdict::Fail, Code::Culprit, &message));
             }
         }
         gravest.into_values().collect()

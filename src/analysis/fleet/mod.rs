@@ -15,6 +15,7 @@ pub use digest::Digest;
 pub use rates::{Distribution, Outlier};
 pub use software::{Difference, Setting};
 
+use crate::domain::finding::Code;
 use crate::domain::record::Verdict;
 use digest::Node;
 
@@ -53,7 +54,7 @@ pub struct Problem {
     /// `null` where the record of a job puts it down to no host.
     pub host: Option<String>,
     pub verdict: Verdict,
-    pub code: String,
+    pub code: Code,
     pub message: String,
     pub source: String,
 }

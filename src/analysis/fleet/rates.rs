@@ -83,8 +83,9 @@ pub fn compare<'a>(nodes: &[&'a Node]) -> Rates<'a> {
         }
         let standard = Standard::of(entries.iter().map(|entry| entry.reading.rate).collect(), hosts.len());
         rates.compared.extend(hosts);
-        let pool =
-            by_benchmark.entry((&class.hardware, class.is_soak, &class.benchmark, &class.unit)).or_default();
+        let pool = by_benchmark
+            .entry((&class.hardware, class.is_soak, &class.benchmark, &class.metric))
+            .or_default();
         for entry in entries {
             let relative = entry.reading.slowest() / standard.median;
             let is_outlier = relative < if entry.reading.is_loose { LOWEST_LIMIT } else { standard.limit };
@@ -159,9 +160,9 @@ fn outlier(Entry { node, reading }: Entry, median: f64) -> Outlier {
         benchmark: reading.class.benchmark.clone(),
         soak: reading.class.is_soak,
         relative: reading.slowest() / median,
-        value: reading.slowest(),
-        median,
-        unit: reading.class.unit.clone(),
+        value: reading.class.metric.speed(reading.slowest()),
+        median: reading.class.metric.speed(median),
+        unit: reading.class.metric.to_string(),
         noisy: reading.is_noisy,
         source: node.source.clone(),
     }
@@ -179,10 +180,10 @@ fn distribution(pool: &[Placed]) -> Option<Distribution> {
         hardware: class.hardware.clone(),
         benchmark: class.benchmark.clone(),
         soak: class.is_soak,
-        unit: class.unit.clone(),
+        unit: class.metric.to_string(),
         hosts: hosts(pool.iter().map(|placed| placed.entry)).len(),
         results: pool.len(),
-        median: stats::median(&all(|placed| placed.median))?,
+        median: class.metric.speed(stats::median(&all(|placed| placed.median))?),
         spread: stats::noise(&all(|placed| placed.entry.reading.rate / placed.median))?,
         slowest_host: slowest.entry.node.host.clone(),
         slowest_relative: slowest.relative,

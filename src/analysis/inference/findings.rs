@@ -2,6 +2,7 @@
 
 use crate::base::grouping::grouped;
 use crate::base::units::Seconds;
+use crate::domain::finding::Code;
 use crate::domain::record::inference::{FailureKind, Failures, Inference, Level, Sla};
 use crate::domain::record::{Finding, Severity};
 
@@ -24,7 +25,7 @@ pub fn of(inference: &Inference, known: &[Finding]) -> Vec<Finding> {
             "The client is the limit, not the server: {strain}. Run roofmark on an idle machine with more cores."
         );
         let severity = if headline.is_some() { Severity::Warn } else { Severity::Incomplete };
-        finding("client-limit", severity, message)
+        finding(Code::ClientLimit, severity, message)
     }));
     findings.extend(failures(inference));
     if let Some(level) = headline.or(breaking) {
@@ -34,7 +35,7 @@ pub fn of(inference: &Inference, known: &[Finding]) -> Vec<Finding> {
     findings
 }
 
-fn finding(code: &str, severity: Severity, message: String) -> Finding {
+fn finding(code: Code, severity: Severity, message: String) -> Finding {
     Finding::new(code, severity, &[], message)
 }
 
@@ -57,7 +58,7 @@ fn outcome(inference: &Inference, known: &[Finding], is_client_strained: bool) -
     if !inference.finished {
         let is_explained = known.iter().any(|finding| finding.severity >= Severity::Incomplete);
         let message = "The load test was stopped before its end. The finished levels are kept.".into();
-        return (!is_explained).then(|| finding("search-unfinished", Severity::Incomplete, message));
+        return (!is_explained).then(|| finding(Code::SearchUnfinished, Severity::Incomplete, message));
     }
     match (inference.headline(), inference.breaking_point()) {
         (None, Some(lowest)) if !is_client_strained => {
@@ -69,16 +70,16 @@ fn outcome(inference: &Inference, known: &[Finding], is_client_strained: bool) -
                 "{who}: {}. It takes a faster server, shorter prompts, or a looser --ttft or --tpot.",
                 misses(inference.sla, lowest)
             );
-            Some(finding("sla-broken", Severity::Fail, message))
+            Some(finding(Code::SlaBroken, Severity::Fail, message))
         }
         (Some(highest), None) if inference.max_concurrency.is_some() => {
             let held = format!("The SLA still holds at {}", users(highest.concurrency));
             Some(if inference.capped_by_client {
                 let why = "The client is the limit: it may not open more files. Raise `ulimit -Hn`";
-                finding("client-limit", Severity::Warn, format!("{held}. {why}."))
+                finding(Code::ClientLimit, Severity::Warn, format!("{held}. {why}."))
             } else {
                 let why = "so the server may carry more. Raise --max-concurrency";
-                finding("limit-not-reached", Severity::Info, format!("{held}, {why}."))
+                finding(Code::LimitNotReached, Severity::Info, format!("{held}, {why}."))
             })
         }
         _ => None,
@@ -117,7 +118,7 @@ fn failures(inference: &Inference) -> Vec<Finding> {
         let (at, count) = (users(level.concurrency), failures.count);
         let message =
             format!("At {at}, {count} of {} requests failed: {}.", level.requests, failures.message);
-        finding("requests-failed", Severity::Warn, message)
+        finding(Code::RequestsFailed, Severity::Warn, message)
     };
     grouped(all, |(_, failures)| failures.kind).into_iter().map(tell).collect()
 }
@@ -137,7 +138,7 @@ fn few_requests(inference: &Inference, level: &Level) -> Option<Finding> {
         level.requests,
         (MARGIN * needed as f64 * per_request / Level::stretch(level.confirming)).ceil()
     );
-    Some(finding("few-requests", Severity::Warn, message))
+    Some(finding(Code::FewRequests, Severity::Warn, message))
 }
 
 fn other_lengths(inference: &Inference, level: &Level) -> Option<Finding> {
@@ -150,7 +151,7 @@ fn other_lengths(inference: &Inference, level: &Level) -> Option<Finding> {
     let off: Vec<String> = off
         .map(|(what, got, asked, why)| format!("{what} had {got:.0} tokens, not {asked}: {why}."))
         .collect();
-    (!off.is_empty()).then(|| finding("other-lengths", Severity::Warn, off.join(" ")))
+    (!off.is_empty()).then(|| finding(Code::OtherLengths, Severity::Warn, off.join(" ")))
 }
 
 /// The chat template's opening is cached for real users too.
@@ -162,7 +163,7 @@ fn cached_prompts(inference: &Inference, level: &Level) -> Option<Finding> {
          another --seed, or none."
     );
     (cached > (all - own).max(0.0) + (TOLERANCE * own).max(2.0))
-        .then(|| finding("prefix-cached", Severity::Warn, message))
+        .then(|| finding(Code::PrefixCached, Severity::Warn, message))
 }
 
 fn not_streamed(_: &Inference, level: &Level) -> Option<Finding> {
@@ -170,7 +171,7 @@ fn not_streamed(_: &Inference, level: &Level) -> Option<Finding> {
                    buffering in the server or in the proxy before it.";
     let (ttft, tpot) = (level.ttft?.p50, level.tpot?.p50);
     let is_burst = tpot < BURST_TPOT && tpot * level.output_tokens? < ttft * BURST_SHARE;
-    (tpot < SHORTEST_TPOT || is_burst).then(|| finding("not-streamed", Severity::Warn, message.into()))
+    (tpot < SHORTEST_TPOT || is_burst).then(|| finding(Code::NotStreamed, Severity::Warn, message.into()))
 }
 
 /// These may have been dropped, which matters if the SLA has no room for that many failures.
@@ -187,7 +188,7 @@ fn resent(inference: &Inference, level: &Level) -> Option<Finding> {
         level.resent,
         level.requests
     );
-    (level.resent > 0).then(|| finding("requests-resent", severity, message))
+    (level.resent > 0).then(|| finding(Code::RequestsResent, severity, message))
 }
 
 fn above_bound(_: &Inference, level: &Level) -> Option<Finding> {
@@ -196,5 +197,5 @@ fn above_bound(_: &Inference, level: &Level) -> Option<Finding> {
         "The rate is {share:.2} times the roofline's bound. Check --model, --spec, --chips and --weights; \
          only speculative decoding can pass the bound."
     );
-    Some(finding("above-bound", Severity::Warn, message))
+    Some(finding(Code::AboveBound, Severity::Warn, message))
 }

@@ -4,9 +4,11 @@ mod findings;
 
 pub use findings::{misses, users};
 
-use crate::domain::record::inference::{BENCHMARK, Inference, Level};
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::{Case, Conditions, inference as benchmark};
+use crate::domain::record::inference::{Inference, Level};
 use crate::domain::record::{
-    Measurement, MeasurementVerdict, Method, Params, Record, Statistic, Status, Telemetry, Verdict,
+    Measurement, MeasurementVerdict, Method, Record, Statistic, Status, Telemetry, Verdict,
 };
 
 pub fn judge(mut record: Record) -> Record {
@@ -24,30 +26,20 @@ pub fn judge(mut record: Record) -> Record {
 }
 
 fn measurement(inference: &Inference, level: &Level, devices: &[String]) -> Measurement {
-    let conditions = [
-        ("input_tokens", inference.input_tokens.into()),
-        ("output_tokens", inference.output_tokens.into()),
-        ("sla", inference.sla.to_string().into()),
-    ];
-    let weights = inference.weights.as_deref().map(|weights| ("precision", weights.into()));
+    let own = benchmark::Params {
+        concurrency: Some(level.concurrency),
+        chips: Some(inference.chips),
+        precision: inference.weights.clone(),
+        input_tokens: Some(inference.input_tokens.into()),
+        output_tokens: Some(inference.output_tokens.into()),
+        sla: Some(inference.sla.to_string()),
+    };
+    let params = Params::Inference(benchmark::Kind::TokensPerChip, own);
+    let conditions = Conditions { model: Some(inference.model.clone()), ..Conditions::default() };
     Measurement {
-        id: BENCHMARK.into(),
-        devices: devices.to_vec(),
-        params: Params {
-            model: Some(inference.model.clone()),
-            concurrency: Some(level.concurrency),
-            chips: Some(inference.chips),
-            other: conditions
-                .into_iter()
-                .chain(weights)
-                .map(|(key, value)| (key.to_owned(), value))
-                .collect(),
-            ..Params::default()
-        },
         tool: Some(env!("CARGO_PKG_NAME").into()),
         status: Status::Ok,
         headline: inference.headline().is_some_and(|headline| headline.concurrency == level.concurrency),
-        unit: "token/s".into(),
         value: Some(level.output_rate.0),
         statistic: Some(Statistic::Mean),
         seconds: level.end_to_end.map(|times| times.p50),
@@ -66,6 +58,6 @@ fn measurement(inference: &Inference, level: &Level, devices: &[String]) -> Meas
         // Breaking the SLA at some level is what the search is after, and no fault.
         verdict: Some(if level.keeps_sla { MeasurementVerdict::Pass } else { MeasurementVerdict::Unjudged }),
         note: Some(format!("{} the SLA", if level.keeps_sla { "keeps" } else { "breaks" })),
-        ..Measurement::default()
+        ..Measurement::of(Case { params, conditions }, devices)
     }
 }

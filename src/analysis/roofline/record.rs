@@ -6,6 +6,7 @@ use super::sheet::{caveats, spec_peak};
 use super::{Kernel, KernelKind, Peak, ROOFS_ARE_FLAT, RoofBasis, Roofs, Subject, is_plausible};
 use crate::base::stats;
 use crate::base::units::{ByteRate, FlopRate, Intensity};
+use crate::domain::benchmark::{BenchmarkId, Family, collective::Collective, memory};
 use crate::domain::record::{Device, DeviceKind, Measurement, Record};
 use crate::domain::spec::Spec;
 
@@ -77,7 +78,7 @@ impl<'a> Group<'a> {
         self.results.iter().copied().filter(|result| result.measurement.devices.len() == 1)
     }
 
-    fn headlines(&self, family: &str) -> impl Iterator<Item = Rated<'a>> {
+    fn headlines(&self, family: Family) -> impl Iterator<Item = Rated<'a>> {
         self.single_device_results()
             .filter(move |result| result.measurement.headline && result.measurement.family() == family)
     }
@@ -88,7 +89,7 @@ impl<'a> Group<'a> {
         if devices.len() > 1 {
             notes.push(format!("Measured figures are per device, the median of {}.", devices.len()));
         }
-        let peaks: Vec<_> = medians_by_variant(self.headlines("gemm"))
+        let peaks: Vec<_> = medians_by_variant(self.headlines(Family::Gemm))
             .map(|(precision, rate)| Peak {
                 precision: precision.into(),
                 rate: FlopRate(rate),
@@ -104,12 +105,12 @@ impl<'a> Group<'a> {
 
     fn measured_bandwidth(&self, notes: &mut Vec<String>) -> Option<ByteRate> {
         let is_cached = |result: &Rated| {
-            result.measurement.params.bytes.is_some_and(|bytes| self.device.is_cache_sized(bytes))
+            result.measurement.case.bytes().is_some_and(|bytes| self.device.is_cache_sized(bytes))
         };
         let highest = |results: Vec<Rated>| {
             medians_by_variant(results.into_iter()).map(|(_, rate)| rate).reduce(f64::max).map(ByteRate)
         };
-        let (cached, uncached) = self.headlines("memory").partition(is_cached);
+        let (cached, uncached) = self.headlines(Family::Memory).partition(is_cached);
         highest(uncached).or_else(|| {
             let bandwidth = highest(cached)?;
             notes.push(format!(
@@ -129,7 +130,8 @@ impl<'a> Group<'a> {
         let all_reduces = || {
             let results = self.results.iter();
             results.filter(|result| {
-                result.measurement.headline && result.measurement.id == "collective/all-reduce"
+                result.measurement.headline
+                    && result.measurement.id() == BenchmarkId::Collective(Collective::AllReduce)
             })
         };
         let most_devices = all_reduces().map(|result| result.measurement.devices.len()).max()?;
@@ -143,27 +145,27 @@ impl<'a> Group<'a> {
         let sheet = self.device.sheet.as_deref().unwrap_or(&no_sheet);
         let figure = |key: &str, stored: Option<f64>| sheet.per_device(key).or(stored).filter(is_plausible);
 
-        let mut sources: BTreeMap<&str, (String, Option<f64>)> = sheet
+        let mut sources: BTreeMap<String, (String, Option<f64>)> = sheet
             .peak
             .keys()
-            .map(|precision| (precision.as_str(), (format!("peak.{precision}"), None)))
+            .map(|precision| (precision.clone(), (format!("peak.{precision}"), None)))
             .collect();
-        for Rated { measurement, .. } in self.headlines("gemm") {
+        for Rated { measurement, .. } in self.headlines(Family::Gemm) {
             // Where fp64 is held against `fp64_tensor`, that peak is no roof of its own.
             if let Some(key) = &measurement.spec_key
                 && let Some(units) = key.strip_prefix("peak.")
                 && !measurement.is_held_to_vector_peak()
             {
-                if units.starts_with(measurement.variant()) {
+                if units.starts_with(&measurement.id().variant()) {
                     sources.remove(units);
                 }
-                sources.insert(measurement.variant(), (key.clone(), measurement.spec));
+                sources.insert(measurement.id().variant(), (key.clone(), measurement.spec));
             }
         }
         let peaks = sources.iter().filter_map(|(precision, (key, stored))| {
             Some(spec_peak(sheet, precision, key, FlopRate(figure(key, *stored)?)))
         });
-        let stored_bandwidth = self.headlines("memory").find_map(|result| result.measurement.spec);
+        let stored_bandwidth = self.headlines(Family::Memory).find_map(|result| result.measurement.spec);
         let bandwidth = figure("memory_bandwidth", stored_bandwidth).map(ByteRate);
         let roofs =
             Roofs::new(RoofBasis::Spec, peaks.collect(), bandwidth, figure("chip_link", None).map(ByteRate))?;
@@ -178,15 +180,14 @@ impl<'a> Group<'a> {
     fn kernels(&self) -> Vec<Kernel> {
         let points = self.single_device_results().filter_map(|result| {
             let (kind, intensity, rate) = point(result)?;
-            let params = &result.measurement.params;
-            let precision = (kind != KernelKind::Triad).then(|| result.measurement.variant());
+            let precision = (kind != KernelKind::Triad).then(|| result.measurement.id().variant());
             // Positive floats sort as their bits do.
-            Some(((kind, precision, intensity.to_bits(), [params.m, params.n, params.k]), rate))
+            Some(((kind, precision, intensity.to_bits(), result.measurement.case.shape()), rate))
         });
         medians(points)
             .map(|((kind, precision, intensity, _shape), rate)| Kernel {
                 kind,
-                precision: precision.map(String::from),
+                precision: precision,
                 intensity: Intensity(f64::from_bits(intensity)),
                 rate: FlopRate(rate),
             })
@@ -197,17 +198,19 @@ impl<'a> Group<'a> {
 /// Where a result lies on the plot: its kind, operations per byte and operations per second.
 fn point(Rated { measurement, rate }: Rated) -> Option<(KernelKind, f64, f64)> {
     let counted = measurement.work.map(|work| work.flops.0 / work.bytes.0 as f64);
-    let (kind, intensity, rate) = match (measurement.family(), measurement.variant()) {
-        ("gemm", _) => (KernelKind::Gemm, counted?, rate),
-        ("intensity", _) => (KernelKind::Sweep, measurement.params.intensity?, rate),
-        ("memory", "triad") if measurement.headline => (KernelKind::Triad, counted?, rate * counted?),
+    let (kind, intensity, rate) = match measurement.id() {
+        BenchmarkId::Gemm(_) => (KernelKind::Gemm, counted?, rate),
+        BenchmarkId::Intensity(_) => (KernelKind::Sweep, measurement.case.intensity()?, rate),
+        BenchmarkId::Memory(memory::Kind::Triad) if measurement.headline => {
+            (KernelKind::Triad, counted?, rate * counted?)
+        }
         _ => return None,
     };
     (is_plausible(&intensity) && is_plausible(&rate)).then_some((kind, intensity, rate))
 }
 
-fn medians_by_variant<'a>(results: impl Iterator<Item = Rated<'a>>) -> impl Iterator<Item = (&'a str, f64)> {
-    medians(results.map(|result| (result.measurement.variant(), result.rate)))
+fn medians_by_variant<'a>(results: impl Iterator<Item = Rated<'a>>) -> impl Iterator<Item = (String, f64)> {
+    medians(results.map(|result| (result.measurement.id().variant(), result.rate)))
 }
 
 /// The median of the values under each key, in the keys' order.

@@ -1,5 +1,7 @@
 //! One device's samples, added up.
 
+use crate::domain::record::Cause;
+use crate::domain::record::Failure;
 use std::collections::BTreeMap;
 
 use super::timeline::{Mean, Timeline};
@@ -39,6 +41,7 @@ impl Episodes {
 pub struct Stop {
     pub time: Seconds,
     pub status: Status,
+    pub cause: Option<Cause>,
     pub reason: String,
     pub was_loaded: bool,
     pub wall: Option<jiff::Timestamp>,
@@ -125,8 +128,13 @@ impl DeviceTally {
         (self.latest, self.is_loaded, self.rested) = (None, false, Seconds(0.0));
     }
 
-    pub fn stop(&mut self, time: Seconds, status: Status, reason: String, wall: Option<jiff::Timestamp>) {
-        let stop = Stop { time, wall, status, reason, was_loaded: self.is_loaded };
+    pub fn stop(
+        &mut self,
+        time: Seconds,
+        Failure { status, cause, reason }: Failure,
+        wall: Option<jiff::Timestamp>,
+    ) {
+        let stop = Stop { time, wall, status, cause, reason, was_loaded: self.is_loaded };
         if self.stop.as_ref().is_none_or(|known| stop.is_fault() && !known.is_fault()) {
             self.stop = Some(stop);
         }
@@ -184,7 +192,7 @@ impl DeviceTally {
 impl Stop {
     /// Trouble in setting up may be roofmark's or the machine's; trouble under load is the device's.
     pub fn is_fault(&self) -> bool {
-        let is_ours = self.reason.contains("a bug in roofmark");
+        let is_ours = matches!(self.cause, Some(Cause::Bug | Cause::Setup));
         let is_failure = !matches!(self.status, Status::Ok | Status::Skipped);
         self.status == Status::WrongResult || (self.was_loaded && is_failure && !is_ours)
     }

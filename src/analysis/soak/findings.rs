@@ -5,11 +5,12 @@ use super::calendar::{Calendar, dated};
 use super::device::{DeviceTally, Episodes, Totals};
 use crate::analysis::causes::THERMAL_TARGET;
 use crate::base::units::{Seconds, counted};
+use crate::domain::finding::Code;
 use crate::domain::record::journal::Settings;
 use crate::domain::record::{Device, Finding, Severity, SoakedDevice, Status};
 
 /// Devices are named later, by `attributed`.
-pub fn at(time: Seconds, code: &str, severity: Severity, message: String) -> Finding {
+pub fn at(time: Seconds, code: Code, severity: Severity, message: String) -> Finding {
     Finding { time: Some(time), ..Finding::new(code, severity, &[], message) }
 }
 
@@ -45,23 +46,24 @@ fn unwatched(SoakedDevice { timeline, .. }: &SoakedDevice, settings: &Settings) 
         settings.max_temperature?
     );
     (!timeline.is_empty() && timeline.iter().all(|moment| moment.temperature.is_none())).then(|| {
-        at(Seconds(0.0), "no-sensor", Severity::Warn, message).summed_up("has no temperature sensor")
+        at(Seconds(0.0), Code::NoSensor, Severity::Warn, message).summed_up("has no temperature sensor")
     })
 }
 
 fn stop(tally: &DeviceTally) -> Option<Finding> {
     let stop = tally.stop.as_ref()?;
     let (code, severity, what) = match (stop.is_fault(), stop.was_loaded) {
-        (true, true) => ("device-died", Severity::Fail, "died or hung under load"),
-        (true, false) => ("wrong-result", Severity::Fail, "got its first product wrong"),
+        (true, true) => (Code::DeviceDied, Severity::Fail, "died or hung under load"),
+        (true, false) => (Code::WrongResult, Severity::Fail, "got its first product wrong"),
         (false, true) if stop.status != Status::Ok => {
-            ("cut-short", Severity::Incomplete, "had its load broken off")
+            (Code::CutShort, Severity::Incomplete, "had its load broken off")
         }
-        (false, true) => ("load-stopped", Severity::Info, "had its load stopped"),
-        (false, false) => ("device-unusable", Severity::Incomplete, "could not be put under load"),
+        (false, true) => (Code::LoadStopped, Severity::Info, "had its load stopped"),
+        (false, false) => (Code::DeviceUnusable, Severity::Incomplete, "could not be put under load"),
     };
     let why = if stop.reason.trim().is_empty() { "the journal does not say why" } else { &stop.reason };
-    Some(dated(at(stop.time, code, severity, format!("It {what}: {why}.")).summed_up(what), stop.wall))
+    let finding = at(stop.time, code, severity, format!("It {what}: {why}.")).summed_up(what);
+    Some(dated(Finding { cause: stop.cause, ..finding }, stop.wall))
 }
 
 fn wrong_results(tally: &DeviceTally) -> Option<Finding> {
@@ -70,7 +72,7 @@ fn wrong_results(tally: &DeviceTally) -> Option<Finding> {
         if unwritten > 0 { format!(", and {unwritten} of those never written") } else { String::new() };
     let message = format!("{wrong} of {checked} products that were checked were wrong{dropped}.");
     let summary = format!("computed {}", counted(wrong as usize, "wrong product"));
-    Some(at(tally.totals.first_wrong?, "wrong-result", Severity::Fail, message).summed_up(summary))
+    Some(at(tally.totals.first_wrong?, Code::WrongResult, Severity::Fail, message).summed_up(summary))
 }
 
 fn describe(episodes: Episodes) -> String {
@@ -89,11 +91,12 @@ fn throttling(device: &Device, tally: &DeviceTally, tolerance: Seconds) -> Optio
     let severity = if episodes.total > tolerance { severity } else { Severity::Info };
     let message = format!("Throttled by {cause} {}.", describe(episodes));
     let summary = format!("was throttled by {cause} for {}", episodes.total);
-    Some(at(episodes.first?, "throttling", severity, message).summed_up(summary))
+    Some(at(episodes.first?, Code::Throttling, severity, message).summed_up(summary))
 }
 
 fn stalls(episodes: Episodes) -> Option<Finding> {
-    let finding = at(episodes.first?, "stall", Severity::Warn, format!("It stalled {}.", describe(episodes)));
+    let finding =
+        at(episodes.first?, Code::Stall, Severity::Warn, format!("It stalled {}.", describe(episodes)));
     Some(finding.summed_up(format!("stalled for {}", episodes.total)))
 }
 
@@ -103,7 +106,7 @@ fn coarse_pulse(tally: &DeviceTally, settings: &Settings) -> Option<Finding> {
         "One turn through its memory takes {batch}, too long for a pulse of {period}. Give less --memory."
     );
     (batch > period * 0.25).then(|| {
-        at(Seconds(0.0), "coarse-pulse", Severity::Warn, message).summed_up("could not keep the pulse")
+        at(Seconds(0.0), Code::CoarsePulse, Severity::Warn, message).summed_up("could not keep the pulse")
     })
 }
 
@@ -116,13 +119,13 @@ pub fn gap(before: &Stint, after: &Stint, had_load: bool) -> Finding {
     let was_rebooted = before.boot.is_some() && after.boot.is_some() && before.boot != after.boot;
     let (code, severity, what) = match &before.ending {
         Some(reason) if before.was_killed => {
-            ("gap", Severity::Warn, format!("The soak paused because {reason}"))
+            (Code::Gap, Severity::Warn, format!("The soak paused because {reason}"))
         }
-        Some(reason) => ("gap", Severity::Info, format!("The soak paused because {reason}")),
+        Some(reason) => (Code::Gap, Severity::Info, format!("The soak paused because {reason}")),
         None if was_rebooted && had_load => {
-            ("reboot", Severity::Fail, "The machine went down under load, without a shutdown".into())
+            (Code::Reboot, Severity::Fail, "The machine went down under load, without a shutdown".into())
         }
-        None => ("gap", Severity::Warn, "The soak was killed, or could not write its journal".into()),
+        None => (Code::Gap, Severity::Warn, "The soak was killed, or could not write its journal".into()),
     };
     let summary = match severity {
         Severity::Fail => "the machine went down under load",
@@ -135,5 +138,5 @@ pub fn gap(before: &Stint, after: &Stint, had_load: bool) -> Finding {
 pub fn meter_failures((count, first, problem): &(u64, Seconds, String), has_readings: bool) -> Finding {
     let severity = if has_readings { Severity::Info } else { Severity::Warn };
     let message = format!("{count} of the power command's readings failed, the first because {problem}.");
-    at(*first, "meter-failed", severity, message).summed_up("the meter gave no reading")
+    at(*first, Code::MeterFailed, severity, message).summed_up("the meter gave no reading")
 }

@@ -10,6 +10,7 @@ mod timeline;
 mod trend;
 
 use crate::base::units::{Seconds, Watts};
+use crate::domain::finding::Code;
 use crate::domain::record::journal::{Damage, Entry, Header, Sample, Settings};
 use crate::domain::record::{Finding, Record, Severity};
 use crate::domain::spec::Spec;
@@ -124,9 +125,9 @@ impl Tally {
                 let wall = finding.time.and_then(|time| self.calendar.at(time));
                 self.add_finding(dated(finding, wall));
             }
-            Entry::Stop { time, device, status, reason } => {
+            Entry::Stop { time, device, failure } => {
                 let wall = self.calendar.at(time);
-                self.with(&device, |tally| tally.stop(time, status, reason, wall));
+                self.with(&device, |tally| tally.stop(time, failure, wall));
             }
             Entry::End { reason, was_killed, .. } => {
                 if let Some(stint) = &mut self.stint {
@@ -140,7 +141,7 @@ impl Tally {
     pub fn add_damage(&mut self, Damage { first_line, lines }: Damage) {
         let message =
             format!("The journal is damaged from line {first_line}: {lines} of its lines cannot be read.");
-        let finding = Finding::new("journal-damaged", Severity::Incomplete, &[], message);
+        let finding = Finding::new(Code::JournalDamaged, Severity::Incomplete, &[], message);
         self.findings.push(finding.summed_up("the journal is damaged"));
     }
 

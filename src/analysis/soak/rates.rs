@@ -6,6 +6,7 @@ use super::findings::at;
 use super::trend::{self, Trend};
 use crate::base::stats;
 use crate::base::units::{Seconds, percent, whole_percent};
+use crate::domain::finding::Code;
 use crate::domain::record::journal::Settings;
 use crate::domain::record::{Device, DeviceKind, Finding, Moment, Severity, Slowdown};
 
@@ -93,8 +94,8 @@ impl Slowdowns {
         let lowest = whole_percent(self.brief.iter().map(|slow| slow.rate / slow.usual).fold(1.0, f64::min));
         let message =
             format!("It ran under 90% of its usual rate for {total} in all, and as low as {lowest}.");
-        let finding =
-            at(first.time, "slowdown", Severity::Warn, message).summed_up(format!("ran slow for {total}"));
+        let finding = at(first.time, Code::Slowdown, Severity::Warn, message)
+            .summed_up(format!("ran slow for {total}"));
         Some(dated(finding, calendar.at(first.time)))
     }
 }
@@ -108,7 +109,7 @@ fn warm_up_loss(tally: &DeviceTally, settled: &[(Seconds, f64)], trend: Option<&
     let message = format!("Its steady rate is {:.1}% below that of the first {}.", 100.0 * loss, tally.early);
     let summary = format!("lost {} as it warmed up", percent(loss));
     (loss >= NOTABLE_CHANGE.max(2.0 * trend?.scatter))
-        .then(|| at(tally.early, "warm-up-loss", severity, message).summed_up(summary))
+        .then(|| at(tally.early, Code::WarmUpLoss, severity, message).summed_up(summary))
 }
 
 /// Neighbouring points move together, so a drift has to stand out from their whole scatter.
@@ -122,7 +123,7 @@ fn drift(trend: &Trend, settled: &[(Seconds, f64)]) -> Option<Finding> {
     let stands_out = trend.drift.abs() >= NOTABLE_CHANGE.max(2.0 * trend.scatter);
     // A line that would reach zero is fitted through something else.
     (span >= SHORTEST_FOR_DRIFT && stands_out && trend.drift.abs() < 1.0)
-        .then(|| at(from, "drift", severity, message).summed_up(summary))
+        .then(|| at(from, Code::Drift, severity, message).summed_up(summary))
 }
 
 fn daily_cycle(trend: &Trend) -> Option<Finding> {
@@ -134,7 +135,7 @@ fn daily_cycle(trend: &Trend) -> Option<Finding> {
         100.0 * size
     );
     Some(
-        at(trough, "daily-cycle", severity, message)
+        at(trough, Code::DailyCycle, severity, message)
             .summed_up(format!("has a daily cycle of {}", percent(size))),
     )
 }

@@ -8,6 +8,9 @@ use crate::analysis::judge;
 use crate::base::grouping::grouped;
 use crate::base::stats;
 use crate::base::units::{Flops, Seconds};
+use crate::domain::benchmark::{BenchmarkId, Metric};
+use crate::domain::finding::Code;
+use crate::domain::record::Failure;
 use crate::domain::record::journal::PowerScope;
 use crate::domain::record::{
     Device, Finding, Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice, Status, attributed,
@@ -76,7 +79,8 @@ impl Tally {
             .flat_map(|finding| finding.devices.clone())
             .collect();
         record.findings.retain(|finding| {
-            let is_echo = matches!(finding.code.as_str(), "wrong-result" | "error" | "timeout" | "skipped");
+            let is_echo =
+                matches!(finding.code, Code::WrongResult | Code::Error | Code::Timeout | Code::Skipped);
             finding.time.is_some() || !is_echo || !finding.devices.iter().all(|id| told.contains(id))
         });
         record.findings.iter_mut().for_each(|finding| _ = finding.time.get_or_insert(Seconds(0.0)));
@@ -123,11 +127,13 @@ impl Tally {
         let (code, message) = match self.stint.as_ref().and_then(|stint| stint.ending.as_deref()) {
             _ if self.is_served() => return None,
             _ if self.served >= self.header.settings.duration && !is_running => return None,
-            _ if is_running => ("running", format!("The soak is still running, and has served {progress}.")),
+            _ if is_running => {
+                (Code::Running, format!("The soak is still running, and has served {progress}."))
+            }
             ending => {
                 let why = ending.unwrap_or("it was killed, could not write, or lost its machine");
                 (
-                    "cut-short",
+                    Code::CutShort,
                     format!("The soak served {progress}: {why}. `roofmark soak --resume` serves the rest."),
                 )
             }
@@ -148,7 +154,7 @@ impl Tally {
             && self.served > (settings.interval + tally.batch()) * 3.0;
         let message = format!("It did no work in {} under load.", self.served);
         (is_silent || tally.history.is_idle())
-            .then(|| at(Seconds(0.0), "no-work", Severity::Fail, message).summed_up("did no work"))
+            .then(|| at(Seconds(0.0), Code::NoWork, Severity::Fail, message).summed_up("did no work"))
     }
 
     /// A device passes only on work that was checked to the end, whatever the others served.
@@ -169,7 +175,7 @@ impl Tally {
             && is_short
             && tally.stop.is_none()
             && self.idleness(tally).is_none())
-        .then(|| at(tally.reached, "cut-short", Severity::Incomplete, message).summed_up(summary))
+        .then(|| at(tally.reached, Code::CutShort, Severity::Incomplete, message).summed_up(summary))
     }
 }
 
@@ -177,28 +183,29 @@ fn measurement(device: &Device, tally: &DeviceTally, soaked: &SoakedDevice) -> M
     let rates = soaked.timeline.iter().filter_map(|moment| moment.rate);
     let samples: Vec<f64> = rates.filter(|rate| *rate > 0.0).collect();
     let failure = match &tally.stop {
-        _ if soaked.wrong > 0 => Some((Status::WrongResult, "a product differed from the first".to_owned())),
-        Some(stop) if stop.status != Status::Ok => Some((stop.status, stop.reason.clone())),
+        _ if soaked.wrong > 0 => Some(Failure::new(Status::WrongResult, "a product differed from the first")),
+        Some(stop) if stop.status != Status::Ok => {
+            Some(Failure { status: stop.status, cause: stop.cause, reason: stop.reason.clone() })
+        }
         _ if samples.is_empty() || soaked.checked == 0 || tally.history.is_idle() => {
-            Some((Status::Skipped, "no work has been checked".to_owned()))
+            Some(Failure::new(Status::Skipped, "no work has been checked"))
         }
         _ => None,
     };
     let load = tally.load.as_ref();
     let telemetry = tally.totals.telemetry();
     let blank = Measurement {
-        id: load.map_or("gemm".into(), |load| load.id.clone()),
+        case: load.map_or_else(|| BenchmarkId::from("gemm").into(), |load| load.case.clone()),
         devices: vec![device.id.clone()],
-        params: load.map(|load| load.params.clone()).unwrap_or_default(),
         tool: Some("roofmark".into()),
         headline: true,
-        unit: load.map_or("FLOP/s".into(), |load| load.unit.clone()),
+        metric: load.map_or(Metric::Flops, |load| load.metric.clone()),
         method: load.map(|load| load.method.clone()),
         telemetry: Some(telemetry.clone()),
         ..Measurement::default()
     };
-    if let Some((status, reason)) = failure {
-        return Measurement { status, reason: Some(reason), ..blank };
+    if let Some(failure) = failure {
+        return blank.failed(failure);
     }
     let result = blank.with_samples(samples);
     Measurement {
@@ -217,7 +224,7 @@ fn common_drop(soak: &Soak) -> Option<Finding> {
     let first = *times.first()?;
     let message = "All devices fell together, so look at what they share: power, cooling and the host.";
     (times.len() > 1 && times.iter().all(|time| (time.0 - first.0).abs() < TOGETHER))
-        .then(|| at(first, "common-drop", Severity::Info, message.into()))
+        .then(|| at(first, Code::CommonDrop, Severity::Info, message.into()))
 }
 
 /// A synchronous job runs at the pace of its slowest device.
@@ -241,7 +248,7 @@ fn stragglers(record: &Record) -> Vec<Finding> {
         let severity = if lag > WORRYING_LAG { Severity::Warn } else { Severity::Info };
         Some(Finding {
             devices: vec![slowest.id.clone()],
-            ..at(Seconds(0.0), "straggler-cost", severity, message)
+            ..at(Seconds(0.0), Code::StragglerCost, severity, message)
                 .summed_up(format!("is {:.1}% behind its siblings", 100.0 * lag))
         })
     };
@@ -258,5 +265,5 @@ fn power_finding(soak: &Soak) -> Option<Finding> {
         "{source} power peaked at {}. Its largest swing was {}, at {}.",
         power.peak, power.swing, power.swing_time
     );
-    Some(at(power.peak_time, "peak-power", Severity::Info, message))
+    Some(at(power.peak_time, Code::PeakPower, Severity::Info, message))
 }

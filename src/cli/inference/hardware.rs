@@ -7,6 +7,7 @@ use anyhow::{anyhow, bail};
 use crate::base::units::Precision;
 use crate::cli::{choice, values};
 use crate::device::telemetry::meter;
+use crate::domain::finding::Code;
 use crate::domain::model::{self, Formats};
 use crate::domain::record::{Device, Finding, Host, Severity};
 use crate::domain::spec::{self, Spec};
@@ -68,22 +69,22 @@ impl Args {
 
         let note = |code, message: &str| Finding::new(code, Severity::Info, &[], message);
         let warnings = model.iter().flat_map(|model| &model.warnings);
-        let mut findings: Vec<Finding> = warnings.map(|warning| note("model", warning)).collect();
+        let mut findings: Vec<Finding> = warnings.map(|warning| note(Code::Model, warning)).collect();
         if chips.is_none() {
             findings.push(note(
-                "chips-assumed",
+                Code::ChipsAssumed,
                 "Figures per chip assume one chip. If there are more, give --chips.",
             ));
         }
         if model.is_some() && sheet.is_none() {
-            findings.push(note("no-bound", "For the share of the roofline's bound, give --spec too."));
+            findings.push(note(Code::NoBound, "For the share of the roofline's bound, give --spec too."));
         }
         let (id, chips) = (model.as_ref().map(|model| model.id.clone()), chips.unwrap_or(1));
         let formats = Formats { weights: self.weights, cache: self.kv_cache };
         let bound = model.zip(sheet.as_ref()).map(|(model, sheet)| Bound::new(model, formats, sheet, chips));
         let bound = bound.transpose()?;
         let doubt = bound.as_ref().zip(sheet.as_ref()).and_then(|(bound, sheet)| bound.doubt(sheet));
-        findings.extend(doubt.map(|message| Finding::new("does-not-fit", Severity::Warn, &[], message)));
+        findings.extend(doubt.map(|message| Finding::new(Code::DoesNotFit, Severity::Warn, &[], message)));
         let weights = id.is_some().then(|| self.weights.name().to_owned());
         Ok(Hardware { model: id, weights, bound, sheet, chips, meter, findings })
     }

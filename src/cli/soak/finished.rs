@@ -2,6 +2,7 @@
 
 use crate::analysis::soak::{Tally, time_of_day};
 use crate::base::units::Seconds;
+use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Record, Severity, attributed};
 use crate::report::text;
 
@@ -31,7 +32,7 @@ pub fn answer(tally: &Tally, mut record: Record, present: anyhow::Result<Vec<Fin
         doubt.as_ref().map(|doubt| format!("{doubt} ")).unwrap_or_default()
     );
     let severity = if doubt.is_some() { Severity::Incomplete } else { Severity::Info };
-    let own = Finding::new("nothing-ran", severity, &[], format!("Nothing ran. {sentence}"));
+    let own = Finding::new(Code::NothingRan, severity, &[], format!("Nothing ran. {sentence}"));
     let today = attributed(
         &record.devices,
         present.unwrap_or_default().into_iter().chain([own.summed_up("nothing ran")]),

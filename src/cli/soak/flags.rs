@@ -25,7 +25,7 @@ fn flags(settings: &Settings, command: &[String]) -> Vec<(&'static str, Option<S
         let rounded = time.to_string();
         if rounded.parse().ok() == Some(time) { rounded } else { format!("{} s", time.0) }
     };
-    let minimum = |Minimum { id, rate, unit }: &Minimum| format!("{id}={} T{unit}", rate / 1e12);
+    let minimum = |Minimum { id, rate, metric }: &Minimum| format!("{id}={} T{metric}", rate / 1e12);
     let list = |values: Vec<String>| (!values.is_empty()).then(|| values.join(", "));
     let mut flags = vec![
         ("--duration", Some(seconds(settings.duration))),

@@ -2,7 +2,7 @@
 
 use crate::base::units::{Bytes, Celsius, Seconds};
 use crate::cli::values;
-use crate::device::backend::Shape;
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::Minimum;
 use crate::domain::record::journal::{PowerScope, Settings};
 use crate::domain::record::secrets::HIDDEN;

@@ -4,6 +4,7 @@ use anyhow::Context;
 
 use crate::cli::output::tell;
 use crate::device::telemetry::meter;
+use crate::domain::finding::Code;
 use crate::domain::record::journal::{Folder, Settings};
 use crate::domain::record::secrets::HIDDEN;
 use crate::domain::record::{Finding, Severity};
@@ -35,7 +36,7 @@ pub fn command(
                  folder that it was given for. To have it back, press Ctrl-C and resume with --power-command.",
             );
             let message = "The soak went on without its meter, as --power-command was not given again.";
-            Finding::new("meter-failed", Severity::Warn, &[], message).summed_up("the meter was not read")
+            Finding::new(Code::MeterFailed, Severity::Warn, &[], message).summed_up("the meter was not read")
         });
     };
     // A meter that is down now may be back later, and is no reason to lose two days.

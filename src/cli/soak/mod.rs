@@ -72,7 +72,7 @@ pub struct Args {
 impl Args {
     /// In order, before the devices are known.
     fn minimums(&self) -> anyhow::Result<Vec<Minimum>> {
-        self.minimums.among(&Vec::from_iter(self.minimums.given.iter().map(|minimum| &minimum.id)))
+        self.minimums.among(&Vec::from_iter(self.minimums.given.iter().map(|minimum| minimum.id.clone())))
     }
 }
 

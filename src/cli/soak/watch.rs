@@ -16,6 +16,7 @@ use ratatui::crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen};
 use super::live::Live;
 use crate::base::units::Seconds;
 use crate::cli::output::tell;
+use crate::domain::finding::Code;
 use crate::domain::record::Severity;
 use crate::report::dashboard;
 use crate::report::terminal::soak::{clock_time, progress_line};
@@ -85,7 +86,7 @@ fn show_lines(live: &Live, goes_on: impl Fn() -> bool) {
         {
             let kind = (finding.code.clone(), finding.devices.clone(), finding.severity);
             // Until there are samples, nothing can have been judged.
-            if finding.code != "unjudged" && !told.contains(&kind) {
+            if finding.code != Code::Unjudged && !told.contains(&kind) {
                 tell(&format!("[{}] {}", clock_time(finding.time.unwrap_or_default()), finding.message));
                 told.push(kind);
             }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, Collective, Kernel, Result, Session};
+use super::{Buffer, Kernel, Result, Session};
+use crate::domain::benchmark::collective::Collective;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Traffic {

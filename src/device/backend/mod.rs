@@ -22,13 +22,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::Address;
 pub use accumulated::DType;
 pub use fabric::{Fabric, Seat, Traffic};
-pub use operation::{Collective, GemmOperands, Operation, Route, SUM_SLOTS, Shape, Stream};
+pub use operation::{GemmOperands, MemoryKernel, Operation, Route, SUM_SLOTS, operand_sizes};
 
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision, Seconds};
 use crate::device::telemetry::Reporter;
-use crate::domain::record::{Device, ExecutionUnit, Finding, Telemetry};
+use crate::domain::record::{Cause, Device, ExecutionUnit, Failure, Finding, Status, Telemetry};
 use pattern::{Fill, Sequence};
 use reference::{Comparison, Reference};
 
@@ -54,12 +55,6 @@ pub struct Setup {
     pub timeout: Seconds,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Address {
-    pub id: String,
-    pub uuid: Option<String>,
-}
-
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
@@ -75,12 +70,29 @@ pub enum Error {
     /// The output of the work differs from its reference.
     #[error("{0}")]
     WrongResult(String),
+    /// The device or its driver gave an error.
     #[error("{0}")]
-    Failed(String),
+    Device(String),
+    #[error("a bug in roofmark: {0}")]
+    Bug(String),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let reason = error.to_string();
+        match error {
+            Error::Unsupported(_) => Self::new(Status::Unsupported, reason),
+            Error::Unavailable(_) => Self { status: Status::Skipped, ..Self::of(Cause::Setup, reason) },
+            Error::WrongResult(_) => Self::new(Status::WrongResult, reason),
+            Error::Timeout(_) => Self::of(Cause::Hang, reason),
+            Error::Device(_) => Self::of(Cause::Device, reason),
+            Error::Bug(_) => Self::of(Cause::Bug, reason),
+        }
+    }
 }
 
 pub fn too_small(buffer: Buffer, needed: Bytes) -> Error {
-    Error::Failed(format!("a bug in roofmark: {buffer:?} does not hold {needed}"))
+    Error::Bug(format!("{buffer:?} does not hold {needed}"))
 }
 
 /// `range` in stretches of at most `most`.

@@ -216,11 +216,13 @@ fn write_sequence(sequence: &Sequence, words: &mut [f32]) {
 
 #[cfg(test)]
 mod tests {
+    use strum::IntoEnumIterator;
+
     use super::*;
 
     #[test]
     fn gemm_inputs_are_centred_varied_and_never_zero() {
-        for precision in Precision::ALL {
+        for precision in Precision::iter() {
             let values: Vec<f64> =
                 (0..100_000).map(|index| Random { precision, seed: 1 }.value(index)).collect();
             let mean = values.iter().sum::<f64>() / 1e5;
@@ -232,7 +234,7 @@ mod tests {
 
     #[test]
     fn a_fill_made_in_parts_equals_one_made_whole() {
-        let random = Precision::ALL.map(|precision| Fill::Random(Random { precision, seed: 2 }));
+        let random = Precision::iter().map(|precision| Fill::Random(Random { precision, seed: 2 }));
         for fill in random.into_iter().chain([Fill::Sequence(Sequence::random(3, 4))]) {
             let (mut whole, mut parts) = (vec![0; 10_000], vec![0; 10_000]);
             fill.write(0, &mut whole);

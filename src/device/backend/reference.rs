@@ -1,7 +1,8 @@
 //! What a GEMM's output must hold, and how an output compares with that.
 
+use super::DType;
 use super::pattern::Random;
-use super::{DType, Shape};
+use crate::domain::benchmark::gemm::Shape;
 
 /// The product of two matrices that are given by their formulas, so that it owes nothing to the
 /// operands in memory or to the kernel that read them.

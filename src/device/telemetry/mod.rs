@@ -32,9 +32,6 @@ pub struct Reading {
     pub xids: Option<Vec<u64>>,
 }
 
-/// The code of the finding that a device has dropped off the bus.
-pub const DEVICE_LOST: &str = "device-lost";
-
 /// Takes a fault that a device owns up to, from any thread.
 pub type Reporter = std::sync::Arc<dyn Fn(Finding) + Send + Sync>;
 

@@ -6,9 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::units::{ByteRate, Bytes, Seconds};
-
-/// The code of a finding that names the devices which wrong data between processes came from.
-pub const WRONG_SOURCE: &str = "wrong-source";
+use crate::domain::benchmark::BenchmarkId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -44,7 +42,7 @@ pub struct Rank {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Curve {
     /// As in `collective/all-reduce`.
-    pub benchmark: String,
+    pub benchmark: BenchmarkId,
     /// The size at which bandwidth is measured and projected.
     pub bytes: Bytes,
     /// From the smallest group to the largest.

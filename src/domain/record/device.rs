@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Clique, DeviceState, Finding, Severity, sheets};
 use crate::base::units::{ByteRate, Bytes, Watts};
+use crate::domain::finding::Code;
 use crate::domain::spec::{self, Identified, Identity, Spec};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -148,7 +149,7 @@ impl Device {
                 Identified::Differs { id, differences } => {
                     let message = format!("The sheet of {id} does not apply: {}.", differences.join("; "));
                     return Some(Finding::new(
-                        "spec-mismatch",
+                        Code::SpecMismatch,
                         Severity::Warn,
                         std::slice::from_ref(&self.id),
                         message,
@@ -189,7 +190,7 @@ pub fn full_names(devices: &[Device], ids: &[String]) -> String {
     if identity.is_empty() { ids.join(", ") } else { format!("{} ({})", ids[0], identity.join(", ")) }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DeviceKind {
     Cpu,

@@ -3,15 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Verdict, full_names};
+use super::{Cause, Device, Verdict, full_names};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::Seconds;
+use crate::domain::finding::Code;
 
 /// Something that a reader of the figures should know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
-    /// A stable name for the kind of finding, for scripts.
-    pub code: String,
+    pub code: Code,
     pub severity: Severity,
     #[serde(default)]
     pub devices: Vec<String>,
@@ -21,12 +21,15 @@ pub struct Finding {
     /// The same in a few words that can follow a device's name, as in `has 14 of 18 NVLinks up`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// Only where work was left unfinished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
 }
 
 impl Finding {
-    pub fn new(code: &str, severity: Severity, devices: &[String], message: impl Into<String>) -> Self {
-        let (code, devices, message) = (code.into(), devices.to_vec(), message.into());
-        Self { code, severity, devices, time: None, message, summary: None }
+    pub fn new(code: Code, severity: Severity, devices: &[String], message: impl Into<String>) -> Self {
+        let (devices, message) = (devices.to_vec(), message.into());
+        Self { code, severity, devices, time: None, message, summary: None, cause: None }
     }
 
     /// With the words that a verdict's line has for it.

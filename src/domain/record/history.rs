@@ -3,6 +3,7 @@
 use super::{Finding, Severity, Slowdown};
 use crate::base::stats;
 use crate::base::units::{FlopRate, Seconds, counted, whole_percent};
+use crate::domain::finding::Code;
 
 const MOST_LEVELS: usize = 512;
 /// Under this share of the rate that it held when warm, a device is slow.
@@ -189,7 +190,7 @@ impl Slowdown {
             true => (severity, message),
             false => (Severity::Incomplete, message + " It takes a longer burn to tell whether that lasts."),
         };
-        Finding { time: Some(self.time), ..Finding::new("rate-drop", severity, &[], message) }
+        Finding { time: Some(self.time), ..Finding::new(Code::RateDrop, severity, &[], message) }
             .summed_up(format!("fell to {share} of its rate {when}"))
     }
 }

@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::units::{Joules, Seconds, TokenRate, Watts};
 
-pub const BENCHMARK: &str = "inference/tokens-per-chip";
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Inference {

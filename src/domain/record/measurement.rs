@@ -1,28 +1,28 @@
 //! One result: what was run, how fast it went, and how that compares with the sheet.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::Tail;
-use super::{Device, Severity, Telemetry};
+use super::{Cause, Device, Failure, Severity, Status, Telemetry};
 use crate::base::stats;
-use crate::base::units::{ByteRate, Bytes, Flops, Seconds, Watts};
+use crate::base::units::{ByteRate, Bytes, Flops, Precision, Seconds};
+use crate::domain::benchmark::{BenchmarkId, Case, Family, Metric, Span};
 use crate::domain::spec::{Floor, Spec};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measurement {
-    /// The benchmark, as in `gemm/bf16`.
-    pub id: String,
+    #[serde(flatten)]
+    pub case: Case,
     pub devices: Vec<String>,
-    #[serde(default)]
-    pub params: Params,
     /// The program that measured it.
     pub tool: Option<String>,
     pub status: Status,
     /// Why the status is not `ok`.
     pub reason: Option<String>,
+    /// What an `error` or a `timeout` is put down to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     /// Whether the output of the timed work was compared with a reference and agreed.
     #[serde(default)]
     pub checked: bool,
@@ -30,7 +30,8 @@ pub struct Measurement {
     #[serde(default)]
     pub headline: bool,
     /// The unit of `value`, `best`, `samples` and `spec`.
-    pub unit: String,
+    #[serde(rename = "unit")]
+    pub metric: Metric,
     /// The typical sustained rate.
     pub value: Option<f64>,
     pub statistic: Option<Statistic>,
@@ -67,7 +68,7 @@ pub struct Measurement {
     pub spec: Option<f64>,
     /// The figure of the sheet that `spec` is, as in `peak.bf16`.
     pub spec_key: Option<String>,
-    /// `value` over `spec`.
+    /// `value` over `spec`, or the inverse where lower is better.
     pub ratio: Option<f64>,
     /// What `ratio` was held to, where a band applied.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,6 +83,24 @@ fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Ve
 }
 
 impl Measurement {
+    /// With no result yet.
+    pub fn of(case: impl Into<Case>, devices: &[String]) -> Self {
+        let case = case.into();
+        Self { metric: case.id().metric(), case, devices: devices.to_vec(), ..Self::default() }
+    }
+
+    pub fn id(&self) -> BenchmarkId {
+        self.case.id()
+    }
+
+    pub fn family(&self) -> Family {
+        self.id().family()
+    }
+
+    pub fn failed(self, Failure { status, cause, reason }: Failure) -> Self {
+        Self { status, cause, reason: Some(reason), ..self }
+    }
+
     /// The result of work that has passed its check, with the statistics of these rates.
     pub fn with_samples(self, samples: Vec<f64>) -> Self {
         Self {
@@ -89,40 +108,30 @@ impl Measurement {
             checked: true,
             value: stats::median(&samples),
             statistic: Some(Statistic::Median),
-            best: stats::maximum(samples.iter().copied()),
+            best: self.metric.best_of(samples.iter().copied()),
             noise: stats::noise(&samples),
             samples,
             ..self
         }
     }
 
-    /// The part of the id before its slash: `gemm`.
-    pub fn family(&self) -> &str {
-        self.id.split('/').next().unwrap_or_default()
-    }
-
-    /// The part of the id after its slash: `bf16`.
-    pub fn variant(&self) -> &str {
-        self.id.split_once('/').map_or("", |(_, variant)| variant)
-    }
-
     /// Whether a GEMM on narrow inputs did without the matrix units, and so has fp32's peak as its spec.
     pub fn is_held_to_vector_peak(&self) -> bool {
-        self.variant() != "fp32" && self.spec_key.as_deref() == Some("peak.fp32")
+        self.id().spec_key() != self.spec_key && self.spec_key.as_deref() == Some("peak.fp32")
     }
 
     pub const FAST_ACCUMULATION: &str =
         "runs without fast accumulation, which many published figures use, for up to 20% more";
 
     pub fn lacks_fast_accumulation(&self, device: &Device) -> bool {
-        self.id == "gemm/fp8"
+        self.id() == BenchmarkId::Gemm(Precision::Fp8)
             && self.tool.as_deref() == Some("roofmark")
             && device.backend.as_deref() == Some("cuda")
     }
 
     /// The floor and the ceiling, if it was held to a band. A sheet's are for one node, and say nothing of a network.
     pub fn band_in(&self, sheet: &Spec) -> Option<(f64, f64)> {
-        let own = sheet.bands.get(&self.id).filter(|_| self.params.span != Some(Span::Nodes));
+        let own = sheet.bands.get(&self.id()).filter(|_| self.case.conditions.span != Some(Span::Nodes));
         let floor = self.floor.map(|floor| floor.ratio).or(own.map(|band| band.floor))?;
         (self.verdict > Some(MeasurementVerdict::Unjudged))
             .then_some((floor, own.map_or(1.0, |band| band.ceiling)))
@@ -138,98 +147,15 @@ impl Measurement {
         });
     }
 
+    /// [`Measurement::rate`] as a figure of which more is better, for comparing results.
+    pub fn speed(&self) -> Option<f64> {
+        self.rate().map(|value| self.metric.speed(value))
+    }
+
     /// The rate, if there is one that may be quoted.
     pub fn rate(&self) -> Option<f64> {
         self.value.filter(|value| self.status == Status::Ok && *value > 0.0)
     }
-}
-
-/// The point of a benchmark that was measured. Only the keys that apply are present.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Params {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub m: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub n: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub k: Option<u64>,
-    /// The size of one array or message.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub bytes: Option<Bytes>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ranks: Option<u32>,
-    /// Only where each rank is a process of a job that roofmark ran: how many there are.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub processes: Option<u32>,
-    /// How many nodes those processes are on.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub nodes: Option<u32>,
-    /// Operations per byte of memory traffic.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub intensity: Option<f64>,
-    /// Which way of a two-way transfer was timed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub direction: Option<Direction>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub host_memory: Option<HostMemory>,
-    /// How many devices were copying at the same time, where this one was not alone.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub concurrent: Option<u32>,
-    /// The power limit, at a point of a sweep of it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub power_limit: Option<Watts>,
-    /// Only where a collective is not known to stay on the links between chips.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub span: Option<Span>,
-    /// How an imported result differs from its benchmark's usual form, as in `by kernel`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub variant: Option<String>,
-    /// The phase and operator of the model that has this GEMM shape, as in `prefill qkv_proj`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub operator: Option<String>,
-    /// The model that was trained or served, or whose GEMM shape this is.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-    /// How many requests were in flight.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub concurrency: Option<u32>,
-    /// How many chips shared the model's work.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub chips: Option<u32>,
-    /// The tokens in one sequence.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub seq: Option<u64>,
-    /// Keys that this version does not know, kept as they are.
-    #[serde(flatten)]
-    pub other: BTreeMap<String, serde_json::Value>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Direction {
-    H2d,
-    D2h,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum HostMemory {
-    Pinned,
-    Pageable,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Ok,
-    /// This hardware, back end or device count cannot do it.
-    Unsupported,
-    /// It could have run, and did not.
-    #[default]
-    Skipped,
-    WrongResult,
-    Error,
-    Timeout,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -300,13 +226,4 @@ pub struct Method {
 pub enum ExecutionUnit {
     Vector,
     Matrix,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Span {
-    /// It crosses the network between nodes.
-    Nodes,
-    /// Its log does not say where the ranks ran.
-    Unstated,
 }

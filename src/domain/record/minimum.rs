@@ -3,12 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::domain::benchmark::{BenchmarkId, Metric};
+
 /// What `--min gemm/bf16=700TFLOP/s` states.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Minimum {
     /// The benchmark, as in `gemm/bf16`.
-    pub id: String,
-    /// The least `value` that passes.
+    pub id: BenchmarkId,
+    /// The worst `value` that passes.
     pub rate: f64,
-    pub unit: String,
+    #[serde(rename = "unit")]
+    pub metric: Metric,
 }

@@ -17,6 +17,7 @@ pub mod redact;
 pub mod secrets;
 mod sheets;
 mod soak;
+mod status;
 mod telemetry;
 pub mod training;
 
@@ -26,12 +27,10 @@ use serde::{Deserialize, Serialize};
 pub use device::{BadPort, Device, DeviceKind, Host, full_names};
 pub use finding::{Finding, Severity, attributed};
 pub use index::Index;
-pub use measurement::{
-    Direction, ExecutionUnit, HostMemory, Measurement, MeasurementVerdict, Method, Params, Span, Statistic,
-    Status, Work,
-};
+pub use measurement::{ExecutionUnit, Measurement, MeasurementVerdict, Method, Statistic, Work};
 pub use minimum::Minimum;
 pub use soak::{Moment, PowerSummary, Slowdown, Soak, SoakedDevice};
+pub use status::{Cause, Failure, Status};
 pub use telemetry::{Clique, DeviceState, PcieLink, Telemetry, Throttle};
 
 use crate::base::grouping::{distinct, grouped};

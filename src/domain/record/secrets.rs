@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Finding, Record};
+use crate::domain::finding::Code;
 
 /// What stands in a secret's place.
 pub const HIDDEN: &str = "(hidden)";
@@ -72,5 +73,8 @@ pub(super) fn split_at_output(problem: &str) -> (&str, &str) {
 }
 
 pub(super) fn meter_failures(findings: &mut [Finding]) -> impl Iterator<Item = &mut String> {
-    findings.iter_mut().filter(|finding| finding.code == "meter-failed").map(|finding| &mut finding.message)
+    findings
+        .iter_mut()
+        .filter(|finding| finding.code == Code::MeterFailed)
+        .map(|finding| &mut finding.message)
 }

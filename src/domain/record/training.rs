@@ -5,9 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::units::{FlopRate, Flops, Seconds, TokenRate};
 
-pub const TOKENS_PER_CHIP: &str = "training/tokens-per-chip";
-pub const FLOPS_PER_CHIP: &str = "training/flops-per-chip";
-
 /// One workload on one kind of chip. The record's one device stands for all of the chips.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -7,44 +7,20 @@ use anyhow::Result;
 use super::Band;
 use super::entry::Entry;
 use super::figure::Figure;
-
-/// The benchmarks that have a test/spec ratio.
-pub const BENCHMARKS: [&str; 23] = [
-    "gemm/fp64",
-    "gemm/fp32",
-    "gemm/tf32",
-    "gemm/fp16",
-    "gemm/bf16",
-    "gemm/fp8",
-    "gemm/fp4",
-    "gemm/int8",
-    "memory/read",
-    "memory/write",
-    "memory/copy",
-    "memory/triad",
-    "intensity/fp32",
-    "transfer/h2d",
-    "transfer/d2h",
-    "transfer/bidirectional",
-    "transfer/p2p",
-    "collective/all-reduce",
-    "collective/all-gather",
-    "collective/reduce-scatter",
-    "collective/all-to-all",
-    "collective/send-receive",
-    "training/flops-per-chip",
-];
+use crate::domain::benchmark::BenchmarkId;
 
 const KEYS: [&str; 6] = ["floor", "typical", "ceiling", "ranks", "above_spec", "evidence"];
 pub const HIGHEST_RATIO: f64 = 2.0;
 
 /// A table of bands by benchmark id.
-pub fn read_all(table: &Entry) -> Result<BTreeMap<String, Band>> {
+pub fn read_all(table: &Entry) -> Result<BTreeMap<BenchmarkId, Band>> {
     let read_one = |entry: &Entry| {
-        if !BENCHMARKS.contains(&entry.key.as_str()) {
-            return Err(entry.unknown("benchmark", &BENCHMARKS));
-        }
-        Ok((entry.key.clone(), read(entry, &entry.entries()?)?))
+        let Some(id) = BenchmarkId::known(&entry.key).filter(|id| id.spec_key().is_some()) else {
+            let ids: Vec<String> =
+                BenchmarkId::all().filter(|id| id.spec_key().is_some()).map(String::from).collect();
+            return Err(entry.unknown("benchmark", &Vec::from_iter(ids.iter().map(String::as_str))));
+        };
+        Ok((id, read(entry, &entry.entries()?)?))
     };
     table.entries()?.iter().map(read_one).collect()
 }

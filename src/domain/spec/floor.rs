@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::band::BENCHMARKS;
 use super::{Band, Spec, catalog};
+use crate::domain::benchmark::BenchmarkId;
 
 /// What a result's ratio was held to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +38,7 @@ impl FloorBasis {
 
 impl Spec {
     /// `ranks` is a collective's. Only a chip of the catalog borrows: a file's figures may be counted otherwise.
-    pub fn floor(&self, benchmark: &str, ranks: Option<u32>) -> Option<Floor> {
+    pub fn floor(&self, benchmark: &BenchmarkId, ranks: Option<u32>) -> Option<Floor> {
         let of = |sheet: &Spec| sheet.bands.get(benchmark).map(|band| band.floor_at(ranks));
         let lowest = |lends: &dyn Fn(&&Spec) -> bool, basis| {
             let ratio = catalog().iter().filter(lends).filter_map(of).reduce(f64::min)?;
@@ -54,19 +54,13 @@ impl Spec {
     }
 
     /// Those of the benchmarks that it has a figure for.
-    pub fn floors(&self) -> impl Iterator<Item = (&'static str, Floor)> {
-        let stated = BENCHMARKS.into_iter().filter(|benchmark| self.has_figure_for(benchmark));
-        stated.filter_map(|benchmark| Some((benchmark, self.floor(benchmark, None)?)))
+    pub fn floors(&self) -> impl Iterator<Item = (BenchmarkId, Floor)> {
+        let stated = BenchmarkId::all().filter(|benchmark| self.has_figure_for(benchmark));
+        stated.filter_map(|benchmark| self.floor(&benchmark, None).map(|floor| (benchmark, floor)))
     }
 
-    pub(super) fn has_figure_for(&self, benchmark: &str) -> bool {
-        let key = match benchmark.split_once('/').unwrap_or_default() {
-            ("gemm" | "intensity", precision) => &format!("peak.{precision}"),
-            ("memory", _) => "memory_bandwidth",
-            ("transfer", "p2p") | ("collective", _) => "chip_link",
-            _ => "host_link",
-        };
-        self.per_device(key).is_some()
+    pub(super) fn has_figure_for(&self, benchmark: &BenchmarkId) -> bool {
+        benchmark.spec_key().is_some_and(|key| self.per_device(&key).is_some())
     }
 
     fn architecture(&self) -> Option<&str> {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::units::{ByteRate, Bytes, FlopRate, Hertz, Watts};
+use crate::domain::benchmark::BenchmarkId;
 
 /// The keys of [`Spec::peak`], widest first.
 pub const PRECISIONS: [&str; 12] = [
@@ -77,7 +78,7 @@ pub struct Spec {
     /// The device's highest clock, where no peak is tied to it.
     pub max_clock: Option<Hertz>,
     /// Healthy test/spec ratios by benchmark id.
-    pub bands: BTreeMap<String, Band>,
+    pub bands: BTreeMap<BenchmarkId, Band>,
     /// Where each figure comes from, by key: `peak.bf16`, `memory_bandwidth`, and `pci_ids.0` in a list.
     pub origins: BTreeMap<String, Origin>,
     /// Citations, by the key that notes, derivations and evidence give in square brackets.

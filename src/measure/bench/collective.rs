@@ -3,11 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Audit, Benchmark, Footprint, Output, Staged, WORD, Workload, Writing, filled};
+use super::{Audit, Footprint, Output, Staged, WORD, Workload, Writing, filled};
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::{Fill, Sequence};
-use crate::device::backend::{Buffer, Collective, Error, Operation, Place, Result, Session};
-use crate::domain::record::{Params, Work};
+use crate::device::backend::{Buffer, Error, Operation, Place, Result, Session};
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::collective;
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::record::Work;
 
 /// A rank's block is a whole number of these words: 16 bytes.
 const BLOCK_UNIT: u64 = 4;
@@ -47,18 +50,15 @@ impl CollectiveCase {
             Collective::AllReduce => vec![span(0..self.ranks, sum)],
             Collective::ReduceScatter => vec![span(0..1, sum.skip(own_block))],
             Collective::AllGather => from_each(0).collect(),
-            Collective::AllToAll => from_each(own_block).collect(),
+            _ => from_each(own_block).collect(),
         }
     }
 }
 
 impl Workload for CollectiveCase {
-    fn benchmark(&self) -> Benchmark {
-        Benchmark::Collective(self.kind)
-    }
-
     fn params(&self) -> Params {
-        Params { bytes: Some(self.work().bytes), ranks: Some(self.ranks), ..Params::default() }
+        let (bytes, ranks) = (Some(self.work().bytes), Some(self.ranks));
+        Params::Collective(self.kind, collective::Params { bytes, ranks, ..Default::default() })
     }
 
     fn work(&self) -> Work {
@@ -106,13 +106,13 @@ mod tests {
 
     #[test]
     fn bus_bytes_follow_the_factors_of_nccl_tests() {
-        let counted = Collective::ALL.map(|kind| CollectiveCase::sized(kind, 8, Bytes(8192)).counted());
+        let counted = Collective::MEASURED.map(|kind| CollectiveCase::sized(kind, 8, Bytes(8192)).counted());
         assert_eq!(counted, [14_336.0, 7168.0, 7168.0, 7168.0]);
     }
 
     #[test]
     fn a_rank_s_share_is_rounded_down_to_sixteen_bytes() {
         let case = CollectiveCase::sized(Collective::AllGather, 3, Bytes(1000));
-        assert_eq!(case.params().bytes, Some(Bytes(960)));
+        assert_eq!(case.case().bytes(), Some(Bytes(960)));
     }
 }

@@ -5,8 +5,12 @@ use super::{
     Audit, Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, PeerCase, Staged, TransferCase,
 };
 use crate::base::units::{Bytes, Precision};
-use crate::device::backend::{Collective, Error, Result, Session, Shape, Stream, checksum_on_host};
-use crate::domain::record::{Direction, HostMemory};
+use crate::device::backend::{Error, MemoryKernel, Result, Session, checksum_on_host};
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::gemm::Shape;
+use crate::domain::benchmark::transfer::Direction;
+use crate::domain::benchmark::transfer::HostMemory;
+use strum::IntoEnumIterator;
 
 /// Around the edges of tiles, vectors, cache lines and cache blocks. The last four suit every library, and
 /// the last two are larger than what a GPU's reference works on at a time.
@@ -29,7 +33,7 @@ const WORDS: [u64; 6] = [1, 3, 64, 1023, 65_537, 1_000_003];
 /// The cases for one device.
 pub fn local_cases() -> Vec<Case> {
     let mut cases = Vec::new();
-    for precision in Precision::ALL {
+    for precision in Precision::iter() {
         // Every other shape rotates through copies of its operands.
         let gemm = |([m, n, k], copies): ([u64; 3], u64)| {
             Case::Gemm(GemmCase { copies, ..GemmCase::new(precision, Shape { m, n, k }) })
@@ -37,7 +41,7 @@ pub fn local_cases() -> Vec<Case> {
         cases.extend(SHAPES.into_iter().zip([2, 1].into_iter().cycle()).map(gemm));
     }
     for words in WORDS {
-        cases.extend(Stream::ALL.map(|kernel| Case::Memory(MemoryCase { kernel, words })));
+        cases.extend(MemoryKernel::ALL.map(|kernel| Case::Memory(MemoryCase { kernel, words })));
     }
     for (words, flops) in [(1, 4096), (1023, 255), (65_537, 16), (1_000_003, 1), (200_000, 2)] {
         cases.push(Case::Intensity(IntensityCase { flops, words }));
@@ -61,7 +65,7 @@ pub fn group_cases(most_ranks: u32) -> Vec<Case> {
     counts.dedup();
     let sized = |ranks| {
         [Bytes(1), Bytes(250_000)]
-            .map(|size| Collective::ALL.map(|kind| CollectiveCase::sized(kind, ranks, size)))
+            .map(|size| Collective::MEASURED.map(|kind| CollectiveCase::sized(kind, ranks, size)))
     };
     let last = most_ranks.saturating_sub(1);
     let copies =
@@ -87,7 +91,7 @@ fn exercise(session: &mut dyn Session, staged: Staged) -> Result<usize> {
         audit.reset(session, launches)?;
         let time = kernel.time(launches)?;
         if !(time.0.is_finite() && time.0 > 0.0) {
-            return Err(Error::Failed(format!("{} was timed at {time}", kernel.describe().name)));
+            return Err(Error::Device(format!("{} was timed at {time}", kernel.describe().name)));
         }
         audit.verify(session, launches).map_err(|error| match error {
             Error::WrongResult(why) => Error::WrongResult(format!("{}: {why}", kernel.describe().name)),
@@ -129,14 +133,14 @@ fn expect_flip_caught(
     if differing == [output] {
         caught
     } else {
-        Err(Error::Failed("the checksum missed a flipped bit".into()))
+        Err(Error::Device("the checksum missed a flipped bit".into()))
     }
 }
 
 fn expect_caught<T>(verdict: Result<T>, fault: &str) -> Result<()> {
     match verdict {
         Err(Error::WrongResult(_)) => Ok(()),
-        Ok(_) => Err(Error::Failed(format!("the check did not notice {fault}"))),
+        Ok(_) => Err(Error::Device(format!("the check did not notice {fault}"))),
         Err(other) => Err(other),
     }
 }

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::product_check::{self, ProductCheck};
-use super::{Audit, Benchmark, Footprint, Output, Staged, Workload, Writing, filled};
-use crate::base::units::{Bytes, Flops, Precision};
+use super::{Audit, Footprint, Output, Staged, Workload, Writing, filled};
+use crate::base::units::{Bytes, Precision};
 use crate::device::backend::pattern::{Fill, Random};
-use crate::device::backend::{GemmOperands, Operation, Place, Result, Session, Shape};
-use crate::domain::record::{Params, Work};
+use crate::device::backend::{GemmOperands, Operation, Place, Result, Session};
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::gemm::Shape;
+use crate::domain::record::Work;
 
 /// Tiny operands would need thousands of copies to outgrow a cache, and are bound by latency anyway.
 const MOST_COPIES: u64 = 32;
@@ -40,8 +42,7 @@ impl GemmCase {
     }
 
     fn input_size(&self) -> Bytes {
-        let Shape { m, n, k } = self.shape;
-        self.precision.size_of((m + n).saturating_mul(k))
+        self.shape.input_size(self.precision)
     }
 
     fn output_size(&self, element: Bytes) -> Bytes {
@@ -50,26 +51,12 @@ impl GemmCase {
 }
 
 impl Workload for GemmCase {
-    fn benchmark(&self) -> Benchmark {
-        Benchmark::Gemm(self.precision)
-    }
-
     fn params(&self) -> Params {
-        let Shape { m, n, k } = self.shape;
-        Params { m: Some(m), n: Some(n), k: Some(k), ..Params::default() }
+        Params::Gemm(self.precision, self.shape.into())
     }
 
     fn work(&self) -> Work {
-        let Shape { m, n, k } = self.shape;
-        let usual_output = match self.precision {
-            Precision::Fp64 => 8,
-            Precision::Fp32 | Precision::Tf32 | Precision::Int8 => 4,
-            Precision::Fp16 | Precision::Bf16 | Precision::Fp8 | Precision::Fp4 => 2,
-        };
-        Work {
-            flops: Flops(2.0 * m as f64 * n as f64 * k as f64),
-            bytes: self.input_size() + self.output_size(Bytes(usual_output)),
-        }
+        Work { flops: self.shape.flops(), bytes: self.shape.traffic(self.precision) }
     }
 
     fn counted(&self) -> f64 {

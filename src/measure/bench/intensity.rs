@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Audit, Benchmark, Footprint, Staged, WORD, Workload, Writing, filled};
+use super::{Audit, Footprint, Staged, WORD, Workload, Writing, filled};
 use crate::base::units::Flops;
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::{Operation, Place, Result, Session};
-use crate::domain::record::{Params, Work};
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::intensity;
+use crate::domain::record::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IntensityCase {
@@ -17,13 +19,9 @@ pub struct IntensityCase {
 }
 
 impl Workload for IntensityCase {
-    fn benchmark(&self) -> Benchmark {
-        Benchmark::Intensity
-    }
-
     fn params(&self) -> Params {
-        let intensity = f64::from(self.flops) / (WORD * 2).0 as f64;
-        Params { bytes: Some(WORD * self.words), intensity: Some(intensity), ..Params::default() }
+        let (bytes, intensity) = (Some(WORD * self.words), Some(f64::from(self.flops) / (WORD * 2).0 as f64));
+        Params::Intensity(intensity::Kind::Fp32, intensity::Params { bytes, intensity })
     }
 
     fn work(&self) -> Work {

@@ -16,7 +16,7 @@ mod transfer;
 use serde::{Deserialize, Serialize};
 
 pub use audit::{Audit, Tally};
-pub use catalog::{Benchmark, Chosen, TransferKind, choose};
+pub use catalog::{Chosen, choose, measured};
 pub use collective::CollectiveCase;
 pub use gemm::GemmCase;
 pub use intensity::IntensityCase;
@@ -28,7 +28,8 @@ pub use transfer::TransferCase;
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::Fill;
 use crate::device::backend::{Buffer, Operation, Place, Result, Session};
-use crate::domain::record::{Params, Work};
+use crate::domain::benchmark::{self, BenchmarkId, Params};
+use crate::domain::record::Work;
 use audit::{Check, Output, Writing};
 
 /// The size of the `f32` that arrays and messages are made of.
@@ -62,13 +63,19 @@ impl std::ops::Deref for Case {
 
 /// A benchmark declares; it has no timer and no loop.
 pub trait Workload {
-    fn benchmark(&self) -> Benchmark;
-
     fn params(&self) -> Params;
+
+    fn case(&self) -> benchmark::Case {
+        self.params().into()
+    }
+
+    fn benchmark(&self) -> BenchmarkId {
+        self.case().id()
+    }
 
     /// The ranks that take part.
     fn ranks(&self) -> Vec<u32> {
-        (0..self.params().ranks.unwrap_or(1)).collect()
+        (0..self.case().ranks().unwrap_or(1)).collect()
     }
 
     /// What one launch is counted as.

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Audit, Benchmark, Footprint, Staged, TransferKind, WORD, Workload, Writing, filled};
+use super::{Audit, Footprint, Staged, WORD, Workload, Writing, filled};
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::{Error, Operation, Place, Result, Route, Session};
-use crate::domain::record::{Params, Work};
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::transfer;
+use crate::domain::record::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PeerCase {
@@ -17,12 +19,11 @@ pub struct PeerCase {
 }
 
 impl Workload for PeerCase {
-    fn benchmark(&self) -> Benchmark {
-        Benchmark::Transfer(TransferKind::P2p)
-    }
-
     fn params(&self) -> Params {
-        Params { bytes: Some(WORD * self.words), ..Params::default() }
+        Params::Transfer(
+            transfer::Kind::P2p,
+            transfer::Params { bytes: Some(WORD * self.words), ..Default::default() },
+        )
     }
 
     fn ranks(&self) -> Vec<u32> {

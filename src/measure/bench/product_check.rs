@@ -4,7 +4,8 @@ use super::Check;
 use crate::base::units::Precision;
 use crate::device::backend::pattern::{POISON, Random, mix};
 use crate::device::backend::reference::{Reference, Tolerance, dot};
-use crate::device::backend::{Buffer, DType, Error, Result, Session, Shape};
+use crate::device::backend::{Buffer, DType, Error, Result, Session};
+use crate::domain::benchmark::gemm::Shape;
 
 /// The host looks for itself at a grid of this many rows and columns, corners included.
 const GRID: u64 = 32;
@@ -62,7 +63,7 @@ impl Check for ProductCheck {
         }
         let used_on_grid = self.verify_grid(session)?;
         if comparison.right != m * n {
-            return Err(Error::Failed(format!(
+            return Err(Error::Device(format!(
                 "the device's check found {} of the {} entries right, and the host found none wrong, so the \
                  check itself went wrong; run it again, and suspect the device if its siblings pass",
                 comparison.right,

@@ -6,7 +6,8 @@ use super::check::{INTEGER_DATA, Span};
 use super::{Audit, CollectiveCase, Output, WORD, Workload, Writing, filled};
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::{Fill, Sequence};
-use crate::device::backend::{Buffer, Collective, Place, Result, Session, Traffic};
+use crate::device::backend::{Buffer, Place, Result, Session, Traffic};
+use crate::domain::benchmark::collective::Collective;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RankCase {
@@ -87,7 +88,8 @@ mod tests {
 
     #[test]
     fn sizes_and_bus_bytes_are_those_of_nccl_tests() {
-        let cases = |size| Collective::ALL.map(|kind| RankCase::sized(Traffic::Collective(kind), 8, size));
+        let cases =
+            |size| Collective::MEASURED.map(|kind| RankCase::sized(Traffic::Collective(kind), 8, size));
         assert_eq!(cases(Bytes(8192)).map(|case| case.counted()), [14_336.0, 7168.0, 7168.0, 7168.0]);
         assert_eq!(cases(Bytes(0)).map(|case| case.size().0), [8, 64, 64, 64]);
         assert_eq!(RankCase::sized(Traffic::Swap, 2, Bytes(1000)).counted(), 992.0);

@@ -3,10 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Audit, Benchmark, Footprint, Staged, TransferKind, WORD, Workload, Writing, filled};
+use super::{Audit, Footprint, Staged, WORD, Workload, Writing, filled};
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::{Operation, Place, Result, Route, Session};
-use crate::domain::record::{Direction, HostMemory, Params, Work};
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::transfer;
+use crate::domain::benchmark::transfer::Direction;
+use crate::domain::benchmark::transfer::HostMemory;
+use crate::domain::record::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TransferCase {
@@ -19,21 +23,14 @@ pub struct TransferCase {
 }
 
 impl Workload for TransferCase {
-    fn benchmark(&self) -> Benchmark {
-        Benchmark::Transfer(match self.direction {
-            _ if self.two_way => TransferKind::Bidirectional,
-            Direction::H2d => TransferKind::H2d,
-            Direction::D2h => TransferKind::D2h,
-        })
-    }
-
     fn params(&self) -> Params {
-        Params {
-            bytes: Some(WORD * self.words),
-            direction: self.two_way.then_some(self.direction),
-            host_memory: Some(self.host_memory),
-            ..Params::default()
-        }
+        let kind = match self.direction {
+            _ if self.two_way => transfer::Kind::Bidirectional,
+            Direction::H2d => transfer::Kind::H2d,
+            Direction::D2h => transfer::Kind::D2h,
+        };
+        let (bytes, direction) = (Some(WORD * self.words), self.two_way.then_some(self.direction));
+        Params::Transfer(kind, transfer::Params { bytes, direction, host_memory: Some(self.host_memory) })
     }
 
     fn work(&self) -> Work {

@@ -8,6 +8,7 @@ use super::roll_call::{host_list, named};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::{Bytes, capitalised};
 use crate::device::backend::{Address, DeviceInfo, cuda};
+use crate::domain::finding::Code;
 use crate::domain::record::{Clique, Device, DeviceKind, Finding, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,10 +82,7 @@ impl Layout {
                 let affordable = Bytes(1 << (limits.memory_budget / sharing / 2).0.max(1).ilog2());
                 layout.large = layout.large.min(wanted).min(affordable);
                 layout.capacity = layout.capacity.min(limits.memory_capacity / sharing / 2);
-                players.push(Player {
-                    rank,
-                    device: Address { id: device.id.clone(), uuid: device.uuid.clone() },
-                });
+                players.push(Player { rank, device: Address::of(device) });
             }
             match (&ranks[players.len()..], left_out.iter_mut().find(|(known, _)| *known == why)) {
                 ([], _) => {}
@@ -101,14 +99,14 @@ impl Layout {
                 "{} took no part in the job's collectives: {why}.",
                 capitalised(&named(&ranks, hosts))
             );
-            Finding::new("rank-left-out", Severity::Incomplete, &[], message)
+            Finding::new(Code::RankLeftOut, Severity::Incomplete, &[], message)
         };
         let spare =
             nodes.iter().filter(|node| node.devices.iter().filter(is_cuda).count() > node.ranks.len());
         let spare = host_list(spare.map(|node| hosts[node.ranks[0]].clone()));
         let note =
             format!("There are fewer ranks than GPUs on {spare}. Start one for each, to load all links.");
-        let note = (!spare.is_empty()).then(|| Finding::new("spare-gpus", Severity::Info, &[], note));
+        let note = (!spare.is_empty()).then(|| Finding::new(Code::SpareGpus, Severity::Info, &[], note));
         (layout, left_out.into_iter().map(finding).chain(note).collect())
     }
 
@@ -209,7 +207,7 @@ mod tests {
     use super::*;
 
     fn groups(nodes: &[usize]) -> Vec<(usize, usize)> {
-        let player = Player { rank: 0, device: Address { id: String::new(), uuid: None } };
+        let player = Player { rank: 0, device: Address::default() };
         let nodes = nodes.iter().map(|ranks| vec![player.clone(); *ranks]).collect();
         Layout { nodes, ..Layout::default() }
             .groups()

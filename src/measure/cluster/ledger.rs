@@ -7,6 +7,8 @@ use super::board::Board;
 use super::roll_call::host_list;
 use crate::base::grouping::grouped;
 use crate::base::units::ByteRate;
+use crate::domain::benchmark::Family;
+use crate::domain::finding::Code;
 use crate::domain::record::cluster::Cluster;
 use crate::domain::record::{Finding, Host, Measurement, Record, Severity, Status, attributed};
 
@@ -69,7 +71,7 @@ impl<'a> Ledger<'a> {
             let parts: Vec<String> = by_rate.iter().map(part).collect();
             let message =
                 format!("The nodes' networks differ, as when a card is missing: {}.", parts.join("; "));
-            self.findings.push(Finding::new("network-differs", Severity::Warn, &[], message));
+            self.findings.push(Finding::new(Code::NetworkDiffers, Severity::Warn, &[], message));
         }
         self.machines = machines;
     }
@@ -85,7 +87,9 @@ impl<'a> Ledger<'a> {
 
     /// Replaces what was known of the node that `rank` is the first of.
     pub fn set_local(&mut self, rank: usize, mut record: Record) {
-        record.measurements.retain(|one| one.family() != "collective" || one.status != Status::Unsupported);
+        record
+            .measurements
+            .retain(|one| one.family() != Family::Collective || one.status != Status::Unsupported);
         let in_devices =
             record.devices.iter_mut().flat_map(|device| device.reached_by.iter_mut().chain([&mut device.id]));
         let in_results = record.measurements.iter_mut().flat_map(|measurement| &mut measurement.devices);
@@ -105,7 +109,8 @@ impl<'a> Ledger<'a> {
         // Only one result for an id and a set of devices may be quoted.
         local
             .filter(|other| {
-                measurement.headline && (&other.id, &other.devices) == (&measurement.id, &measurement.devices)
+                measurement.headline
+                    && (other.id(), &other.devices) == (measurement.id(), &measurement.devices)
             })
             .for_each(|other| other.headline = false);
         self.measurements.push(measurement);
@@ -127,7 +132,7 @@ impl<'a> Ledger<'a> {
         let mut record = self.record();
         let message = "The job had not finished when this was saved. If it is over, the launcher ended it, and \
                        names the process that failed.";
-        record.findings.push(Finding::new("job-unfinished", Severity::Incomplete, &[], message));
+        record.findings.push(Finding::new(Code::JobUnfinished, Severity::Incomplete, &[], message));
         observer.save(record);
         self.next_save = Instant::now() + (started.elapsed() * 10).max(Duration::from_millis(200));
     }

@@ -97,7 +97,7 @@ struct Member {
 
 impl Member {
     fn answer(&mut self, request: Request) -> Result<String> {
-        let out_of_turn = || Error::Failed("a bug in roofmark: a request out of turn".into());
+        let out_of_turn = || Error::Bug("a request out of turn".into());
         let (world, timer) =
             (self.world.as_ref().ok_or_else(out_of_turn), self.timer.as_mut().ok_or_else(out_of_turn));
         let alive = || self.replies.send(&Reply::Alive);
@@ -136,5 +136,5 @@ impl Member {
 }
 
 fn json(answer: impl Serialize) -> Result<String> {
-    serde_json::to_string(&answer).map_err(|error| Error::Failed(error.to_string()))
+    serde_json::to_string(&answer).map_err(|error| Error::Device(error.to_string()))
 }

@@ -25,6 +25,7 @@ pub use team::Meeting;
 
 use crate::base::units::Seconds;
 use crate::device::backend::{DeviceInfo, Setup, cuda};
+use crate::domain::finding::Code;
 use crate::domain::record::cluster::Cluster;
 use crate::domain::record::{Finding, Host, Record, Severity};
 use crate::measure::runner::{RunOptions, Workers};
@@ -209,10 +210,10 @@ fn answer_the_roll<'a>(team: &Team, ledger: &Ledger, own: Answer) -> Ending<'a> 
 fn alone(team: &Team, ledger: &Ledger, own: Answer) -> Finding {
     let who = roll_call::named(&[team.launch.rank], &ledger.hosts);
     let (code, what) = match own.state {
-        State::Died(how) => ("rank-died", format!("{who} {how}")),
-        State::Failed(why) => ("rank-failed", format!("for {who}, {why}")),
-        State::Interrupted(signal) => ("interrupted", format!("it was interrupted by {signal}")),
-        _ => ("rank-hung", format!("{who} made no progress for {}", own.waited.unwrap_or(team.timeout))),
+        State::Died(how) => (Code::RankDied, format!("{who} {how}")),
+        State::Failed(why) => (Code::RankFailed, format!("for {who}, {why}")),
+        State::Interrupted(signal) => (Code::Interrupted, format!("it was interrupted by {signal}")),
+        _ => (Code::RankHung, format!("{who} made no progress for {}", own.waited.unwrap_or(team.timeout))),
     };
     let stop = if what.ends_with('?') { "" } else { "." };
     Finding::new(

@@ -16,6 +16,7 @@ use crate::base::os;
 use crate::base::units::counted;
 use crate::device::backend::DeviceInfo;
 use crate::device::host;
+use crate::domain::benchmark::Family;
 use crate::domain::record::cluster::Rank;
 use crate::domain::record::{Host, Record};
 use crate::measure::runner::{self, Event, Results, Schedule};
@@ -203,7 +204,7 @@ pub fn benchmark(
     order
         .benchmarks
         .iter_mut()
-        .for_each(|chosen| chosen.required &= chosen.benchmark.family() != "collective");
+        .for_each(|chosen| chosen.required &= chosen.benchmark.family() != Family::Collective);
     let own = survey
         .as_ref()
         .map(|survey| (survey, Mutex::new(Results::new(survey.blank.clone(), &order, &survey.plan))));

@@ -12,6 +12,7 @@ use crate::base::grouping::distinct;
 use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, capitalised};
 use crate::device::backend::Traffic;
+use crate::domain::finding::Code;
 use crate::domain::record::cluster::{self, Bisection, Culprit, CulpritKind};
 use crate::domain::record::{Finding, Severity};
 use crate::measure::bench::RankCase;
@@ -70,7 +71,7 @@ pub fn measure(
             }
             let mut next = next_round(&mut parts);
             if is_one_node && layout.has_uneven_links && layout.players().count() > 2 {
-                ledger.add_findings([Finding::new("uneven-links", Severity::Info, &[], UNEVEN_LINKS)]);
+                ledger.add_findings([Finding::new(Code::UnevenLinks, Severity::Info, &[], UNEVEN_LINKS)]);
                 next.clear();
             } else if next.is_empty() {
                 let culprits = parts.iter().flat_map(|part| culprits(ledger, part, disturbed)).collect();
@@ -127,7 +128,7 @@ fn wrong_data(outcomes: &[Outcome], hosts: &[String]) -> Option<Finding> {
     ranks.sort_unstable();
     let message =
         format!("{} received wrong data from a partner: {what}.", capitalised(&named(&ranks, hosts)));
-    Some(Finding::new("wrong-result", Severity::Fail, &[], message))
+    Some(Finding::new(Code::WrongResult, Severity::Fail, &[], message))
 }
 
 fn bisection(
@@ -167,35 +168,35 @@ fn culprits(ledger: &mut Ledger, Part { layout, search, .. }: &Part, disturbed: 
         let (who, nodes) = (named(&ranks, &ledger.hosts), host_list(hosts.clone()));
         let (code, severity, what) = match kind {
             CulpritKind::Node => {
-                ("slow-node", Severity::Fail, format!("Node {nodes} is slow with every partner"))
+                (Code::SlowNode, Severity::Fail, format!("Node {nodes} is slow with every partner"))
             }
             CulpritKind::Rank => {
                 let what =
                     format!("{} ({}) is slow with every partner", capitalised(&who), devices.join(", "));
-                ("slow-rank", Severity::Fail, what)
+                (Code::SlowRank, Severity::Fail, what)
             }
             // A network with fewer links between its switches than below them has such pairs by design.
             CulpritKind::Link => (
-                "slow-link",
+                Code::SlowLink,
                 Severity::Warn,
                 format!("The path between {who} is slow, though each is sound with others"),
             ),
             CulpritKind::Unresolved if places.iter().all(|place| search.is_crowded_out(*place)) => (
-                "slow-pairs",
+                Code::SlowPairs,
                 Severity::Warn,
                 format!(
                     "Every pair with {who} was slow, but more ranks share the network there than on most nodes"
                 ),
             ),
             CulpritKind::Unresolved if places.iter().all(|place| search.is_on_a_slow_rail(*place)) => (
-                "slow-pairs",
+                Code::SlowPairs,
                 Severity::Warn,
                 format!(
                     "Every pair with {who} was slow, as in that place on every node, so the cause may be elsewhere"
                 ),
             ),
             CulpritKind::Unresolved => (
-                "slow-pairs",
+                Code::SlowPairs,
                 Severity::Warn,
                 format!("Every pair with {who} was slow, but too few were tried to be sure"),
             ),

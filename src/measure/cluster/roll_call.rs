@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::units::{Seconds, capitalised};
+use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Record, Severity};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,7 +67,7 @@ impl RollCall<'_> {
     }
 
     /// A death or a silence comes first, since it causes errors and hangs in the other ranks.
-    fn cause(&self) -> (&'static str, Vec<usize>, String) {
+    fn cause(&self) -> (Code, Vec<usize>, String) {
         let is_silent = |rank: &usize| self.answers[*rank].is_none() && !self.deaf.contains(rank);
         let silent: Vec<usize> = (0..self.answers.len()).filter(is_silent).collect();
         let died = self.told(|state| if let State::Died(how) = state { Some(how.clone()) } else { None });
@@ -78,24 +79,24 @@ impl RollCall<'_> {
             _ => None,
         });
         match (died, self.answers[0].as_ref().map(|answer| &answer.state)) {
-            (Some((ranks, what)), _) => ("rank-died", ranks, what),
+            (Some((ranks, what)), _) => (Code::RankDied, ranks, what),
             (_, Some(State::Interrupted(signal))) if silent.is_empty() => {
-                ("interrupted", Vec::new(), format!("it was interrupted by {signal}"))
+                (Code::Interrupted, Vec::new(), format!("it was interrupted by {signal}"))
             }
             (_, Some(State::Interrupted(signal))) => {
                 let what = format!(
                     "it was interrupted by {signal}, and {} gave no answer in the moment left",
                     self.named(&silent)
                 );
-                ("interrupted", silent, what)
+                (Code::Interrupted, silent, what)
             }
             _ if !silent.is_empty() => {
                 let what = format!("{} died or hung, and gave no answer", self.named(&silent));
-                ("rank-died", silent, what)
+                (Code::RankDied, silent, what)
             }
             _ => match (signalled, failed) {
-                (Some((ranks, what)), _) => ("rank-hung", ranks, what),
-                (_, Some((ranks, what))) => ("rank-failed", ranks, what),
+                (Some((ranks, what)), _) => (Code::RankHung, ranks, what),
+                (_, Some((ranks, what))) => (Code::RankFailed, ranks, what),
                 _ => self.hang(),
             },
         }
@@ -122,7 +123,7 @@ impl RollCall<'_> {
     }
 
     /// Those who hold the others up are the furthest behind.
-    fn hang(&self) -> (&'static str, Vec<usize>, String) {
+    fn hang(&self) -> (Code, Vec<usize>, String) {
         let mut behind: Vec<_> =
             self.present().filter(|(_, answer)| answer.state != State::Waiting).collect();
         let earliest = behind.iter().map(|(_, answer)| answer.step).min();
@@ -146,7 +147,7 @@ impl RollCall<'_> {
                 self.named(&ranks)
             ),
         };
-        ("rank-hung", ranks, what)
+        (Code::RankHung, ranks, what)
     }
 
     fn named(&self, ranks: &[usize]) -> String {

@@ -8,15 +8,21 @@ use super::team::Team;
 use super::watch::Trouble;
 use crate::base::stats;
 use crate::base::units::{Bytes, Seconds, counted};
-use crate::device::backend::{Collective, Traffic};
+use crate::device::backend::Traffic;
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::Span;
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::{BenchmarkId, Case, collective};
 use crate::domain::record::cluster::Tail;
-use crate::domain::record::{Measurement, Params, Span, Status, Telemetry, Work};
-use crate::measure::bench::{Benchmark, RankCase};
+use crate::domain::record::{Measurement, Status, Telemetry, Work};
+use crate::measure::bench::RankCase;
 use crate::measure::runner::{Effort, RunOptions};
 
 pub fn collectives(order: &RunOptions) -> Vec<Collective> {
-    let kind = |benchmark| if let Benchmark::Collective(kind) = benchmark { Some(kind) } else { None };
-    order.benchmarks.iter().filter_map(|chosen| kind(chosen.benchmark)).collect()
+    let kind = |benchmark: &BenchmarkId| {
+        if let BenchmarkId::Collective(kind) = benchmark { Some(*kind) } else { None }
+    };
+    order.benchmarks.iter().filter_map(|chosen| kind(&chosen.benchmark)).collect()
 }
 
 /// How long one point is sampled.
@@ -55,14 +61,14 @@ pub fn measure(
         let ranks = players.iter().map(|players| players.iter().map(|player| player.rank).collect());
         let formed = Groups::form(team, layout, ranks.collect())?;
         for kind in collectives(order) {
-            let (id, cases) = (Benchmark::Collective(kind).id(), cases(order, layout, kind, size as u32));
+            let (id, cases) = (BenchmarkId::Collective(kind), cases(order, layout, kind, size as u32));
             for case in &cases {
                 team.doing = format!("{id} of {} between {place}", case.size());
                 let is_largest = cases.last() == Some(case);
                 let wrong = formed.measure(team, *case, budget(order), |outcomes, faults| {
                     ledger.add_faults(faults);
                     for ((nodes, players), outcome) in groups.iter().zip(&players).zip(&outcomes) {
-                        let blank = blank(&id, case, players, nodes.len(), is_largest && is_quoted);
+                        let blank = blank(kind, case, players, nodes.len(), is_largest && is_quoted);
                         let measurement = measured(blank, case, outcome, &ledger.hosts, layout.uses_gpus);
                         if is_largest || measurement.rate().is_none() {
                             let rate = measurement.rate().map(|rate| crate::base::units::scaled(rate, "B/s"));
@@ -80,20 +86,16 @@ pub fn measure(
     Ok(mishaps)
 }
 
-fn blank(id: &str, case: &RankCase, players: &[Player], nodes: usize, headline: bool) -> Measurement {
+fn blank(kind: Collective, case: &RankCase, players: &[Player], nodes: usize, headline: bool) -> Measurement {
     let mut devices: Vec<String> = players.iter().map(|player| player.device.id.clone()).collect();
     // A CPU holds all the ranks of its node.
     devices.dedup();
-    let params = Params {
-        bytes: Some(case.size()),
-        ranks: Some(case.ranks),
-        processes: Some(case.ranks),
-        nodes: Some(nodes as u32),
-        span: (nodes > 1).then_some(Span::Nodes),
-        ..Params::default()
-    };
-    let (tool, unit) = (Some("roofmark".into()), "B/s".into());
-    Measurement { id: id.into(), devices, params, tool, headline, unit, ..Measurement::default() }
+    let ranks = Some(case.ranks);
+    let own =
+        collective::Params { bytes: Some(case.size()), ranks, processes: ranks, nodes: Some(nodes as u32) };
+    let mut case = Case::from(Params::Collective(kind, own));
+    case.conditions.span = (nodes > 1).then_some(Span::Nodes);
+    Measurement { tool: Some("roofmark".into()), headline, ..Measurement::of(case, &devices) }
 }
 
 fn measured(

@@ -83,7 +83,7 @@ impl Timer {
     pub fn sample(&mut self, pace: Pace, alive: &dyn Fn()) -> Result<Samples> {
         const SINGLES_PER_SIGN_OF_LIFE: u64 = 50;
         let prepared = self.prepared.as_mut();
-        let (kernel, staged) = prepared.ok_or_else(|| Error::Failed("a bug in roofmark: no trial".into()))?;
+        let (kernel, staged) = prepared.ok_or_else(|| Error::Bug("no trial".into()))?;
         let (memory, audit) = (self.fabric.memory(), &mut staged.audit);
         let (mut samples, mut wrong) = (Samples::default(), None);
         audit.reset(memory, 1)?;

@@ -13,7 +13,8 @@ use super::team::Team;
 use super::watch::Trouble;
 use crate::base::grouping::distinct;
 use crate::base::units::{ByteRate, capitalised};
-use crate::domain::record::cluster::{CulpritKind, WRONG_SOURCE};
+use crate::domain::finding::Code;
+use crate::domain::record::cluster::CulpritKind;
 use crate::domain::record::{Finding, Severity};
 use crate::measure::bench::RankCase;
 use crate::measure::runner::RunOptions;
@@ -90,5 +91,5 @@ fn blame(ledger: &mut Ledger, ranks: &[usize], why: &str) {
     ranks.sort_unstable();
     let devices = distinct(ranks.iter().filter_map(|rank| ledger.cluster.ranks[*rank].device.clone()));
     let message = format!("{} {why}.", capitalised(&named(&ranks, &ledger.hosts)));
-    ledger.add_findings([Finding::new(WRONG_SOURCE, Severity::Fail, &devices, message)]);
+    ledger.add_findings([Finding::new(Code::WrongSource, Severity::Fail, &devices, message)]);
 }

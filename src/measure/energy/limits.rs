@@ -7,6 +7,7 @@ use super::saved::{self, Boot, Claim, SavedLimit};
 use crate::base::units::{Seconds, Watts};
 use crate::device::backend::DeviceInfo;
 use crate::device::vendor::nvidia::limits::{self, PowerLimit};
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, Finding, Severity};
 
 /// One GPU's limit, behind a deadline.
@@ -114,7 +115,7 @@ impl BorrowedLimits {
         let loan = self.0.iter().find(|loan| loan.id == device).ok_or_else(|| "it was not saved".to_owned());
         loan.and_then(|loan| loan.control.set(limit)).map_err(|why| {
             let message = format!("The power limit of {device} could not be set to {limit}: {why}.");
-            Finding::new("sweep-unfinished", Severity::Incomplete, &[device.into()], message)
+            Finding::new(Code::SweepUnfinished, Severity::Incomplete, &[device.into()], message)
         })
     }
 
@@ -123,7 +124,7 @@ impl BorrowedLimits {
         let restore = |Loan { id, control, claim, original }| {
             let why = control.put_back(original).map(|()| claim.discard()).err()?;
             let message = control.failure_to_restore(original, &why);
-            Some(Finding::new("limit-not-restored", Severity::Incomplete, &[id], message))
+            Some(Finding::new(Code::LimitNotRestored, Severity::Incomplete, &[id], message))
         };
         self.0.drain(..).filter_map(restore).collect()
     }

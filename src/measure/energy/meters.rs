@@ -9,6 +9,7 @@ use crate::device::backend::DeviceInfo;
 use crate::device::host::pci;
 use crate::device::telemetry::{Reporter, Sensor, Watcher, cpu};
 use crate::device::vendor::{hwmon, nvidia};
+use crate::domain::finding::Code;
 use crate::domain::record::energy::IdlePower;
 use crate::domain::record::{Device, Finding, Severity, Telemetry, attributed};
 use crate::measure::runner::Workers;
@@ -35,7 +36,7 @@ impl Meters {
                 }
                 Err(why) => {
                     let (ids, message) = ([found.device.id.clone()], format!("No power sensor: {why}."));
-                    findings.push(Finding::new("no-power-sensor", Severity::Incomplete, &ids, message));
+                    findings.push(Finding::new(Code::NoPowerSensor, Severity::Incomplete, &ids, message));
                 }
             }
         }

@@ -111,7 +111,8 @@ impl Study<'_> {
 
     /// A device that has hung or erred in the sweep is not pushed further.
     fn is_sound(&self, id: &String) -> bool {
-        let swept = self.record.measurements.iter().filter(|result| result.params.power_limit.is_some());
+        let swept =
+            self.record.measurements.iter().filter(|result| result.case.conditions.power_limit.is_some());
         swept.filter(|result| result.devices.contains(id)).all(|result| result.status == Status::Ok)
     }
 

@@ -2,8 +2,9 @@
 
 use crate::base::units::{Bytes, Seconds, Watts};
 use crate::device::backend::DeviceInfo;
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::record::{Measurement, Record};
-use crate::measure::bench::{Benchmark, Chosen};
+use crate::measure::bench::{self, Chosen};
 use crate::measure::runner::{Effort, RunOptions, Schedule};
 
 /// Power settles more slowly than speed does.
@@ -19,21 +20,23 @@ pub struct Work {
 impl Work {
     /// Every precision and memory kernel.
     pub fn survey(self, devices: &[DeviceInfo]) -> anyhow::Result<(RunOptions, Schedule)> {
-        self.plan(devices, |_, benchmark| matches!(benchmark, Benchmark::Gemm(_) | Benchmark::Memory(_)))
+        self.plan(devices, |_, benchmark| matches!(benchmark, BenchmarkId::Gemm(_) | BenchmarkId::Memory(_)))
     }
 
     /// The GEMM that heats each device.
     pub fn sweep_step(self, devices: &[DeviceInfo]) -> anyhow::Result<(RunOptions, Schedule)> {
-        self.plan(devices, |found, benchmark| found.limits.heats_with.map(Benchmark::Gemm) == Some(benchmark))
+        self.plan(devices, |found, benchmark| {
+            found.limits.heats_with.map(BenchmarkId::Gemm) == Some(benchmark)
+        })
     }
 
     fn plan(
         self,
         devices: &[DeviceInfo],
-        wants: impl Fn(&DeviceInfo, Benchmark) -> bool,
+        wants: impl Fn(&DeviceInfo, BenchmarkId) -> bool,
     ) -> anyhow::Result<(RunOptions, Schedule)> {
         let wanted =
-            Benchmark::all().filter(|benchmark| devices.iter().any(|found| wants(found, *benchmark)));
+            bench::measured().filter(|benchmark| devices.iter().any(|found| wants(found, benchmark.clone())));
         let order = RunOptions {
             benchmarks: wanted.map(|benchmark| Chosen { benchmark, required: false }).collect(),
             effort: Effort::Standard,
@@ -62,8 +65,8 @@ impl Work {
     pub fn joined(record: &Record, step: Record, limit_of: impl Fn(&str) -> Option<Watts>) -> Record {
         let mut record = record.clone();
         let marked = |mut result: Measurement| {
-            result.params.power_limit = result.devices.first().and_then(|id| limit_of(id));
-            result.headline &= result.params.power_limit.is_none();
+            result.case.conditions.power_limit = result.devices.first().and_then(|id| limit_of(id));
+            result.headline &= result.case.conditions.power_limit.is_none();
             result
         };
         record.measurements.extend(step.measurements.into_iter().map(marked));

@@ -7,6 +7,8 @@ use super::ledger::Size;
 use super::stream::{Kernel, MOST_WAITING, add_kernels, kernel_id};
 use super::words::{brief, bytes_in, number, pattern, times};
 use crate::base::text::log_lines::Line;
+use crate::domain::benchmark::{BenchmarkId, memory};
+use crate::domain::finding::Code;
 use crate::domain::record::Severity;
 
 pub const MARK: &str = concat!(
@@ -72,7 +74,12 @@ impl Reader for Run {
                 let rate = found.and_then(|found| times(&found[2], bytes_in(&found[1])?));
                 let array = self.array.unwrap_or(Size::Unstated);
                 self.keep(
-                    rate.map(|rate| Kernel { id: "memory/triad", array, rate, seconds: None }),
+                    rate.map(|rate| Kernel {
+                        id: BenchmarkId::Memory(memory::Kind::Triad),
+                        array,
+                        rate,
+                        seconds: None,
+                    }),
                     context,
                 )?;
             }
@@ -89,9 +96,11 @@ impl Reader for Run {
 
     fn finish(&mut self, context: &mut Context) -> anyhow::Result<()> {
         let has = |id| self.kernels.iter().any(|kernel| kernel.id == id);
-        let lacks_rows = has("memory/copy") && !has("memory/dot") && !self.is_short;
+        let lacks_rows = has(BenchmarkId::Memory(memory::Kind::Copy))
+            && !has(BenchmarkId::Memory(memory::Kind::Dot))
+            && !self.is_short;
         if self.has_failed && self.kernels.is_empty() {
-            context.remark(Severity::Fail, "wrong-result", "BabelStream's validation failed");
+            context.remark(Severity::Fail, Code::WrongResult, "BabelStream's validation failed");
         } else if self.is_open && (self.kernels.is_empty() || lacks_rows) {
             context.cut_off(TOOL);
         }
@@ -102,7 +111,7 @@ impl Reader for Run {
 }
 
 impl Run {
-    fn row(&self, id: &'static str, figures: &str, unit: f64) -> Option<Kernel> {
+    fn row(&self, id: BenchmarkId, figures: &str, unit: f64) -> Option<Kernel> {
         let figures: Vec<&str> = figures.split([' ', '\t', ',']).filter(|word| !word.is_empty()).collect();
         let (array, rate, fastest) = match figures[..] {
             [rate, fastest, _, _] => (self.array.unwrap_or(Size::Unstated), rate, fastest),
@@ -116,7 +125,8 @@ impl Run {
 
     fn keep(&mut self, kernel: Option<Kernel>, context: &mut Context) -> anyhow::Result<()> {
         // Between two rounds of kernels, so that what is left does not look cut off.
-        let starts_round = kernel.as_ref().is_some_and(|kernel| kernel.id == "memory/copy");
+        let starts_round =
+            kernel.as_ref().is_some_and(|kernel| kernel.id == BenchmarkId::Memory(memory::Kind::Copy));
         if self.kernels.len() >= MOST_WAITING * if starts_round { 1 } else { 2 } {
             self.flush(context)?;
         }

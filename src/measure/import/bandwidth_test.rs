@@ -6,7 +6,11 @@ use super::formats::Reader;
 use super::ledger::{Reading, Series, SeriesId, Size};
 use super::words::{pattern, times};
 use crate::base::text::log_lines::Line;
-use crate::domain::record::{HostMemory, Severity, Statistic};
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::transfer::HostMemory;
+use crate::domain::benchmark::{BenchmarkId, memory, transfer};
+use crate::domain::finding::Code;
+use crate::domain::record::{Severity, Statistic};
 
 pub const MARK: &str =
     r"\[CUDA Bandwidth Test\]|bandwidthTest-[HD]2[HD]|(?:Host|Device) to (?:Host|Device) Bandwidth, [0-9]";
@@ -20,7 +24,7 @@ pub struct Run {
     is_open: bool,
     chips: Vec<Chip>,
     /// The id and the device count of the table being read.
-    table: Option<(&'static str, usize)>,
+    table: Option<(BenchmarkId, usize)>,
     is_pageable: bool,
     /// With the bytes in its unit, from the table's header on.
     series: Option<(SeriesId, f64)>,
@@ -54,11 +58,11 @@ impl Reader for Run {
             self.chips.push(Chip::named(&found[2], found[1].parse().unwrap_or_default()));
         } else if text.ends_with("Memory Transfers") {
             self.is_pageable = text.starts_with("PAGEABLE");
-        } else if let Some((id, count)) = self.table.filter(|_| text.starts_with("Transfer Size")) {
+        } else if let Some((id, count)) = self.table.clone().filter(|_| text.starts_with("Transfer Size")) {
             self.series = Some((self.series(id, count, context)?, unit(text, context)));
         } else if let Some(result) = text.strip_prefix("Result = ") {
             if result != "PASS" {
-                context.remark(Severity::Incomplete, "tool-error", "bandwidthTest does not end with PASS");
+                context.remark(Severity::Incomplete, Code::ToolError, "bandwidthTest does not end with PASS");
             }
             *self = Self::default();
         }
@@ -90,13 +94,13 @@ impl Run {
         row(series, size, field("Bandwidth = "), unit(text, context), context)
     }
 
-    fn series(&self, id: &'static str, count: usize, context: &mut Context) -> anyhow::Result<SeriesId> {
+    fn series(&self, id: BenchmarkId, count: usize, context: &mut Context) -> anyhow::Result<SeriesId> {
         let chip =
             |at: usize| self.chips.get(at).cloned().unwrap_or(Chip { index: at as u32, ..Chip::default() });
         let devices: Vec<usize> =
             (0..count.clamp(1, MOST_DEVICES)).map(|at| context.device(chip(at))).collect::<Result<_, _>>()?;
         let host_memory = if self.is_pageable { HostMemory::Pageable } else { HostMemory::Pinned };
-        let host_memory = id.starts_with("transfer").then_some(host_memory);
+        let host_memory = (id.family() == Family::Transfer).then_some(host_memory);
         Ok(context.series(Series {
             host_memory,
             variant: (count > 1).then(|| format!("sum of {count}")),
@@ -108,11 +112,11 @@ impl Run {
 }
 
 /// Its copy within a device already counts each byte twice.
-fn id(route: &str) -> &'static str {
+fn id(route: &str) -> BenchmarkId {
     match route.get(..3) {
-        Some("H2D") => "transfer/h2d",
-        Some("D2H") => "transfer/d2h",
-        _ => "memory/copy",
+        Some("H2D") => BenchmarkId::Transfer(transfer::Kind::H2d),
+        Some("D2H") => BenchmarkId::Transfer(transfer::Kind::D2h),
+        _ => BenchmarkId::Memory(memory::Kind::Copy),
     }
 }
 
@@ -121,7 +125,7 @@ fn unit(text: &str, context: &mut Context) -> f64 {
         return 1e9;
     }
     let what = "this release's MB is read as 1,024,000 bytes; in some it is 2^20, which is 2.4% more";
-    context.remark(Severity::Info, "uncertain-unit", what);
+    context.remark(Severity::Info, Code::UncertainUnit, what);
     ITS_MEGABYTE
 }
 

@@ -12,7 +12,12 @@ use super::words::{brief, pattern};
 use super::{Collective, Given, Named};
 use crate::base::text::log_lines::Line;
 use crate::base::units::Precision;
+use crate::domain::benchmark::BenchmarkId;
+use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Severity};
+use crate::measure::import::collective_in;
+use crate::measure::import::collectives;
+use strum::IntoEnumIterator;
 
 const MOST_REMARKS: usize = 1000;
 pub const MOST_RANKS: u32 = 1 << 17;
@@ -28,7 +33,7 @@ pub struct Context<'a> {
     ledger: Ledger,
     chips: Chips,
     /// The first line and the count of each.
-    remarks: BTreeMap<(Severity, &'static str, String, String), (u64, u64)>,
+    remarks: BTreeMap<(Severity, Code, String, String), (u64, u64)>,
     /// With the number of the device that each is about.
     pub blamed: Vec<(usize, Finding)>,
     benchmark_flag: Flag,
@@ -81,7 +86,7 @@ impl Hints {
         {
             self.device = found[1].parse().ok();
         } else if !text.starts_with('#') && text.contains("_perf") {
-            self.collective = Collective::named_in(text);
+            self.collective = collective_in(text);
         }
     }
 }
@@ -170,7 +175,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub fn remark(&mut self, severity: Severity, code: &'static str, what: &str) {
+    pub fn remark(&mut self, severity: Severity, code: Code, what: &str) {
         let what = if self.remarks.len() < MOST_REMARKS { what } else { "there is more of the same kind" };
         self.remarks.entry((severity, code, self.file.clone(), what.into())).or_insert((self.line, 0)).1 += 1;
     }
@@ -183,29 +188,29 @@ impl<'a> Context<'a> {
 
     /// For rows that were understood, and are no result.
     pub fn leave_out(&mut self, what: &str) {
-        self.remark(Severity::Info, "left-out", &format!("left out {what}"));
+        self.remark(Severity::Info, Code::LeftOut, &format!("left out {what}"));
     }
 
     pub fn unreadable_row(&mut self) {
-        self.remark(Severity::Incomplete, "unreadable-row", "a row is cut or garbled, and was left out");
+        self.remark(Severity::Incomplete, Code::UnreadableRow, "a row is cut or garbled, and was left out");
     }
 
     pub fn cut_off(&mut self, tool: &str) {
         let what = format!("a run of {tool} breaks off before its end; the rows so far are kept");
-        self.remark(Severity::Incomplete, "log-cut-off", &what);
+        self.remark(Severity::Incomplete, Code::LogCutOff, &what);
     }
 
     pub fn one_rank(&mut self) {
         let what = "a collective on one rank moves no data, so it is no result. Run it on two or more; if \
                     many were launched, the tool was built without MPI";
-        self.remark(Severity::Incomplete, "one-rank", what);
+        self.remark(Severity::Incomplete, Code::OneRank, what);
     }
 
     /// The gravest first.
     pub fn remarks(&self) -> Vec<Finding> {
         let findings = self.remarks.iter().rev().map(|((severity, code, file, what), (line, count))| {
             let times = if *count > 1 { format!(" ({count} times)") } else { String::new() };
-            Finding::new(code, *severity, &[], format!("{file}, line {line}: {what}{times}."))
+            Finding::new(code.clone(), *severity, &[], format!("{file}, line {line}: {what}{times}."))
         });
         findings.collect()
     }
@@ -217,13 +222,13 @@ impl<'a> Context<'a> {
 
 impl Named {
     pub fn all() -> impl Iterator<Item = Self> {
-        Collective::ALL.map(Self::Collective).into_iter().chain(Precision::ALL.map(Self::Gemm))
+        collectives().map(Self::Collective).into_iter().chain(Precision::iter().map(Self::Gemm))
     }
 
-    pub fn id(self) -> String {
+    pub fn id(self) -> BenchmarkId {
         match self {
-            Self::Collective(collective) => format!("collective/{}", collective.name()),
-            Self::Gemm(precision) => format!("gemm/{}", precision.name()),
+            Self::Collective(collective) => BenchmarkId::Collective(collective),
+            Self::Gemm(precision) => BenchmarkId::Gemm(precision),
         }
     }
 }

@@ -7,6 +7,7 @@ use anyhow::ensure;
 use super::context::MOST_RANKS;
 use super::words::brief;
 use crate::base::grouping::distinct;
+use crate::domain::finding::Code;
 use crate::domain::record::{Clique, Device, DeviceKind, DeviceState, Finding, Host, Severity};
 use crate::domain::spec::{self, Identified, Identity, Spec};
 
@@ -165,5 +166,5 @@ fn doubt_about(device: &Device, sheet: &Spec) -> Option<Finding> {
     };
     let message =
         format!("--spec is {given}, but the log is of {found}. Check that the sheet is the right one.");
-    Some(Finding::new("spec-mismatch", Severity::Warn, std::slice::from_ref(&device.id), message))
+    Some(Finding::new(Code::SpecMismatch, Severity::Warn, std::slice::from_ref(&device.id), message))
 }

@@ -7,6 +7,7 @@ use super::context::Context;
 use super::{google, nccl, nvbandwidth};
 use crate::base::text::input::python_json;
 use crate::base::text::log_lines::LONGEST_LINE;
+use crate::domain::finding::Code;
 use crate::domain::record::{self, Severity};
 
 #[derive(Default)]
@@ -109,7 +110,7 @@ impl Documents {
             self.had_results = true;
             context.remark(
                 Severity::Incomplete,
-                "log-cut-off",
+                Code::LogCutOff,
                 "the JSON breaks off; the results so far are kept",
             );
             if let Some((length, closers)) = self.last_whole.take() {

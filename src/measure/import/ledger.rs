@@ -7,11 +7,16 @@ use anyhow::ensure;
 
 use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, Celsius, Flops, Seconds};
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::Span;
+use crate::domain::benchmark::gemm::Shape;
+use crate::domain::benchmark::transfer::Direction;
+use crate::domain::benchmark::transfer::HostMemory;
+use crate::domain::benchmark::{BenchmarkId, Case, Conditions, Family, transfer};
+use crate::domain::finding::Code;
 use crate::domain::record::{
-    Direction, ExecutionUnit, Finding, HostMemory, Measurement, Method, Params, Severity, Span, Statistic,
-    Status, Telemetry, Work,
+    ExecutionUnit, Finding, Measurement, Method, Severity, Statistic, Status, Telemetry, Work,
 };
-use crate::measure::bench::Benchmark;
 
 const MOST_POINTS: usize = 50_000;
 /// Each point lists its devices.
@@ -25,7 +30,7 @@ const STEADY_SHARE: f64 = 0.9;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Series {
     pub tool: &'static str,
-    pub id: String,
+    pub id: BenchmarkId,
     /// As `Context::device` numbers them.
     pub devices: Vec<usize>,
     pub statistic: Option<Statistic>,
@@ -41,8 +46,8 @@ pub struct Series {
 }
 
 impl Series {
-    pub fn new(tool: &'static str, id: impl Into<String>, devices: &[usize], statistic: Statistic) -> Self {
-        Self { tool, id: id.into(), devices: devices.into(), statistic: Some(statistic), ..Self::default() }
+    pub fn new(tool: &'static str, id: BenchmarkId, devices: &[usize], statistic: Statistic) -> Self {
+        Self { tool, id, devices: devices.into(), statistic: Some(statistic), ..Self::default() }
     }
 }
 
@@ -150,13 +155,10 @@ impl Ledger {
     pub fn measurements(self, ids: &[String]) -> (Vec<Measurement>, Option<Finding>) {
         let series: HashMap<usize, Series> =
             self.numbers.into_iter().map(|(key, number)| (number, key)).collect();
-        let own_ids: Vec<String> = Benchmark::all().map(Benchmark::id).collect();
         let mut points: Vec<_> = self.points.into_iter().collect();
         points.sort_by_cached_key(|((number, size), _)| {
             let Series { id, precedence, .. } = &series[number];
-            let family = ["gemm", "memory", "transfer"].iter().position(|family| id.starts_with(family));
-            let place = own_ids.iter().position(|own| own == id).unwrap_or(usize::MAX);
-            (family.unwrap_or(usize::MAX), place, id.clone(), *precedence, *number, *size)
+            (id.clone(), *precedence, *number, *size)
         });
         let mut all: Vec<Measurement> = points
             .iter()
@@ -166,12 +168,12 @@ impl Ledger {
         let mut leaders = HashMap::new();
         for (index, (measurement, ((number, _), _))) in all.iter().zip(&points).enumerate() {
             let extent = match measurement.family() {
-                "gemm" => measurement.rate().unwrap_or_default() as u64,
-                _ => measurement.params.bytes.map_or(u64::MAX, |bytes| bytes.0),
+                Family::Gemm => measurement.rate().unwrap_or_default() as u64,
+                _ => measurement.case.bytes().map_or(u64::MAX, |bytes| bytes.0),
             };
             let merit =
-                (Reverse(series[number].precedence), measurement.params.ranks, extent, Reverse(index));
-            let leader = leaders.entry((&measurement.id, &measurement.devices)).or_insert(merit);
+                (Reverse(series[number].precedence), measurement.case.ranks(), extent, Reverse(index));
+            let leader = leaders.entry((measurement.id(), &measurement.devices)).or_insert(merit);
             *leader = merit.max(*leader);
         }
         let mut headlines: Vec<usize> = leaders.into_values().map(|(.., Reverse(index))| index).collect();
@@ -182,13 +184,14 @@ impl Ledger {
         let shares =
             headlines.iter().filter_map(|at| Some((&all[*at], points[*at].1.slowest? / all[*at].rate()?)));
         let worst = shares.filter(|(_, share)| *share < STEADY_SHARE).min_by(|a, b| a.1.total_cmp(&b.1));
-        let finding = worst.map(|(Measurement { id, devices, .. }, share)| {
+        let finding = worst.map(|(Measurement { case, devices, .. }, share)| {
+            let id = case.id();
             let message = format!(
                 "The runs of {id} disagree: the slowest reaches {:.0}% of their median. If they are of \
                  different machines or settings, import them separately.",
                 100.0 * share
             );
-            Finding::new("runs-disagree", Severity::Warn, devices, message)
+            Finding::new(Code::RunsDisagree, Severity::Warn, devices, message)
         });
         (all, finding)
     }
@@ -198,32 +201,27 @@ fn measurement(series: &Series, size: Size, point: &Point, ids: &[String]) -> Me
     let (bytes, shape) = match size {
         Size::Unstated => (None, None),
         Size::Bytes(bytes) => (Some(Bytes(bytes)), None),
-        Size::Shape(shape) => (None, Some(shape)),
+        Size::Shape([m, n, k]) => (None, Some(Shape { m, n, k })),
     };
-    let [m, n, k] = [0, 1, 2].map(|side| shape.map(|shape| shape[side]));
     let Series { ranks, span, direction, host_memory, concurrent, units, .. } = *series;
-    let variant = series.variant.clone();
-    let unit = Benchmark::all().find(|own| own.id() == series.id).map_or("B/s", Benchmark::unit);
+    let (mut params, mut work) = (Params::from(series.id.clone()), None);
+    match (&mut params, shape) {
+        (Params::Gemm(precision, own), Some(shape)) => {
+            *own = shape.into();
+            work = Some(Work { flops: shape.flops(), bytes: shape.traffic(*precision) });
+        }
+        (Params::Memory(_, own), _) => own.bytes = bytes,
+        (Params::Transfer(_, own), _) => *own = transfer::Params { bytes, direction, host_memory },
+        (Params::Collective(_, own), _) => (own.bytes, own.ranks) = (bytes, ranks),
+        _ => {}
+    }
+    let conditions =
+        Conditions { span, concurrent, variant: series.variant.clone(), ..Conditions::default() };
+    let devices: Vec<String> = series.devices.iter().map(|number| ids[*number].clone()).collect();
     let blank = Measurement {
-        id: series.id.clone(),
-        devices: series.devices.iter().map(|number| ids[*number].clone()).collect(),
-        params: Params {
-            m,
-            n,
-            k,
-            bytes,
-            ranks,
-            span,
-            direction,
-            host_memory,
-            concurrent,
-            variant,
-            ..Params::default()
-        },
         tool: Some(series.tool.into()),
-        unit: unit.into(),
         method: units.map(|_| Method { kernel: series.tool.into(), units, ..Method::default() }),
-        ..Measurement::default()
+        ..Measurement::of(Case { params, conditions }, &devices)
     };
     if let Some((status, reason)) = &point.failure {
         return Measurement { status: *status, reason: Some(reason.clone()), ..blank };
@@ -240,7 +238,7 @@ fn measurement(series: &Series, size: Size, point: &Point, ids: &[String]) -> Me
         seconds: stats::median(&column(1)).map(Seconds),
         algorithm_bandwidth: stats::median(&column(2)).map(ByteRate),
         in_place: stats::median(&column(3)).map(ByteRate),
-        work: work(&series.id, shape),
+        work: work.filter(|work| work.flops > Flops(0.0)),
         noise: stats::noise(&samples),
         telemetry: point
             .temperature
@@ -248,12 +246,4 @@ fn measurement(series: &Series, size: Size, point: &Point, ids: &[String]) -> Me
         samples,
         ..blank
     }
-}
-
-/// Places a GEMM on the roofline.
-fn work(id: &str, shape: Option<[u64; 3]>) -> Option<Work> {
-    let [m, n, k] = shape?;
-    let Benchmark::Gemm(precision) = Benchmark::all().find(|own| own.id() == id)? else { return None };
-    let case = crate::measure::bench::GemmCase::new(precision, crate::device::backend::Shape { m, n, k });
-    Some(crate::measure::bench::Workload::work(&case)).filter(|work| work.flops > Flops(0.0))
 }

@@ -23,7 +23,8 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 
-pub use collective::Collective;
+pub use crate::domain::benchmark::collective::Collective;
+pub use collective::{collective_in, collectives};
 pub use formats::KNOWN_FORMATS;
 
 use crate::base::text::log_lines::LogLines;

@@ -11,7 +11,11 @@ use super::json::items;
 use super::ledger::{Reading, Series, Size};
 use super::words::{brief, pattern, times};
 use crate::base::text::log_lines::Line;
-use crate::domain::record::{Direction, HostMemory, Severity, Statistic, Status};
+use crate::domain::benchmark::transfer::Direction;
+use crate::domain::benchmark::transfer::HostMemory;
+use crate::domain::benchmark::{BenchmarkId, memory, transfer};
+use crate::domain::finding::Code;
+use crate::domain::record::{Severity, Statistic, Status};
 
 pub const MARK: &str = r"nvbandwidth Version|Running (?:[a-z_]+_(?:ce|sm)|device_local_copy)\.$";
 const TOOL: &str = "nvbandwidth";
@@ -50,9 +54,13 @@ impl Reader for Run {
         } else if let Some(device) = text.strip_prefix("Device ") {
             self.device(device);
         } else if text.contains("Invalid value when checking the pattern") {
-            context.remark(Severity::Fail, "wrong-result", &format!("a copy of {} was wrong", self.test));
+            context.remark(Severity::Fail, Code::WrongResult, &format!("a copy of {} was wrong", self.test));
         } else if pattern!(r"^ERROR|^ASSERT|^\[CUDA_ERROR").is_match(text) {
-            context.remark(Severity::Incomplete, "tool-error", &format!("{TOOL} reports {:?}", brief(text)));
+            context.remark(
+                Severity::Incomplete,
+                Code::ToolError,
+                &format!("{TOOL} reports {:?}", brief(text)),
+            );
         }
         Ok(())
     }
@@ -127,7 +135,7 @@ impl Run {
             context.device(self.chips.get(&index).cloned().unwrap_or(Chip { index, ..Chip::default() }))
         };
         let (by_kernel, is_two_way) = (test.ends_with("_sm"), test.contains("bidirectional"));
-        let series = |id: &str, devices: &[usize]| Series::new(TOOL, id, devices, Statistic::Median);
+        let series = |id: BenchmarkId, devices: &[usize]| Series::new(TOOL, id, devices, Statistic::Median);
         let (series, rate) = if is_peer {
             let (own, other) = (device(row)?, device(column)?);
             let is_reversed = description.contains("<- ") || description.contains("2 bandwidth");
@@ -139,19 +147,22 @@ impl Run {
                 variant: (!variant.is_empty()).then(|| variant.join(" ")),
                 precedence: 4 * u8::from(is_two_way) + 2 * u8::from(by_kernel) + u8::from(reads),
                 concurrent: is_two_way.then_some(2),
-                ..series("transfer/p2p", &if is_reversed { [other, own] } else { [own, other] })
+                ..series(
+                    BenchmarkId::Transfer(transfer::Kind::P2p),
+                    &if is_reversed { [other, own] } else { [own, other] },
+                )
             };
             (series, rate)
         } else if test == "device_local_copy" {
             // It counts a byte once, though memory carries it twice.
-            (series("memory/copy", &[device(column)?]), 2.0 * rate)
+            (series(BenchmarkId::Memory(memory::Kind::Copy), &[device(column)?]), 2.0 * rate)
         } else {
             let to_device = test.starts_with("host");
             let direction = if to_device { Direction::H2d } else { Direction::D2h };
             let id = match (is_two_way, to_device) {
-                (true, _) => "transfer/bidirectional",
-                (_, true) => "transfer/h2d",
-                _ => "transfer/d2h",
+                (true, _) => BenchmarkId::Transfer(transfer::Kind::Bidirectional),
+                (_, true) => BenchmarkId::Transfer(transfer::Kind::H2d),
+                _ => BenchmarkId::Transfer(transfer::Kind::D2h),
             };
             let with_all = test.contains("all");
             let series = Series {
@@ -183,8 +194,8 @@ pub fn read_json(report: &Value, context: &mut Context) -> anyhow::Result<()> {
         if has_failed || !case["error"].is_null() {
             let what = text(if case["error"].is_null() { &case["name"] } else { &case["error"] });
             let (severity, code) = match what.contains("checking the pattern") {
-                true => (Severity::Fail, "wrong-result"),
-                false => (Severity::Incomplete, "tool-error"),
+                true => (Severity::Fail, Code::WrongResult),
+                false => (Severity::Incomplete, Code::ToolError),
             };
             context.remark(severity, code, &format!("{TOOL} reports a failure: {what}"));
             continue;

@@ -10,7 +10,10 @@ use super::words::{brief, number, pattern, times};
 use super::{Collective, Named};
 use crate::base::grouping::distinct;
 use crate::base::text::log_lines::Line;
-use crate::domain::record::{Span, Statistic, Status};
+use crate::domain::benchmark::Span;
+use crate::domain::finding::Code;
+use crate::domain::record::{Statistic, Status};
+use crate::measure::import::collective_in;
 
 pub const MARK: &str = r"# OSU ";
 const TOOL: &str = "OSU";
@@ -45,7 +48,11 @@ impl Reader for Run {
         } else if text.starts_with("# Send Buffer") {
             self.is_on_devices = text.contains("DEVICE") || text.contains("MANAGED");
         } else if text.starts_with("DATA VALIDATION ERROR") {
-            context.remark(crate::domain::record::Severity::Fail, "wrong-result", "OSU's validation failed");
+            context.remark(
+                crate::domain::record::Severity::Fail,
+                Code::WrongResult,
+                "OSU's validation failed",
+            );
         } else if !self.title.is_empty() {
             let mut words = text.split_ascii_whitespace();
             let Some(size) = words.next().and_then(|size| size.parse::<u64>().ok()) else { return Ok(()) };
@@ -75,7 +82,7 @@ fn test_of(title: &str) -> Option<Test> {
     {
         return None;
     }
-    Collective::named_in(title).map(Test::Collective).or(match title {
+    collective_in(title).map(Test::Collective).or(match title {
         _ if title.to_lowercase().contains("bi-directional") => Some(Test::TwoWayBandwidth),
         _ if title.contains("Bandwidth") => Some(Test::Bandwidth),
         _ => title.contains("Latency").then_some(Test::PingPong),

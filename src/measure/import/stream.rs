@@ -6,6 +6,7 @@ use super::formats::Reader;
 use super::ledger::{Reading, Series, Size};
 use super::words::{number, pattern, times};
 use crate::base::text::log_lines::Line;
+use crate::domain::benchmark::{BenchmarkId, memory};
 use crate::domain::record::{Statistic, Status};
 
 pub const MARK: &str = r"STREAM [vV]ersion|Function +(?:Best )?Rate ";
@@ -14,23 +15,23 @@ const TOOL: &str = "STREAM";
 pub const MOST_WAITING: usize = 4096;
 
 pub struct Kernel {
-    pub id: &'static str,
+    pub id: BenchmarkId,
     pub array: Size,
     pub rate: f64,
     pub seconds: Option<f64>,
 }
 
-pub fn kernel_id(name: &str) -> Option<&'static str> {
+pub fn kernel_id(name: &str) -> Option<BenchmarkId> {
     let ids = [
-        ("copy", "memory/copy"),
-        ("scale", "memory/scale"),
-        ("mul", "memory/scale"),
-        ("add", "memory/add"),
-        ("triad", "memory/triad"),
-        ("dot", "memory/dot"),
-        ("nstream", "memory/nstream"),
-        ("read", "memory/read"),
-        ("write", "memory/write"),
+        ("copy", BenchmarkId::Memory(memory::Kind::Copy)),
+        ("scale", BenchmarkId::Memory(memory::Kind::Scale)),
+        ("mul", BenchmarkId::Memory(memory::Kind::Scale)),
+        ("add", BenchmarkId::Memory(memory::Kind::Add)),
+        ("triad", BenchmarkId::Memory(memory::Kind::Triad)),
+        ("dot", BenchmarkId::Memory(memory::Kind::Dot)),
+        ("nstream", BenchmarkId::Memory(memory::Kind::Nstream)),
+        ("read", BenchmarkId::Memory(memory::Kind::Read)),
+        ("write", BenchmarkId::Memory(memory::Kind::Write)),
     ];
     ids.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, id)| id)
 }

@@ -6,6 +6,7 @@ use super::load::{self, Load, Outcome};
 use super::search::{Plan, Step};
 use super::{Address, Bound, Failure, Meter, Session};
 use crate::base::units::{Joules, Seconds};
+use crate::domain::finding::Code;
 use crate::domain::record::inference::{Inference, Level};
 use crate::domain::record::{Device, Finding, Host, Record, Severity};
 use crate::domain::spec::Spec;
@@ -79,7 +80,7 @@ impl Study<'_> {
             }
             None => format!("Nothing could be measured: {failure}."),
         };
-        self.findings.push(Finding::new("server-failed", Severity::Incomplete, &[], message));
+        self.findings.push(Finding::new(Code::ServerFailed, Severity::Incomplete, &[], message));
     }
 
     fn load(&self, step: Step, session: &Session) -> Load {
@@ -103,9 +104,9 @@ impl Study<'_> {
                 level.joules_per_token =
                     (rate.0 > 0.0).then(|| Joules(power.0 / (rate.0 * f64::from(chips))));
             }
-            Some(Err(why)) if self.findings.iter().all(|finding| finding.code != "meter-failed") => {
+            Some(Err(why)) if self.findings.iter().all(|finding| finding.code != Code::MeterFailed) => {
                 let message = format!("The power at the level of {} is unknown: {why}.", step.users);
-                self.findings.push(Finding::new("meter-failed", Severity::Warn, &[], message));
+                self.findings.push(Finding::new(Code::MeterFailed, Severity::Warn, &[], message));
             }
             _ => {}
         }

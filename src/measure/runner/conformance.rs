@@ -6,14 +6,15 @@ use super::link::{Link, Workers};
 use super::plan::{Target, by_backend};
 use super::protocol::{Reply, Request};
 use crate::device::backend::DeviceInfo;
-use crate::domain::record::{Params, Status};
+use crate::domain::benchmark;
+use crate::domain::record::Status;
 use crate::measure::bench::{Case, conformance};
 
 #[derive(Serialize)]
 pub struct Trial {
-    pub id: String,
+    #[serde(flatten)]
+    pub case: benchmark::Case,
     pub devices: Vec<String>,
-    pub params: Params,
     pub status: Status,
     pub reason: Option<String>,
     /// How many kernels gave the right result.
@@ -35,7 +36,7 @@ pub fn conform(devices: &[DeviceInfo], workers: &Workers) -> Vec<Trial> {
                 Err(failure) => (failure.status, Some(failure.reason), 0),
             };
             let devices = super::plan::ids_taking_part(group, &case);
-            Trial { id: case.benchmark().id(), devices, params: case.params(), status, reason, kernels }
+            Trial { case: case.case(), devices, status, reason, kernels }
         };
         cases.into_iter().map(trial).collect::<Vec<_>>()
     };

@@ -68,7 +68,6 @@ impl Interrupt {
 
     /// What becomes of work that has not finished, once a signal has come.
     pub fn failure(&self) -> Option<Failure> {
-        self.signal()
-            .map(|signal| Failure { status: Status::Skipped, reason: format!("interrupted by {signal}") })
+        self.signal().map(|signal| Failure::new(Status::Skipped, format!("interrupted by {signal}")))
     }
 }

@@ -1,5 +1,6 @@
 //! The supervisor's way to a device: a worker on demand, another after a failure, none once all is lost.
 
+use crate::domain::record::Cause;
 use std::path::PathBuf;
 
 use super::interrupt::Interrupt;
@@ -9,7 +10,7 @@ use super::process::{News, Worker};
 use super::protocol::{Reply, Request};
 use crate::base::units::Seconds;
 use crate::device::backend::Setup;
-use crate::device::telemetry::DEVICE_LOST;
+use crate::domain::finding::Code;
 use crate::domain::record::Status;
 
 /// After this many hangs in a row, waiting out the deadline again would tell nothing new.
@@ -57,8 +58,7 @@ impl<'a> Link<'a> {
         on_news: &mut dyn FnMut(News),
         answer: impl FnOnce(Reply) -> Option<Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let unexpected =
-            || Failure { status: Status::Error, reason: "a bug in roofmark: a reply out of turn".into() };
+        let unexpected = || Failure::of(Cause::Bug, "a bug in roofmark: a reply out of turn");
         let outcome = self
             .exchange(request, patience, on_news)
             .and_then(|reply| answer(reply).ok_or_else(unexpected)?);
@@ -85,23 +85,20 @@ impl<'a> Link<'a> {
             return Err(failure);
         }
         if self.is_lost {
-            return Err(Failure {
-                status: Status::Skipped,
-                reason: "not tried, since a device is gone".into(),
-            });
+            return Err(Failure::new(Status::Skipped, "not tried, since a device is gone"));
         }
         if self.hangs >= MOST_HANGS {
-            return Err(Failure {
-                status: Status::Skipped,
-                reason: format!("not tried, after {MOST_HANGS} hangs in a row"),
-            });
+            return Err(Failure::new(
+                Status::Skipped,
+                format!("not tried, after {MOST_HANGS} hangs in a row"),
+            ));
         }
         let worker = match &mut self.worker {
             Some(worker) => worker,
             none => none.insert(Worker::start(&self.workers.setup(self.target))?),
         };
         worker.ask(request, patience, &self.workers.interrupt, &mut |news| {
-            self.is_lost |= matches!(&news, News::Fault(finding) if finding.code == DEVICE_LOST);
+            self.is_lost |= matches!(&news, News::Fault(finding) if finding.code == Code::DeviceLost);
             on_news(news);
         })
     }

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::sampling::{Sampler, Sampling, batch, have_settled};
-use crate::base::stats;
 use crate::base::units::Seconds;
-use crate::device::backend::{Error, KernelInfo, Result, Session};
-use crate::domain::record::{Measurement, Method, Status, Telemetry};
+use crate::device::backend::{KernelInfo, Result, Session};
+pub use crate::domain::record::Failure;
+use crate::domain::record::{Measurement, Method, Telemetry};
 use crate::measure::bench::{Audit, Case, Staged};
 
 /// What a case is busy with, for the progress line and for the message after a hang.
@@ -42,27 +42,7 @@ pub struct Timings {
     pub telemetry: Telemetry,
 }
 
-/// Why a case has no result.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
-    pub status: Status,
-    pub reason: String,
-}
-
 pub type Outcome = std::result::Result<Timings, Failure>;
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let status = match error {
-            Error::Unsupported(_) => Status::Unsupported,
-            Error::Unavailable(_) => Status::Skipped,
-            Error::Timeout(_) => Status::Timeout,
-            Error::WrongResult(_) => Status::WrongResult,
-            Error::Failed(_) => Status::Error,
-        };
-        Self { status, reason: error.to_string() }
-    }
-}
 
 /// `progress` is called before every step that could hang.
 ///
@@ -143,24 +123,18 @@ pub(super) fn describe_method(sampler: &Sampler, candidates: usize, staged: &Sta
 
 /// The record's entry for a case, not yet judged.
 pub fn to_measurement(case: &Case, devices: &[String], outcome: Outcome) -> Measurement {
-    let blank = Measurement {
-        id: case.benchmark().id(),
-        devices: devices.to_vec(),
-        params: case.params(),
-        tool: Some("roofmark".into()),
-        unit: case.benchmark().unit().into(),
-        ..Measurement::default()
-    };
+    let blank = Measurement { tool: Some("roofmark".into()), ..Measurement::of(case.case(), devices) };
     let Timings { burst, sustained, method, telemetry } = match outcome {
         Ok(timings) => timings,
-        Err(Failure { status, reason }) => return Measurement { status, reason: Some(reason), ..blank },
+        Err(failure) => return blank.failed(failure),
     };
-    let rate = |time: &Seconds| case.counted() / time.0;
+    let metric = blank.metric.clone();
+    let rate = |time: &Seconds| metric.of(case.counted(), *time);
     let samples: Vec<f64> = sustained.iter().map(rate).collect();
     let rated = blank.with_samples(samples);
-    let seconds = rated.value.map(|value| Seconds(case.counted() / value));
+    let seconds = rated.value.map(|value| Seconds(case.counted() / metric.speed(value)));
     Measurement {
-        best: stats::maximum(burst.iter().chain(&sustained).map(rate)),
+        best: metric.best_of(burst.iter().chain(&sustained).map(rate)),
         seconds,
         algorithm_bandwidth: seconds
             .filter(|_| matches!(case, Case::Collective(_)))

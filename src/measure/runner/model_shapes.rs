@@ -1,9 +1,12 @@
 //! A model's own GEMMs, for `run gemm --model`.
 
 use crate::base::grouping::{distinct, grouped};
-use crate::device::backend::{DeviceInfo, Shape};
+use crate::device::backend::DeviceInfo;
+use crate::domain::benchmark::Case;
+use crate::domain::benchmark::gemm::Shape;
+use crate::domain::finding::Code;
 use crate::domain::model::{Form, Formats, Model, Part, Pass, Phase};
-use crate::domain::record::{DeviceKind, Finding, Measurement, Params, Severity};
+use crate::domain::record::{DeviceKind, Finding, Measurement, Severity};
 
 /// A CPU would take minutes over a prompt that keeps an accelerator busy.
 const PROMPT_ON_A_CPU: u64 = 256;
@@ -49,29 +52,27 @@ impl ModelShapes {
         Self { model: model.id.clone(), gemms }
     }
 
-    /// Names the model and the operator, if `params` are those of one of its GEMMs.
-    pub fn label(&self, params: &mut Params) {
-        let is_it = |Gemm { shape, .. }: &&Gemm| {
-            [params.m, params.n, params.k] == [shape.m, shape.n, shape.k].map(Some)
-        };
-        if let Some(gemm) = self.gemms.iter().find(is_it) {
-            (params.model, params.operator) = (Some(self.model.clone()), Some(gemm.operator.clone()));
+    /// Names the model and the operator, if `case` is one of its GEMMs.
+    pub fn label(&self, case: &mut Case) {
+        if let Some(gemm) = self.gemms.iter().find(|gemm| case.shape() == Some(gemm.shape)) {
+            (case.conditions.model, case.conditions.operator) =
+                (Some(self.model.clone()), Some(gemm.operator.clone()));
         }
     }
 
     /// Tells of the shapes that `planned` lacks, which are those too large for a device.
     pub fn left_out(&self, planned: &[Measurement]) -> Option<Finding> {
-        let labelled = planned.iter().filter(|point| point.params.operator.is_some());
-        let series = grouped(labelled, |point| (&point.id, &point.devices));
+        let labelled = planned.iter().filter(|point| point.case.conditions.operator.is_some());
+        let series = grouped(labelled, |point| (point.id(), &point.devices));
         let missing = self.gemms.iter().filter_map(|gemm| {
             let lacking = series.iter().filter(|points| {
-                points.iter().all(|point| point.params.operator.as_ref() != Some(&gemm.operator))
+                points.iter().all(|point| point.case.conditions.operator.as_ref() != Some(&gemm.operator))
             });
-            let precisions = distinct(lacking.map(|points| points[0].variant()));
+            let precisions = distinct(lacking.map(|points| points[0].id().variant()));
             (!precisions.is_empty()).then(|| format!("{} ({})", gemm.operator, precisions.join(", ")))
         });
         let missing = missing.reduce(|all, next| format!("{all}; {next}"))?;
         let message = format!("Left out as too large for the memory that a run may take: {missing}.");
-        Some(Finding::new("model-shapes", Severity::Info, &[], message))
+        Some(Finding::new(Code::ModelShapes, Severity::Info, &[], message))
     }
 }

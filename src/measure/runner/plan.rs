@@ -7,11 +7,13 @@ use super::pace;
 use super::sampling::Sampling;
 use super::sizes::{Point, Role, Sizes, memory_on};
 use super::visits::REVISITS;
-use crate::base::grouping::{distinct, grouped};
+use crate::base::grouping::grouped;
 use crate::base::units::{Bytes, Seconds};
-use crate::device::backend::{Address, DeviceInfo, Shape};
+use crate::device::backend::{Address, DeviceInfo};
+use crate::domain::benchmark::gemm::Shape;
+use crate::domain::benchmark::{BenchmarkId, transfer};
 use crate::domain::record::DeviceKind;
-use crate::measure::bench::{Benchmark, Case, Chosen, TransferKind};
+use crate::measure::bench::{Case, Chosen};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
@@ -97,23 +99,6 @@ impl Schedule {
         self.add_up(|lane| lane.jobs.iter().map(|job| job.sampling.longest().0).sum())
     }
 
-    /// The whole time on a node of GPUs, with allowances for all that is not sampling.
-    pub fn time_on_gpus(&self) -> Seconds {
-        const STARTING_WORKERS: Seconds = Seconds(6.0);
-        const FILLING_AND_CHECKING: f64 = 0.03;
-        const PINNING_AND_CHECKING_RATE: f64 = 1e9;
-        const CONNECTING_A_RANK: f64 = 0.75;
-        let around_sampling = |lane: &Lane| {
-            let jobs = || lane.jobs.iter();
-            let ranks: u32 = distinct(jobs().filter_map(|job| job.case.params().ranks)).iter().sum();
-            let on_host: f64 = jobs().map(|job| job.case.footprint().host.0 as f64).sum();
-            FILLING_AND_CHECKING * jobs().len() as f64
-                + on_host / PINNING_AND_CHECKING_RATE
-                + CONNECTING_A_RANK * f64::from(ranks)
-        };
-        STARTING_WORKERS + self.sampling_time() + self.add_up(around_sampling)
-    }
-
     fn add_up(&self, lane_time: impl Fn(&Lane) -> f64) -> Seconds {
         Seconds(self.stages.iter().map(|stage| stage.iter().map(&lane_time).fold(0.0, f64::max)).sum())
     }
@@ -122,8 +107,7 @@ impl Schedule {
 impl Target {
     /// `group` is one or more devices of one back end.
     pub(super) fn of(group: &[&DeviceInfo]) -> Self {
-        let address =
-            |found: &&DeviceInfo| Address { id: found.device.id.clone(), uuid: found.device.uuid.clone() };
+        let address = |found: &&DeviceInfo| Address::of(&found.device);
         Self {
             backend: group[0].device.backend.clone().unwrap_or_default(),
             devices: group.iter().map(address).collect(),
@@ -152,14 +136,16 @@ enum Part {
 }
 
 impl Part {
-    fn includes(self, benchmark: Benchmark) -> bool {
+    fn includes(self, benchmark: &BenchmarkId) -> bool {
         match benchmark {
-            Benchmark::Gemm(_) | Benchmark::Memory(_) | Benchmark::Intensity => self == Self::OnChip,
-            Benchmark::Transfer(TransferKind::H2d | TransferKind::D2h) => {
+            BenchmarkId::Transfer(transfer::Kind::H2d | transfer::Kind::D2h) => {
                 matches!(self, Self::HostLink | Self::AllHostLinks)
             }
-            Benchmark::Transfer(TransferKind::Bidirectional) => self == Self::HostLink,
-            Benchmark::Transfer(TransferKind::P2p) | Benchmark::Collective(_) => self == Self::BetweenDevices,
+            BenchmarkId::Transfer(transfer::Kind::Bidirectional) => self == Self::HostLink,
+            BenchmarkId::Transfer(transfer::Kind::P2p) | BenchmarkId::Collective(_) => {
+                self == Self::BetweenDevices
+            }
+            _ => self == Self::OnChip,
         }
     }
 }
@@ -181,10 +167,12 @@ impl Planner<'_> {
         let mut benchmarks: Vec<_> = order
             .benchmarks
             .iter()
-            .map(|chosen| chosen.benchmark)
-            .filter(|benchmark| part.includes(*benchmark))
+            .map(|chosen| chosen.benchmark.clone())
+            .filter(|benchmark| part.includes(benchmark))
             .collect();
-        benchmarks.sort_by_key(|benchmark| Some(*benchmark) != found.limits.heats_with.map(Benchmark::Gemm));
+        benchmarks.sort_by_key(|benchmark| {
+            Some(benchmark.clone()) != found.limits.heats_with.map(BenchmarkId::Gemm)
+        });
 
         let mut points: Vec<Point> =
             benchmarks.into_iter().flat_map(|benchmark| sizes.points(benchmark)).collect();
@@ -225,7 +213,7 @@ impl Planner<'_> {
         ];
         for (needed, free, owner) in needs {
             if let Some(free) = free.filter(|free| is_users && needed > *free) {
-                let id = case.benchmark().id();
+                let id = case.benchmark();
                 bail!(
                     "{id} needs {needed} of memory, and {owner} has {free} to spare; give a smaller {flag}"
                 );

@@ -1,5 +1,6 @@
 //! The supervisor's handle on a worker process.
 
+use crate::domain::record::Cause;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -45,10 +46,8 @@ pub struct Worker {
 
 impl Worker {
     pub fn start(setup: &Setup) -> Result<Self, Failure> {
-        Self::spawn(setup).map_err(|error| Failure {
-            status: Status::Error,
-            reason: format!("cannot start a worker process: {error}"),
-        })
+        Self::spawn(setup)
+            .map_err(|error| Failure::new(Status::Error, format!("cannot start a worker process: {error}")))
     }
 
     fn spawn(setup: &Setup) -> io::Result<Self> {
@@ -89,12 +88,15 @@ impl Worker {
         let mut phase = Phase::Opening;
         // Counted in polls, so that time spent suspended is not held against the worker.
         let mut silence = Duration::ZERO;
-        let (status, reason) = loop {
+        let failure = loop {
             // A driver takes seconds to wake each GPU, and workers that start together queue for it.
             let allowed =
                 if phase == Phase::Opening && self.is_new { patience * STARTING_PATIENCE } else { patience };
             if silence >= allowed.duration() {
-                break (Status::Timeout, format!("no progress for {allowed} while {}", phase.describe()));
+                break Failure::of(
+                    Cause::Hang,
+                    format!("no progress for {allowed} while {}", phase.describe()),
+                );
             }
             match self.replies.recv_timeout(POLL) {
                 Ok(Reply::Progress(now)) => {
@@ -125,7 +127,12 @@ impl Worker {
                     if let Some(signal) = signal.filter(|signal| SENT_BY_THE_HOST.contains(signal)) {
                         on_news(News::Killed(signal));
                     }
-                    break (Status::Error, self.describe_end(status, phase));
+                    let cause = if status.and_then(|status| status.code()) == Some(101) {
+                        Cause::Bug
+                    } else {
+                        Cause::Crash
+                    };
+                    break Failure::of(cause, self.describe_end(status, phase));
                 }
             }
             if let Some(failure) = interrupt.failure() {
@@ -133,7 +140,7 @@ impl Worker {
             }
         };
         // A scheduler's SIGTERM reaches the worker too, whose death is then no error.
-        Err(interrupt.failure().unwrap_or(Failure { status, reason }))
+        Err(interrupt.failure().unwrap_or(failure))
     }
 
     /// A failure to write shows later, as the worker's end.

@@ -7,6 +7,7 @@ use super::plan::{Job, RunOptions, Schedule};
 use super::sizes::Role;
 use super::visits;
 use crate::base::units::Seconds;
+use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Measurement, Record, Severity, Status, attributed};
 use crate::measure::bench::Case;
 
@@ -21,18 +22,17 @@ pub struct Results<'a> {
 fn entry(order: &RunOptions, job: &Job, case: &Case, outcome: Outcome) -> Measurement {
     let mut measurement = to_measurement(case, &job.devices, outcome);
     if let Role::InStep(devices) = job.role {
-        measurement.params.concurrent = Some(devices);
+        measurement.case.conditions.concurrent = Some(devices);
     }
     if let Some(model) = &order.model {
-        model.label(&mut measurement.params);
+        model.label(&mut measurement.case);
     }
     measurement
 }
 
 impl<'a> Results<'a> {
     pub fn new(mut record: Record, order: &'a RunOptions, plan: &'a Schedule) -> Self {
-        let not_yet =
-            || Failure { status: Status::Skipped, reason: "the run ended before this was reached".into() };
+        let not_yet = || Failure::new(Status::Skipped, "the run ended before this was reached");
         record.measurements = plan.jobs().map(|job| entry(order, job, &job.case, Err(not_yet()))).collect();
         record.findings.extend(order.model.as_ref().and_then(|model| model.left_out(&record.measurements)));
         Self { order, jobs: plan.jobs().collect(), record, faults: Vec::new() }
@@ -64,19 +64,20 @@ impl<'a> Results<'a> {
         if is_cut_short && record.measurements.iter().all(|measurement| measurement.status != Status::Skipped)
         {
             let message = "The run ended before each result had all its visits. Run it again.";
-            record.findings.push(Finding::new("visits-missing", Severity::Incomplete, &[], message));
+            record.findings.push(Finding::new(Code::VisitsMissing, Severity::Incomplete, &[], message));
         }
         // One entry says all that there is to say about a sweep that cannot run.
         record
             .measurements
             .retain(|measurement| measurement.headline || measurement.status != Status::Unsupported);
         let required = self.order.benchmarks.iter().filter(|chosen| chosen.required);
-        let required: Vec<String> = required.map(|chosen| chosen.benchmark.id()).collect();
-        for Measurement { id, devices, status, reason, .. } in &record.measurements {
-            if *status == Status::Unsupported && required.contains(id) {
+        let required: Vec<_> = required.map(|chosen| &chosen.benchmark).collect();
+        for Measurement { case, devices, status, reason, .. } in &record.measurements {
+            let id = case.id();
+            if *status == Status::Unsupported && required.contains(&&id) {
                 let message =
                     format!("{id} was asked for by name, but {}.", reason.as_deref().unwrap_or_default());
-                record.findings.push(Finding::new("unsupported", Severity::Incomplete, devices, message));
+                record.findings.push(Finding::new(Code::Unsupported, Severity::Incomplete, devices, message));
             }
         }
         record
@@ -106,9 +107,9 @@ impl<'a> Results<'a> {
             let merit = match job.case {
                 _ if !job.role.may_headline() => continue,
                 Case::Gemm(_) => measurement.rate().unwrap_or(0.0),
-                _ => f64::from(measurement.params.ranks.unwrap_or(0)),
+                _ => f64::from(measurement.case.ranks().unwrap_or(0)),
             };
-            let leader = leaders.entry((&measurement.id, &measurement.devices)).or_insert((index, merit));
+            let leader = leaders.entry((measurement.id(), &measurement.devices)).or_insert((index, merit));
             if merit > leader.1 {
                 *leader = (index, merit);
             }

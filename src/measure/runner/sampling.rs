@@ -204,5 +204,5 @@ pub fn batch(kernel: &mut dyn Kernel, launches: u64) -> Result<Seconds> {
     if taken.0.is_finite() && per_launch(taken, launches) >= SHORTEST_LAUNCH {
         return Ok(taken);
     }
-    Err(Error::Failed(format!("the timer gave {taken} for {launches} launches, which cannot be right")))
+    Err(Error::Device(format!("the timer gave {taken} for {launches} launches, which cannot be right")))
 }

@@ -1,7 +1,8 @@
 //! The GEMM shapes that a device is measured on.
 
 use crate::base::units::{Flops, Precision, Seconds};
-use crate::device::backend::{DeviceInfo, Shape};
+use crate::device::backend::DeviceInfo;
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::DeviceKind;
 
 /// The side of the usual square. On an accelerator a slow precision, such as a GeForce's fp64,

@@ -3,12 +3,16 @@
 use super::plan::{Effort, RunOptions};
 use super::shapes;
 use crate::base::units::{Bytes, Precision};
-use crate::device::backend::{Collective, DeviceInfo, Shape, Stream};
+use crate::device::backend::{DeviceInfo, MemoryKernel};
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::gemm::Shape;
+use crate::domain::benchmark::transfer::Direction;
+use crate::domain::benchmark::transfer::HostMemory;
+use crate::domain::benchmark::{BenchmarkId, transfer};
 use crate::domain::model::Phase;
-use crate::domain::record::{Device, DeviceKind, Direction, HostMemory};
+use crate::domain::record::{Device, DeviceKind};
 use crate::measure::bench::{
-    Benchmark, Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, PeerCase, TransferCase,
-    TransferKind, WORD,
+    Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, PeerCase, TransferCase, WORD,
 };
 
 const SMALL_TRANSFER: Bytes = Bytes(64);
@@ -69,19 +73,24 @@ pub fn memory_on(found: &DeviceInfo, case: &Case) -> Bytes {
 }
 
 impl Sizes<'_> {
-    pub fn points(&self, benchmark: Benchmark) -> Vec<Point> {
+    pub fn points(&self, benchmark: BenchmarkId) -> Vec<Point> {
         match benchmark {
-            Benchmark::Gemm(precision) => self.gemm(precision),
-            Benchmark::Memory(kernel) => self.memory(kernel),
-            Benchmark::Intensity => self.intensity(),
-            Benchmark::Transfer(TransferKind::H2d) => self.host_transfer(Direction::H2d, false),
-            Benchmark::Transfer(TransferKind::D2h) => self.host_transfer(Direction::D2h, false),
-            Benchmark::Transfer(TransferKind::Bidirectional) => [Direction::H2d, Direction::D2h]
+            BenchmarkId::Gemm(precision) => self.gemm(precision),
+            BenchmarkId::Memory(kind) => MemoryKernel::ALL
+                .into_iter()
+                .filter(|kernel| kernel.kind() == kind)
+                .flat_map(|kernel| self.memory(kernel))
+                .collect(),
+            BenchmarkId::Intensity(_) => self.intensity(),
+            BenchmarkId::Transfer(transfer::Kind::H2d) => self.host_transfer(Direction::H2d, false),
+            BenchmarkId::Transfer(transfer::Kind::D2h) => self.host_transfer(Direction::D2h, false),
+            BenchmarkId::Transfer(transfer::Kind::Bidirectional) => [Direction::H2d, Direction::D2h]
                 .into_iter()
                 .flat_map(|way| self.host_transfer(way, true))
                 .collect(),
-            Benchmark::Transfer(TransferKind::P2p) => self.peers(),
-            Benchmark::Collective(kind) => self.collective(kind),
+            BenchmarkId::Transfer(transfer::Kind::P2p) => self.peers(),
+            BenchmarkId::Collective(kind) => self.collective(kind),
+            _ => Vec::new(),
         }
     }
 
@@ -190,7 +199,7 @@ impl Sizes<'_> {
         least.max(ample).max(self.found.limits.large_array)
     }
 
-    fn memory(&self, kernel: Stream) -> Vec<Point> {
+    fn memory(&self, kernel: MemoryKernel) -> Vec<Point> {
         let case = |size: Bytes| Case::Memory(MemoryCase { kernel, words: size.0 / WORD.0 });
         self.sweep(SMALLEST_ARRAY, 2, false, self.large(self.beyond_cache(), case), case)
     }

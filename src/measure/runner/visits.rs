@@ -3,7 +3,6 @@
 //! A CPU shares its cores and memory with neighbours whose load lasts for seconds. One long window of
 //! samples may fall wholly inside such a spell, and short windows far apart rarely do.
 
-use crate::base::stats;
 use crate::domain::record::{Measurement, Status};
 
 /// The visits that follow the first.
@@ -18,7 +17,7 @@ pub fn combine(first: &Measurement, later: &[&Measurement]) -> Measurement {
         return (*gravest).clone();
     }
     let rates = visits.iter().filter_map(|visit| visit.value).collect();
-    let best = stats::maximum(visits.iter().filter_map(|visit| visit.best));
+    let best = first.metric.best_of(visits.iter().filter_map(|visit| visit.best));
     visits.sort_by(|left, right| left.value.unwrap_or(0.0).total_cmp(&right.value.unwrap_or(0.0)));
     Measurement { best, visits: rates, ..visits[(visits.len() - 1) / 2].clone() }
 }

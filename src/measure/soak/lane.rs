@@ -46,13 +46,13 @@ pub fn run(found: &DeviceInfo, shared: &Shared, entries: &Sender<Entry>) -> bool
         },
     );
     let stop = match outcome {
-        Ok(reason) => reason.map(|reason| (Status::Ok, reason)),
+        Ok(reason) => reason.map(|reason| Failure::new(Status::Ok, reason)),
         Err(Failure { status: Status::Skipped, .. }) if workers.interrupt.signal().is_some() => None,
-        Err(Failure { status, reason }) => Some((status, reason)),
+        Err(failure) => Some(failure),
     };
     let goes_on = stop.is_none();
-    if let Some((status, reason)) = stop {
-        note(Entry::Stop { time: clock.now(), device: device(), status, reason });
+    if let Some(failure) = stop {
+        note(Entry::Stop { time: clock.now(), device: device(), failure });
     }
     // A device that could not be loaded must not keep the others waiting.
     if !has_met {

@@ -5,6 +5,7 @@ mod lane;
 mod metrics;
 mod resume;
 
+use crate::domain::benchmark::BenchmarkId;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -104,12 +105,12 @@ pub fn ensure_room(devices: &[DeviceInfo], settings: &Settings) -> anyhow::Resul
 }
 
 /// The benchmarks that these devices may be loaded with.
-pub fn benchmarks(devices: &[DeviceInfo], settings: &Settings) -> Vec<String> {
+pub fn benchmarks(devices: &[DeviceInfo], settings: &Settings) -> Vec<BenchmarkId> {
     let precisions = |found: &DeviceInfo| match found.limits.heats_with {
         Some(precision) if precision != Precision::Fp32 => vec![precision],
         _ => Burn::new(found, settings, Seconds(0.0)).precisions,
     };
-    distinct(devices.iter().flat_map(precisions).map(|precision| format!("gemm/{}", precision.name())))
+    distinct(devices.iter().flat_map(precisions).map(BenchmarkId::Gemm))
 }
 
 /// Serves the time that remains, after journalling `findings`. An error is the journal's, and has

@@ -4,7 +4,7 @@ use anyhow::ensure;
 
 use crate::base::grouping::distinct;
 use crate::device::backend::{DeviceInfo, Discovery};
-use crate::device::telemetry::DEVICE_LOST;
+use crate::domain::finding::Code;
 use crate::domain::record::journal::Header;
 use crate::domain::record::{Device, Finding, Host, Severity};
 use crate::measure::runner::Choice;
@@ -44,7 +44,7 @@ pub fn same_devices(
             None => {
                 let message = "It was not there when the soak was resumed.";
                 let lost =
-                    Finding::new(DEVICE_LOST, Severity::Fail, std::slice::from_ref(&device.id), message);
+                    Finding::new(Code::DeviceLost, Severity::Fail, std::slice::from_ref(&device.id), message);
                 findings.push(lost.summed_up("is gone"));
             }
         }

@@ -4,6 +4,7 @@ mod scratch;
 mod stream;
 mod volume;
 
+use crate::domain::record::Cause;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,11 +17,15 @@ pub use volume::Volume;
 
 use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, Seconds};
-use crate::domain::record::{Finding, Measurement, Method, Params, Severity, Status, Work};
+use crate::domain::benchmark::BenchmarkId;
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::storage::{self, Kind};
+use crate::domain::finding::Code;
+use crate::domain::record::{Finding, Measurement, Method, Severity, Work};
 use crate::measure::runner::Failure;
 
 pub const FAMILY: &str = "storage";
-pub const IDS: [&str; 2] = ["storage/write", "storage/read"];
+pub const IDS: [BenchmarkId; 2] = [BenchmarkId::Storage(Kind::Write), BenchmarkId::Storage(Kind::Read)];
 
 const FEWEST_PASSES: usize = 3;
 const MOST_PASSES: usize = 10_000;
@@ -65,7 +70,7 @@ pub fn measure(stream: &Arc<Stream>, watch: &Watch) -> Result<Vec<Pass>, Failure
         if stream.blocks_done.load(Relaxed) != blocks {
             (blocks, moved) = (stream.blocks_done.load(Relaxed), Instant::now());
         }
-        let hang = || Failure { status: Status::Timeout, reason: format!("nothing moved for {patience}") };
+        let hang = || Failure::of(Cause::Hang, format!("nothing moved for {patience}"));
         if let Some(failure) = (watch.interruption)().or((moved.elapsed() > patience.duration()).then(hang)) {
             stream.is_stopped.store(true, Relaxed);
             return Err(failure);
@@ -89,21 +94,16 @@ fn make_passes(stream: &Stream, at_least: Seconds, is_heard: impl Fn(Pass) -> bo
 
 /// A measurement for each of [`IDS`]. Wrong data counts against both, since either may have spoilt it.
 pub fn measurements(stream: &Stream, device: &str, outcome: &Result<Vec<Pass>, Failure>) -> [Measurement; 2] {
-    [0, 1].map(|direction| {
+    [Kind::Write, Kind::Read].map(|kind| {
+        let params = Params::Storage(kind, storage::Params { bytes: Some(stream.size) });
         let blank = Measurement {
-            id: IDS[direction].into(),
-            devices: vec![device.into()],
-            params: Params { bytes: Some(stream.size), ..Params::default() },
             tool: Some("roofmark".into()),
             headline: true,
-            unit: "B/s".into(),
-            ..Measurement::default()
+            ..Measurement::of(params, &[device.into()])
         };
         match outcome {
-            Ok(passes) => rated(blank, stream, passes.iter().map(|pass| pass[direction])),
-            Err(Failure { status, reason }) => {
-                Measurement { status: *status, reason: Some(reason.clone()), ..blank }
-            }
+            Ok(passes) => rated(blank, stream, passes.iter().map(|pass| pass[kind as usize])),
+            Err(failure) => blank.failed(failure.clone()),
         }
     })
 }
@@ -138,9 +138,9 @@ pub fn caveats(volume: &Volume, stream: &Stream, device: &str) -> Vec<Finding> {
     let small = "A file this small may stay in the drive's or the server's cache. Give --bytes the size of one \
                  node's checkpoint.";
     let kinds = [
-        (volume.is_memory(), "in-memory", Severity::Warn, in_memory),
-        (!stream.scratch.is_direct, "page-cache", Severity::Warn, buffered),
-        (stream.size < CHECKPOINT_SIZED, "small-file", Severity::Info, small),
+        (volume.is_memory(), Code::InMemory, Severity::Warn, in_memory),
+        (!stream.scratch.is_direct, Code::PageCache, Severity::Warn, buffered),
+        (stream.size < CHECKPOINT_SIZED, Code::SmallFile, Severity::Info, small),
     ];
     let found = kinds.into_iter().filter(|kind| kind.0);
     found

@@ -64,7 +64,7 @@ impl Stream {
                 return Ok(());
             }
             let reason = format!("the block at byte {offset} was not read back as it was written");
-            Err(Failure { status: Status::WrongResult, reason })
+            Err(Failure::new(Status::WrongResult, reason))
         })?;
         Ok(started.elapsed().into())
     }
@@ -81,7 +81,7 @@ impl Stream {
                 return Ok(());
             }
             if self.is_stopped.load(Relaxed) {
-                return Err(Failure { status: Status::Skipped, reason: "it was stopped".into() });
+                return Err(Failure::new(Status::Skipped, "it was stopped"));
             }
             let length = BLOCK.0.min(self.size.0 - number * BLOCK.0) as usize;
             transfer(number, &mut buffer[..length]).inspect_err(|_| next.store(self.blocks(), Relaxed))?;
@@ -99,7 +99,7 @@ impl Stream {
 }
 
 pub(super) fn io_failure(doing: &str, error: &io::Error) -> Failure {
-    Failure { status: Status::Error, reason: format!("{doing} failed: {error}") }
+    Failure::new(Status::Error, format!("{doing} failed: {error}"))
 }
 
 /// Aligned as direct I/O needs, and touched so that their page faults stay out of the time.

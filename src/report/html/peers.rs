@@ -8,6 +8,7 @@ use super::data::ReportData;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
 use crate::base::units::{ByteRate, significant};
+use crate::domain::benchmark::transfer::P2P;
 use crate::domain::record::{Index, Measurement, Record, Status};
 use crate::report::terminal::results::verdict;
 
@@ -42,9 +43,10 @@ pub fn section(data: &ReportData) -> Section {
 
 /// One for each host, those with something amiss first.
 fn maps(record: &Record) -> Vec<Block> {
-    let copies = record.measurements.iter().filter(|copy| {
-        copy.id == "transfer/p2p" && copy.devices.len() == 2 && copy.status != Status::Unsupported
-    });
+    let copies = record
+        .measurements
+        .iter()
+        .filter(|copy| copy.id() == P2P && copy.devices.len() == 2 && copy.status != Status::Unsupported);
     let index = Index::of(record);
     let host = |copy: &&Measurement| index.device(&copy.devices[0]).and_then(|device| device.host.as_deref());
     let mut hosts = grouped(copies, host);
@@ -70,7 +72,7 @@ fn amiss(copies: &[&Measurement]) -> Option<Badge> {
 fn map(copies: &[&Measurement], host: Option<&str>) -> Block {
     let ids = distinct(copies.iter().flat_map(|copy| &copy.devices).map(String::as_str));
     let rate =
-        |pair: &[&Measurement]| pair.iter().max_by_key(|copy| (copy.headline, copy.params.bytes))?.rate();
+        |pair: &[&Measurement]| pair.iter().max_by_key(|copy| (copy.headline, copy.case.bytes()))?.rate();
     let pairs = grouped(copies.iter().copied(), |copy| &copy.devices);
     let fastest = stats::maximum(pairs.iter().filter_map(|pair| rate(pair))).unwrap_or_default();
     let square = |from: &str, to: &str| {

@@ -93,12 +93,12 @@ fn heading(data: &ReportData, pool: &[Kind]) -> String {
 }
 
 /// The rows, and the ids of what the devices cannot do.
-fn rows<'a>(pool: &'a [Kind<'a>]) -> (Vec<Row<'a>>, Vec<&'a str>) {
+fn rows<'a>(pool: &'a [Kind<'a>]) -> (Vec<Row<'a>>, Vec<String>) {
     let (mut parts, mut unsupported) = (Vec::new(), Vec::new());
     for kind in pool {
         let (rows, cannot) = results::rows(kind.entry.record, &kind.siblings);
         parts.extend(rows.into_iter().map(|row| (kind, row)));
-        unsupported.extend(cannot.into_iter().map(|measurement| measurement.id.as_str()));
+        unsupported.extend(cannot.into_iter().map(|measurement| measurement.id().to_string()));
     }
     let merged = |parts: Vec<(&'a Kind, Vec<&'a Measurement>)>| {
         let points = parts.iter().flat_map(|(kind, row)| with_broken_points(kind.entry.record, row));
@@ -106,21 +106,12 @@ fn rows<'a>(pool: &'a [Kind<'a>]) -> (Vec<Row<'a>>, Vec<&'a str>) {
         let results = parts.iter().flat_map(|(kind, row)| row.iter().map(|result| (*kind, *result)));
         Row { results: results.collect(), verdict }
     };
-    let rows = grouped(parts, |(_, row)| (label(row[0]), row[0].params.ranks));
+    let rows = grouped(parts, |(_, row)| (label(row[0]), row[0].case.ranks()));
     (rows.into_iter().map(merged).collect(), distinct(unsupported))
 }
 
 fn family_name(measurement: &Measurement) -> &str {
-    match measurement.family() {
-        "gemm" | "intensity" => "Arithmetic",
-        "memory" => "Memory",
-        "transfer" => "Transfers",
-        "collective" => "Collectives",
-        "storage" => "Storage",
-        "training" => "Training",
-        "inference" => "Inference",
-        other => other,
-    }
+    measurement.family().title()
 }
 
 /// The figure of a family that is most often quoted.
@@ -140,7 +131,7 @@ fn tile(rows: &[&Row]) -> Option<Tile> {
     };
     Some(Tile {
         name: family_name(row.first()).into(),
-        figure: scaled(row.shown(Measurement::rate)?, &row.first().unit),
+        figure: row.first().metric.show(row.shown(Measurement::rate)?),
         remark: format!("{} · {share}{verdict}", label(row.first())),
     })
 }
@@ -172,7 +163,7 @@ impl Row<'_> {
     }
 
     fn bar(&self, names_records: bool) -> Bar {
-        let (ratios, unit) = (self.figures(ratio), &self.first().unit);
+        let (ratios, unit) = (self.figures(ratio), &self.first().metric.to_string());
         let range = stats::quantile(&ratios, 0.0).zip(stats::quantile(&ratios, 1.0));
         let basis = match (self.shown(Measurement::rate), self.shown(|result| result.spec)) {
             (Some(rate), Some(spec)) => format!("{} of {}", scaled(rate, unit), scaled(spec, unit)),
@@ -234,7 +225,7 @@ impl Row<'_> {
             lacks_spec.then(|| "No spec.".into()),
             cause,
             (self.culprit().and(self.median(Measurement::rate)))
-                .map(|median| format!("The median is {}.", scaled(median, &first.unit))),
+                .map(|median| format!("The median is {}.", first.metric.show(median))),
             worst.is_none().then(|| "Another size of this test went wrong; see the findings.".into()),
             first.is_held_to_vector_peak().then(|| "Held against the vector peak.".into()),
             (basis == Some(Basis::Unverified)).then(|| "The spec figure is unverified.".into()),

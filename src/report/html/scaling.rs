@@ -35,7 +35,7 @@ fn blocks(cluster: &Cluster) -> Vec<Block> {
     let is_of_two_nodes = cluster.search.is_some() && matches!(cluster.players(), (3.., 2));
     blocks.extend(is_of_two_nodes.then(|| blocks::note(TWO_NODES.trim())));
     for curve in cluster.curves.iter().filter(|curve| !curve.points.is_empty()) {
-        blocks.extend([blocks::subheading(&curve.benchmark), blocks::plots(&plots(curve))]);
+        blocks.extend([blocks::subheading(&curve.benchmark.to_string()), blocks::plots(&plots(curve))]);
         blocks.extend(curve.fit.as_ref().map(|fit| blocks::note(&fit_note(fit))));
         blocks.push(blocks::folded("The points as a table", Paper::Printed, &[table(curve)]));
     }

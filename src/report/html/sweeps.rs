@@ -1,5 +1,6 @@
 //! Bandwidth and latency against the size of a message or an array.
 
+use crate::domain::benchmark::Metric;
 use std::collections::BTreeMap;
 
 use super::Section;
@@ -8,6 +9,7 @@ use super::data::{ReportData, chips, kinds};
 use crate::base::grouping::grouped;
 use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, Seconds};
+use crate::domain::benchmark::Family;
 use crate::domain::record::{Device, Measurement, Record};
 use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
 use crate::report::terminal::results::label;
@@ -17,7 +19,7 @@ const FEWEST_FOR_A_LINE: usize = 3;
 
 /// One benchmark's points, over all identical devices.
 struct Curve {
-    family: String,
+    family: Family,
     ranks: Option<u32>,
     name: String,
     rates: Vec<(Bytes, f64)>,
@@ -46,25 +48,26 @@ pub fn section(data: &ReportData) -> Section {
 }
 
 fn curves(record: &Record, siblings: &[&Device]) -> Vec<Curve> {
-    let points = record
-        .led_by(siblings)
-        .into_iter()
-        .filter(|point| point.unit == "B/s" && point.rate().is_some() && point.params.power_limit.is_none());
+    let points = record.led_by(siblings).into_iter().filter(|point| {
+        point.metric == Metric::Bandwidth
+            && point.rate().is_some()
+            && point.case.conditions.power_limit.is_none()
+    });
     let curve = |points: Vec<&Measurement>| Curve {
-        family: points[0].family().into(),
-        ranks: points[0].params.ranks,
+        family: points[0].family(),
+        ranks: points[0].case.ranks(),
         name: label(points[0]).replacen(&format!("{}/", points[0].family()), "", 1),
         rates: medians(&points, Measurement::rate),
-        times: medians(&points, |point| Some(point.seconds?.0).filter(|_| point.family() != "memory")),
+        times: medians(&points, |point| Some(point.seconds?.0).filter(|_| point.family() != Family::Memory)),
     };
-    let curves = grouped(points, |point| (label(point), point.params.ranks)).into_iter().map(curve);
+    let curves = grouped(points, |point| (label(point), point.case.ranks())).into_iter().map(curve);
     curves.filter(|curve| curve.rates.len() > 1).collect()
 }
 
 fn medians(points: &[&Measurement], figure: fn(&Measurement) -> Option<f64>) -> Vec<(Bytes, f64)> {
     let mut by_size: BTreeMap<Bytes, Vec<f64>> = BTreeMap::new();
     for point in points {
-        if let Some((size @ Bytes(1..), value)) = point.params.bytes.zip(figure(point))
+        if let Some((size @ Bytes(1..), value)) = point.case.bytes().zip(figure(point))
             && Series::PLAUSIBLE.contains(&value)
         {
             by_size.entry(size).or_default().push(value);
@@ -96,14 +99,14 @@ fn blocks(curves: &[Curve]) -> Vec<Block> {
 }
 
 fn plots(curves: &[&Curve]) -> Vec<String> {
-    let (subject, rate, horizontal) = match (curves[0].family.as_str(), curves[0].ranks) {
-        ("collective", Some(ranks)) => {
+    let (subject, rate, horizontal) = match (curves[0].family, curves[0].ranks) {
+        (Family::Collective, Some(ranks)) => {
             (format!("Collectives on {ranks} ranks"), "bus bandwidth", "Message size")
         }
-        ("collective", None) => ("Collectives".into(), "bus bandwidth", "Message size"),
-        ("transfer", _) => ("Transfers".into(), "bandwidth", "Message size"),
-        ("memory", _) => ("Memory".into(), "bandwidth", "Size of one array"),
-        (other, _) => (other.into(), "bandwidth", "Size"),
+        (Family::Collective, None) => ("Collectives".into(), "bus bandwidth", "Message size"),
+        (Family::Transfer, _) => ("Transfers".into(), "bandwidth", "Message size"),
+        (Family::Memory, _) => ("Memory".into(), "bandwidth", "Size of one array"),
+        (other, _) => (other.to_string(), "bandwidth", "Size"),
     };
     let plot = |what: &str, vertical, points: fn(&Curve) -> &Vec<(Bytes, f64)>| {
         let series = curves.iter().map(|curve| {

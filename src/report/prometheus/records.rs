@@ -50,7 +50,8 @@ pub fn records(records: &[Record]) -> String {
 fn headlines<'a>(name: &str, record: &'a Record) -> Vec<(String, &'a Measurement)> {
     let results: Vec<_> = record.measurements.iter().filter(|result| result.headline).collect();
     let index = Index::of(record);
-    let keys = title::numbered(results.iter().map(|result| result.devices.join(" ") + &result.id));
+    let keys =
+        title::numbered(results.iter().map(|result| result.devices.join(" ") + &result.id().to_string()));
     let labelled = |(result, key): (&'a Measurement, String)| {
         let devices = result.devices.join(" ");
         let chip = result.devices.first().and_then(|id| index.device(id));
@@ -58,7 +59,7 @@ fn headlines<'a>(name: &str, record: &'a Record) -> Vec<(String, &'a Measurement
             label("benchmark", &key[devices.len()..]),
             label("device", &devices),
             label("chip", chip.map_or("", |chip| &chip.name)),
-            label("unit", &result.unit),
+            label("unit", &result.metric.to_string()),
         ];
         (format!("{name},{}", labels.join(",")), result)
     };

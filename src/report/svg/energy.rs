@@ -37,7 +37,7 @@ fn speed_against_energy(record: &Record, sweep: &PowerSweep) -> Figure {
         let curves = curves.iter().map(|curve| curve.points.iter().map(place).collect()).collect();
         Panel { vertical: vertical.into(), curves }
     };
-    let benchmarks = distinct(curves.iter().map(|curve| curve.benchmark)).join(", ");
+    let benchmarks = distinct(curves.iter().map(|curve| curve.benchmark.to_string())).join(", ");
     let names_devices = sweep.recommendations.len() > 1;
     Figure {
         title: format!("Speed against energy: {}", subject(record)),

@@ -1,6 +1,7 @@
 //! A soak over time: rate, power, temperature and clock, with its findings marked.
 
 use super::curves::{Figure, Panel};
+use crate::domain::finding::Code;
 use crate::domain::record::{Moment, Record, Severity, Soak};
 
 const MOST_EVENTS: usize = 12;
@@ -35,7 +36,8 @@ pub fn timeline(record: &Record, soak: &Soak) -> String {
         legend.push("power command".into());
     }
 
-    let is_event = |severity, code: &str| code != "running" && (severity > Severity::Info || code == "gap");
+    let is_event =
+        |severity, code: &Code| *code != Code::Running && (severity > Severity::Info || *code == Code::Gap);
     let findings =
         record.findings.iter().filter(|finding| is_event(finding.severity, &finding.code)).take(MOST_EVENTS);
     let mut events: Vec<_> = findings
@@ -48,7 +50,7 @@ pub fn timeline(record: &Record, soak: &Soak) -> String {
         .or(record.devices.first().map(|device| &device.name))
         .cloned()
         .unwrap_or_default();
-    let load = record.measurements.first().map_or("gemm", |measurement| &measurement.id);
+    let load = record.measurements.first().map_or("gemm".into(), |measurement| measurement.id());
     let verdict = format!("{:?}", record.verdict).to_lowercase();
     let subtitle = format!(
         "{load} for {} of {}. Verdict: {verdict}. A panel is left out where there is no sensor.",

@@ -7,7 +7,7 @@ use console::style;
 use crate::analysis::fleet::Fleet;
 use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::units::whole_percent;
-use crate::domain::record::cluster::WRONG_SOURCE;
+use crate::domain::finding::Code;
 use crate::domain::record::{Measurement, MeasurementVerdict, Record, Severity, Verdict};
 use crate::report::{fleet, reasons, text};
 
@@ -105,8 +105,9 @@ fn tally(records: &[(&str, &Record)]) -> String {
 fn failing_hosts(record: &Record) -> Vec<&str> {
     let failures = || record.findings.iter().filter(|finding| finding.severity == Severity::Fail);
     // Wrong data in a pair is blamed on nobody until it has been traced.
-    let is_traced = failures().any(|finding| finding.code == WRONG_SOURCE);
-    if failures().any(|finding| finding.devices.is_empty() && !(is_traced && finding.code == "wrong-result"))
+    let is_traced = failures().any(|finding| finding.code == Code::WrongSource);
+    if failures()
+        .any(|finding| finding.devices.is_empty() && !(is_traced && finding.code == Code::WrongResult))
     {
         return Vec::new();
     }

@@ -26,7 +26,8 @@ pub fn job(record: &Record) -> String {
 fn heading(record: &Record, cluster: &Cluster) -> String {
     let (ranks, nodes) = (counted(cluster.ranks.len(), "rank"), counted(record.hosts.len(), "node"));
     let launcher = cluster.launcher.as_ref().map(|name| format!(", started by {name}")).unwrap_or_default();
-    let between = record.measurements.iter().filter(|measurement| measurement.params.processes.is_some());
+    let between =
+        record.measurements.iter().filter(|measurement| measurement.case.collective().processes.is_some());
     let kernel =
         between.filter_map(|measurement| measurement.method.as_ref()?.kernel.split(',').next()).next();
     let through = kernel.map(|name| format!(" Collectives through {name}.")).unwrap_or_default();
@@ -42,7 +43,7 @@ fn heading(record: &Record, cluster: &Cluster) -> String {
 }
 
 fn name(curve: &Curve) -> String {
-    curve.benchmark.trim_start_matches("collective/").into()
+    curve.benchmark.variant()
 }
 
 fn curves(curves: &[Curve]) -> String {

@@ -1,5 +1,6 @@
 //! A comparison on the screen: its tables, what to beware of, and then who won.
 
+use crate::domain::finding::Code;
 use console::{measure_text_width, style};
 
 use crate::analysis::compare::Comparison;
@@ -12,9 +13,9 @@ const GAP: usize = 2;
 
 pub fn comparison(comparison: &Comparison) -> String {
     let prose = |lines: Vec<String>| lines.iter().map(|line| text::paragraph("", line)).collect::<String>();
-    let remarks = comparison::remarks(comparison)
-        .into_iter()
-        .map(|remark| super::findings(&[Finding::new("comparison", remark.severity, &[], remark.message)]));
+    let remarks = comparison::remarks(comparison).into_iter().map(|remark| {
+        super::findings(&[Finding::new(Code::Other(String::new()), remark.severity, &[], remark.message)])
+    });
     let mut sections: Vec<String> = comparison::grids(comparison).iter().map(titled).collect();
     sections.push(prose(comparison::legend(comparison)) + &remarks.collect::<String>());
     sections.push(prose(comparison::conclusions(comparison)));

@@ -59,12 +59,16 @@ fn costs(record: &Record, energy: &Energy, siblings: &[&Device]) -> String {
         let median = |figure: fn(&Measurement) -> Option<f64>| {
             stats::median(&row.iter().filter_map(|result| figure(result)).collect::<Vec<_>>())
         };
-        let costs: Vec<_> =
-            energy.costs.iter().filter(|cost| cost.benchmark == row[0].id && is_own(&cost.device)).collect();
-        let per = row[0].unit.trim_end_matches("/s");
+        let costs: Vec<_> = energy
+            .costs
+            .iter()
+            .filter(|cost| cost.benchmark == row[0].id().to_string() && is_own(&cost.device))
+            .collect();
+        let unit = row[0].metric.to_string();
+        let per = unit.trim_end_matches("/s");
         let cells = [
-            Some(row[0].id.clone()),
-            median(Measurement::rate).map(|rate| scaled(rate, &row[0].unit)),
+            Some(row[0].id().into()),
+            median(Measurement::rate).map(|rate| row[0].metric.show(rate)),
             median(|result| Some(power_of(result)?.0)).map(|watts| Watts(watts).to_string()),
             median_cost(&costs, |cost| Some(cost.joules)).map(|joules| per_unit(joules, per)),
             median_cost(&costs, |cost| cost.joules_above_idle).map(|joules| per_unit(joules, per)),
@@ -77,7 +81,7 @@ fn costs(record: &Record, energy: &Energy, siblings: &[&Device]) -> String {
         distinct(shown.iter().filter_map(|result| result.telemetry.as_ref()?.energy_method.as_deref()));
     let source = if methods.is_empty() { String::new() } else { paragraph("source: ", &methods.join(", ")) };
     let headings = ["benchmark", ">result", ">power", ">energy", ">above idle", ">per joule", "verdict"];
-    let table = table(&headings, grouped(shown, |result| &result.id).into_iter().map(cells));
+    let table = table(&headings, grouped(shown, |result| result.id()).into_iter().map(cells));
     table.lines().map(results::coloured).collect::<String>()
         + &source
         + &results::unsupported_line(&unsupported)

@@ -1,5 +1,6 @@
 //! A fleet on the screen: its hardware, its rates, what is amiss, and the hosts to keep jobs off.
 
+use crate::domain::finding::Code;
 use console::style;
 
 use super::closing::verdict_line;
@@ -23,7 +24,9 @@ pub fn fleet(fleet: &Fleet) -> String {
             .map(|difference| text::paragraph("differs: ", &fleet::difference(difference)))
             .collect(),
     );
-    let remark = |(severity, message)| super::findings(&[Finding::new("fleet", severity, &[], message)]);
+    let remark = |(severity, message)| {
+        super::findings(&[Finding::new(Code::Other(String::new()), severity, &[], message)])
+    };
     sections.push(fleet::remarks(fleet, fleet::Sources::Named).into_iter().map(remark).collect());
     // Never wrapped, so that it can be copied.
     let exclude = (!fleet.exclude.is_empty()).then(|| format!("For Slurm: --exclude={}\n", fleet.exclude));

@@ -3,7 +3,6 @@
 use super::results::size;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
-use crate::base::units::scaled;
 use crate::domain::record::{Device, Measurement, Record};
 use crate::report::text;
 
@@ -11,20 +10,21 @@ use crate::report::text;
 pub fn table(record: &Record, siblings: &[&Device]) -> String {
     let is_own =
         |point: &Measurement| siblings.iter().any(|device| point.devices.first() == Some(&device.id));
-    let points = record.measurements.iter().filter(|point| point.params.operator.is_some() && is_own(point));
+    let points =
+        record.measurements.iter().filter(|point| point.case.conditions.operator.is_some() && is_own(point));
     let points: Vec<&Measurement> = points.filter(|point| point.rate().is_some()).collect();
-    let Some(model) = points.first().and_then(|point| point.params.model.as_deref()) else {
+    let Some(model) = points.first().and_then(|point| point.case.conditions.model.as_deref()) else {
         return String::new();
     };
-    let precisions = distinct(points.iter().map(|point| point.variant()));
-    let rows = grouped(points.iter().copied(), |point| (&point.params.operator, size(point)));
+    let precisions = distinct(points.iter().map(|point| point.id().variant()));
+    let rows = grouped(points.iter().copied(), |point| (&point.case.conditions.operator, size(point)));
     let rows = rows.iter().map(|row| {
-        let cell = |precision: &&str| {
-            let of_precision = || row.iter().filter(|point| point.variant() == *precision);
+        let cell = |precision: &String| {
+            let of_precision = || row.iter().filter(|point| point.id().variant() == *precision);
             let rate = stats::median(&Vec::from_iter(of_precision().filter_map(|point| point.rate())));
-            rate.zip(of_precision().next()).map_or("-".into(), |(rate, point)| scaled(rate, &point.unit))
+            rate.zip(of_precision().next()).map_or("-".into(), |(rate, point)| point.metric.show(rate))
         };
-        let names = [row[0].params.operator.clone().unwrap_or_default(), size(row[0])];
+        let names = [row[0].case.conditions.operator.clone().unwrap_or_default(), size(row[0])];
         names.into_iter().chain(precisions.iter().map(cell)).collect()
     });
     let columns = precisions.iter().map(|precision| format!(">{}", text::sanitize(precision)));

@@ -1,15 +1,21 @@
 //! The table of headline results. Identical devices share a row, which shows their median, or the one that is amiss.
 
+use crate::domain::benchmark::BenchmarkId;
+use crate::domain::benchmark::Metric;
+use crate::domain::benchmark::gemm::Shape;
 use std::collections::HashSet;
 
 use console::style;
 
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
-use crate::base::units::{Bytes, scaled, whole_percent};
-use crate::domain::record::{
-    Device, Direction, HostMemory, Measurement, MeasurementVerdict, Record, Statistic, Status,
-};
+use crate::base::units::{Bytes, whole_percent};
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::memory;
+use crate::domain::benchmark::transfer::Direction;
+use crate::domain::benchmark::transfer::HostMemory;
+use crate::domain::benchmark::transfer::P2P;
+use crate::domain::record::{Device, Measurement, MeasurementVerdict, Record, Statistic, Status};
 use crate::domain::spec::Basis;
 use crate::report::text;
 
@@ -26,30 +32,30 @@ pub fn rows<'a>(
     siblings: &[&Device],
 ) -> (Vec<Vec<&'a Measurement>>, Vec<&'a Measurement>) {
     let own = record.led_by(siblings);
-    let transfers = own.iter().filter(|result| result.headline && result.family() == "transfer");
+    let transfers = own.iter().filter(|result| result.headline && result.family() == Family::Transfer);
     let headlines: HashSet<_> =
-        transfers.map(|result| (&result.id, &result.devices, result.params.bytes)).collect();
+        transfers.map(|result| (result.id(), &result.devices, result.case.bytes())).collect();
     // A transfer of the headline's size in the other direction, from pageable memory, or with all devices at once.
     let is_variant = |result: &Measurement| {
-        result.params.variant.is_none()
-            && headlines.contains(&(&result.id, &result.devices, result.params.bytes))
+        result.case.conditions.variant.is_none()
+            && headlines.contains(&(result.id(), &result.devices, result.case.bytes()))
     };
     let (unsupported, shown): (Vec<_>, Vec<_>) = (own.iter().copied())
         .filter(|measurement| measurement.headline || is_variant(measurement))
         .partition(|measurement| measurement.status == Status::Unsupported);
-    let mut rows = grouped(shown, |measurement| (label(measurement), measurement.params.ranks));
+    let mut rows = grouped(shown, |measurement| (label(measurement), measurement.case.ranks()));
     // Of a collective's rank counts, the lesser ones are shown only where something is amiss.
-    let on_one_node = rows.iter().filter(|row| row[0].params.processes.is_none());
-    let most_ranks = on_one_node.filter_map(|row| row[0].params.ranks).max();
+    let on_one_node = rows.iter().filter(|row| row[0].case.collective().processes.is_none());
+    let most_ranks = on_one_node.filter_map(|row| row[0].case.ranks()).max();
     let is_amiss = |row: &[&Measurement]| !matches!(verdict(row), "pass" | "unjudged");
     rows.retain(|row| {
-        row[0].params.ranks.is_none()
-            || row[0].params.ranks >= most_ranks
-            || row[0].params.processes.is_some()
+        row[0].case.ranks().is_none()
+            || row[0].case.ranks() >= most_ranks
+            || row[0].case.collective().processes.is_some()
             || is_amiss(row)
     });
-    let order = distinct(rows.iter().map(|row| &row[0].id));
-    rows.sort_by_key(|row| order.iter().position(|id| **id == row[0].id));
+    let order = distinct(rows.iter().map(|row| row[0].id()));
+    rows.sort_by_key(|row| order.iter().position(|id| *id == row[0].id()));
     (rows, unsupported)
 }
 
@@ -97,19 +103,19 @@ fn explanations(device: &Device, rows: &[Vec<&Measurement>]) -> String {
             .filter(|note| note.contains(" explains ") || note.starts_with("above spec"))?;
         let stands_out = row.iter().any(|other| slowest.rate() < other.rate().map(|rate| ALIKE * rate));
         let place = if stands_out { format!(" on {}", slowest.devices.join(" to ")) } else { String::new() };
-        Some(text::paragraph("", &format!("{}{place}: {note}.", slowest.id)))
+        Some(text::paragraph("", &format!("{}{place}: {note}.", slowest.id())))
     };
     let is_fp8 = |row: &&Vec<&Measurement>| row[0].lacks_fast_accumulation(device);
     let fp8 = rows.iter().filter(is_fp8).find(|row| row.iter().any(|result| result.rate().is_some()));
     let fp8 =
-        fp8.map(|row| text::paragraph("", &format!("{} {}.", row[0].id, Measurement::FAST_ACCUMULATION)));
+        fp8.map(|row| text::paragraph("", &format!("{} {}.", row[0].id(), Measurement::FAST_ACCUMULATION)));
     let families = grouped(rows.iter().filter(|row| !is_fp8(row)), |row| row[0].family().to_owned());
     families.iter().filter_map(|family| family.iter().find_map(|row| explain(row))).chain(fp8).collect()
 }
 
 /// What the points of one sweep share.
 fn sweep(point: &Measurement) -> (String, &[String], Option<u32>) {
-    (label(point), &point.devices, point.params.ranks)
+    (label(point), &point.devices, point.case.ranks())
 }
 
 /// The points of the same sweep.
@@ -117,30 +123,30 @@ fn twins<'a>(record: &'a Record, measurement: &Measurement) -> impl Iterator<Ite
     record
         .measurements
         .iter()
-        .filter(move |other| other.id == measurement.id && sweep(other) == sweep(measurement))
+        .filter(move |other| other.id() == measurement.id() && sweep(other) == sweep(measurement))
 }
 
 pub fn label(measurement: &Measurement) -> String {
-    let params = &measurement.params;
-    let variant = match params.direction {
+    let (params, transfer) = (&measurement.case.conditions, measurement.case.transfer());
+    let variant = match transfer.direction {
         Some(Direction::H2d) if params.concurrent.is_some() => " h2d all at once",
         Some(Direction::D2h) if params.concurrent.is_some() => " d2h all at once",
         Some(Direction::H2d) => " h2d",
         Some(Direction::D2h) => " d2h",
-        None if params.host_memory == Some(HostMemory::Pageable) => " pageable",
-        None if params.concurrent.is_some() && measurement.id != "transfer/p2p" => " all at once",
-        None if params.processes.is_some() => " in the job",
+        None if transfer.host_memory == Some(HostMemory::Pageable) => " pageable",
+        None if params.concurrent.is_some() && measurement.id() != P2P => " all at once",
+        None if measurement.case.collective().processes.is_some() => " in the job",
         None => "",
     };
     let imported = params.variant.as_ref().map(|words| format!(" {words}")).unwrap_or_default();
-    format!("{}{variant}{imported}", measurement.id)
+    format!("{}{variant}{imported}", measurement.id())
 }
 
 pub fn size(measurement: &Measurement) -> String {
-    let params = &measurement.params;
-    match (params.m.zip(params.n).zip(params.k), params.intensity, params.bytes, params.ranks) {
-        (Some(((m, n), k)), ..) if m == n && n == k => format!("{m}³"),
-        (Some(((m, n), k)), ..) => format!("{m}x{n}x{k}"),
+    let case = &measurement.case;
+    match (case.shape(), case.intensity(), case.bytes(), case.ranks()) {
+        (Some(Shape { m, n, k }), ..) if m == n && n == k => format!("{m}³"),
+        (Some(shape), ..) => shape.to_string(),
         (_, Some(intensity), ..) => format!("{intensity} FLOP/B"),
         (_, _, Some(bytes), Some(ranks)) => format!("{bytes} x {ranks}"),
         (_, _, Some(bytes), None) => bytes.to_string(),
@@ -155,7 +161,7 @@ pub fn cells(record: &Record, device: &Device, row: &[&Measurement]) -> Vec<Stri
     };
     let culprit = culprit(row);
     let median = |figure| median_of(if culprit.is_some() { culprit.as_slice() } else { row }, figure);
-    let rate = |rate: Option<f64>| rate.map_or(NOTHING.into(), |rate| scaled(rate, &typical.unit));
+    let rate = |rate: Option<f64>| rate.map_or(NOTHING.into(), |rate| typical.metric.show(rate));
     // Without a unit that is the result's too, the column fits a terminal 120 wide.
     let beside_result = |other: f64| {
         let (result, other) = (rate(median(Measurement::rate)), rate(Some(other)));
@@ -169,15 +175,16 @@ pub fn cells(record: &Record, device: &Device, row: &[&Measurement]) -> Vec<Stri
         remarks.push(culprit.devices.join(" to ") + &others.unwrap_or_default());
     } else if typical.statistic == Some(Statistic::Best) {
         remarks.push("best run".into());
-    } else if typical.family() == "gemm" {
+    } else if typical.family() == Family::Gemm {
         remarks.extend(
             median(|measurement| measurement.best).map(|best| format!("burst {}", beside_result(best))),
         );
     }
     // Some tools count a copy's bytes once, and so show half of this.
     remarks.extend(
-        (culprit.is_none() && matches!(typical.id.as_str(), "memory/copy" | "memory/triad"))
-            .then(|| "read + written".into()),
+        (culprit.is_none()
+            && matches!(typical.id(), BenchmarkId::Memory(memory::Kind::Copy | memory::Kind::Triad)))
+        .then(|| "read + written".into()),
     );
     remarks.extend(typical.note.clone().filter(|_| typical.ratio.is_none()));
     remarks.extend(typical.is_held_to_vector_peak().then(|| "against the vector peak".into()));
@@ -193,8 +200,8 @@ pub fn cells(record: &Record, device: &Device, row: &[&Measurement]) -> Vec<Stri
         rate(typical.spec),
         median(|measurement| measurement.ratio).map_or(NOTHING.into(), |ratio| format!("{ratio:.2}")),
         verdict(&with_broken_points(record, row)).into(),
-        median(|measurement| measurement.per_watt.filter(|_| measurement.unit != "B/s"))
-            .map_or(String::new(), |rate| scaled(rate, &typical.unit)),
+        median(|measurement| measurement.per_watt.filter(|_| measurement.metric != Metric::Bandwidth))
+            .map_or(String::new(), |rate| typical.metric.show(rate)),
         remarks.join(", "),
     ]
 }
@@ -217,10 +224,10 @@ fn lowest(row: &[&Measurement], median: Option<f64>) -> Option<String> {
 }
 
 fn latency(record: &Record, headline: &Measurement) -> Option<String> {
-    let is_small = |point: &&Measurement| point.params.bytes.is_some_and(|bytes| bytes <= SMALL_MESSAGE);
-    let is_message =
-        matches!(headline.family(), "transfer" | "collective") && headline.params.direction.is_none();
-    let smallest = twins(record, headline).filter(is_small).min_by_key(|point| point.params.bytes)?;
+    let is_small = |point: &&Measurement| point.case.bytes().is_some_and(|bytes| bytes <= SMALL_MESSAGE);
+    let is_message = matches!(headline.family(), Family::Transfer | Family::Collective)
+        && headline.case.transfer().direction.is_none();
+    let smallest = twins(record, headline).filter(is_small).min_by_key(|point| point.case.bytes())?;
     Some(format!("latency {}", smallest.seconds.filter(|_| is_message)?))
 }
 
@@ -261,7 +268,7 @@ pub fn coloured(line: &str) -> String {
 
 pub fn unsupported_line(unsupported: &[&Measurement]) -> String {
     let part = |alike: Vec<&&Measurement>| {
-        let ids = distinct(alike.iter().map(|measurement| measurement.id.as_str()));
+        let ids = distinct(alike.iter().map(|measurement| measurement.id().to_string()));
         format!("{} ({})", ids.join(", "), alike[0].reason.as_deref().unwrap_or_default())
     };
     let parts: Vec<String> =

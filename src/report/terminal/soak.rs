@@ -30,7 +30,7 @@ pub fn device_rows(record: &Record, soak: &Soak) -> Vec<Vec<String>> {
             telemetry.power.zip(limit).map(|(power, limit)| power / limit).filter(|share| share.is_finite());
         let usual = vec![
             device.device.clone(),
-            result.rate().map_or("-".into(), |rate| scaled(rate, &result.unit)),
+            result.rate().map_or("-".into(), |rate| result.metric.show(rate)),
             result.ratio.map_or("-".into(), |ratio| format!("{ratio:.2}")),
             or_missing(telemetry.power),
             share.map_or("-".into(), |share| format!("{:.0}%", 100.0 * share)),
@@ -41,7 +41,7 @@ pub fn device_rows(record: &Record, soak: &Soak) -> Vec<Vec<String>> {
         ];
         let dropped = device.drop.map(|drop| {
             let ratio = result.spec.map_or("-".into(), |spec| format!("{:.2}", drop.rate / spec));
-            let mut cells = vec!["fell to".into(), scaled(drop.rate, &result.unit), ratio];
+            let mut cells = vec!["fell to".into(), result.metric.show(drop.rate), ratio];
             cells.resize(DEVICE_HEADINGS.len(), String::new());
             cells
         });
@@ -80,7 +80,7 @@ fn load(record: &Record, soak: &Soak) -> String {
     let memory = if least == most { least } else { format!("{least} to {most}") };
     format!(
         "{served} of {} at {size}, rotating through {memory} a device, computing {} of the time.",
-        result.id,
+        result.id(),
         percent(busy.min(1.0))
     )
 }

@@ -2,26 +2,26 @@
 
 use super::results::{label, size};
 use crate::base::grouping::{distinct, grouped};
-use crate::base::units::{Bytes, scaled};
+use crate::base::units::Bytes;
+use crate::domain::benchmark::Family;
+use crate::domain::benchmark::transfer::P2P;
 use crate::domain::record::{Device, DeviceKind, Index, Measurement, Record};
 use crate::report::text;
 
-const PEER_COPY: &str = "transfer/p2p";
-
 pub fn sweeps(record: &Record) -> String {
-    let points = record.measurements.iter().filter(|point| point.rate().is_some() && point.id != PEER_COPY);
+    let points = record.measurements.iter().filter(|point| point.rate().is_some() && point.id() != P2P);
     let groups = grouped(points, |point| (point.family(), &point.devices));
     let sections = groups.iter().filter(|points| points.iter().any(|point| !point.headline)).map(|points| {
         let (family, devices) = (points[0].family(), &points[0].devices);
         let device = devices.first().and_then(|id| record.device(id));
         let (key, table) = match family {
-            "memory" => {
+            Family::Memory => {
                 (", with the level that the arrays fit in", grid(points, |point| with_level(point, device)))
             }
-            "transfer" => {
+            Family::Transfer => {
                 (": rate and time", grid(points, |point| format!("{} {:>9}", rate(point), time(point))))
             }
-            "collective" => ("", collectives(points)),
+            Family::Collective => ("", collectives(points)),
             _ => ("", grid(points, rate)),
         };
         text::paragraph("", &format!("{family} on {}{key}", devices.join(", "))) + &table + "\n"
@@ -33,7 +33,7 @@ pub fn sweeps(record: &Record) -> String {
 pub fn peer_matrix(record: &Record) -> String {
     const MOST_HOSTS: usize = 4;
     let index = Index::of(record);
-    let copies = record.measurements.iter().filter(|copy| copy.id == PEER_COPY && copy.devices.len() == 2);
+    let copies = record.measurements.iter().filter(|copy| copy.id() == P2P && copy.devices.len() == 2);
     let hosts = grouped(copies, |copy| index.device(&copy.devices[0]).map(|device| &device.host));
     let matrices: String = hosts.iter().take(MOST_HOSTS).map(|copies| matrix(copies)).collect();
     if hosts.len() <= MOST_HOSTS || matrices.is_empty() {
@@ -61,7 +61,7 @@ fn matrix(copies: &[&Measurement]) -> String {
 }
 
 fn rate(point: &Measurement) -> String {
-    scaled(point.rate().unwrap_or_default(), &point.unit)
+    point.metric.show(point.rate().unwrap_or_default())
 }
 
 fn time(point: &Measurement) -> String {
@@ -86,7 +86,7 @@ fn grid(points: &[&Measurement], cell: impl Fn(&Measurement) -> String) -> Strin
     let columns = distinct(points.iter().map(|point| column(point)));
     let mut by_size = points.to_vec();
     let flops = |point: &Measurement| point.work.map_or(0, |work| work.flops.0 as u64);
-    by_size.sort_by_key(|point| (point.params.intensity.map(f64::to_bits), point.params.bytes, flops(point)));
+    by_size.sort_by_key(|point| (point.case.intensity().map(f64::to_bits), point.case.bytes(), flops(point)));
     let rows = distinct(by_size.into_iter().map(size)).into_iter().map(|row| {
         let at =
             |heading: &String| points.iter().find(|point| size(point) == row && column(point) == *heading);
@@ -101,9 +101,9 @@ fn grid(points: &[&Measurement], cell: impl Fn(&Measurement) -> String) -> Strin
 fn collectives(points: &[&Measurement]) -> String {
     let row = |point: &&Measurement| {
         vec![
-            point.variant().to_owned(),
-            point.params.ranks.unwrap_or_default().to_string(),
-            point.params.bytes.unwrap_or_default().to_string(),
+            point.id().variant().to_owned(),
+            point.case.ranks().unwrap_or_default().to_string(),
+            point.case.bytes().unwrap_or_default().to_string(),
             time(point),
             point.algorithm_bandwidth.unwrap_or_default().to_string(),
             rate(point),

@@ -10,7 +10,7 @@ use crate::cluster::assert_whole_curves;
 use crate::cluster::finding;
 use crate::cluster::number;
 use crate::support::background::{send, wait_for};
-use crate::support::{BINARY, Folder, Ran, items, provided};
+use crate::support::{BINARY, Folder, Ran, doubles, items};
 
 const ALL_REDUCE: &str = "collective/all-reduce --bytes 64KiB";
 const TWO_H100S: &[&str] = &["h100-sxm"; 2];
@@ -28,20 +28,14 @@ impl Job {
         Self { folder: Folder::for_measuring(), gpus, variables: Vec::new(), ranks: Vec::new() }
     }
 
-    fn start(nodes: usize, arguments: &str, faults: &str) -> Option<Self> {
+    fn start(nodes: usize, arguments: &str, faults: &str) -> Self {
         let mut job = Self::on(TWO_H100S);
-        job.launch(0..2 * nodes, 2 * nodes, arguments, faults)?;
-        Some(job)
+        job.launch(0..2 * nodes, 2 * nodes, arguments, faults);
+        job
     }
 
-    fn launch(
-        &mut self,
-        ranks: impl Iterator<Item = usize>,
-        size: usize,
-        arguments: &str,
-        faults: &str,
-    ) -> Option<()> {
-        let doubles = provided("ROOFMARK_TEST_DOUBLES")?;
+    fn launch(&mut self, ranks: impl Iterator<Item = usize>, size: usize, arguments: &str, faults: &str) {
+        let doubles = doubles();
         let libraries =
             std::env::join_paths(["driver", "cublas", "nccl"].map(|name| doubles.join(name))).unwrap();
         std::fs::create_dir_all(self.folder.path("state")).unwrap();
@@ -69,7 +63,6 @@ impl Job {
                 command.env("SLURMD_NODENAME", format!("n{}", rank / self.gpus.len())).spawn().unwrap(),
             );
         }
-        Some(())
     }
 
     fn wait_for_words(&self, words: &str) {
@@ -107,7 +100,7 @@ impl Drop for Job {
 #[test]
 fn two_nodes_give_one_record_with_each_node_s_own_results_and_the_whole_curve() {
     let arguments = "collective memory/copy --bytes 256KiB --network-rate 800Gb/s";
-    let Some(mut job) = Job::start(2, arguments, "") else { return };
+    let mut job = Job::start(2, arguments, "");
     let (ran, record) = job.finish();
     assert_eq!(job.statuses(), [Some(0); 4], "{ran:#?}");
     assert_whole_curves(&record, &[(2, 1), (4, 2)]);
@@ -145,7 +138,7 @@ fn a_slow_node_and_a_slow_gpu_fail_and_a_slow_link_is_neither() {
         ("network=5@1:node=n2", "slow-rank", "rank", json!([5]), 1),
         ("network=5:node=n0:to=n2,network=5:node=n2:to=n0", "slow-link", "link", json!([0, 1, 4, 5]), 0),
     ] {
-        let Some(mut job) = Job::start(4, ALL_REDUCE, faults) else { return };
+        let mut job = Job::start(4, ALL_REDUCE, faults);
         let (ran, record) = job.finish();
         ran.exits(status);
         finding(&record, code);
@@ -158,22 +151,22 @@ fn a_slow_node_and_a_slow_gpu_fail_and_a_slow_link_is_neither() {
 }
 
 /// Trays of one GB200, which are in clique 1 unless `faults` moves them.
-fn trays(count: usize, variables: &[(&'static str, &'static str)], faults: &str) -> Option<(Ran, Value)> {
+fn trays(count: usize, variables: &[(&'static str, &'static str)], faults: &str) -> (Ran, Value) {
     let mut job = Job::on(&["gb200"]);
     job.variables = variables.to_vec();
-    job.launch(0..count, count, "collective/all-reduce --network-rate 400Gb/s", faults)?;
-    Some(job.finish())
+    job.launch(0..count, count, "collective/all-reduce --network-rate 400Gb/s", faults);
+    job.finish()
 }
 
 #[test]
 fn a_sound_rack_passes_on_its_nvlink_and_one_that_fell_back_to_its_cards_fails() {
-    let Some((ran, record)) = trays(2, &[], "") else { return };
+    let (ran, record) = trays(2, &[], "");
     assert_eq!((ran.code, &record["verdict"]), (Some(0), &json!("pass")), "{ran:#?}");
     assert_eq!(record["cluster"]["curves"][0]["points"][0]["spec"], 9e11);
-    let Some((ran, record)) = trays(2, &[], "clique-unused") else { return };
+    let (ran, record) = trays(2, &[], "clique-unused");
     ran.exits(1);
     assert_says(&record, "below-spec", "no faster than the network cards");
-    let Some((ran, record)) = trays(2, &[("NCCL_MNNVL_ENABLE", "0")], "") else { return };
+    let (ran, record) = trays(2, &[("NCCL_MNNVL_ENABLE", "0")], "");
     ran.exits(3);
     assert_says(&record, "below-spec", "NCCL_MNNVL_ENABLE=0");
 }
@@ -181,16 +174,14 @@ fn a_sound_rack_passes_on_its_nvlink_and_one_that_fell_back_to_its_cards_fails()
 #[test]
 fn each_rack_of_a_job_is_searched_and_judged_by_itself() {
     const SECOND_RACK: &str = "clique:node=n4,clique:node=n5";
-    let Some((ran, record)) = trays(6, &[], SECOND_RACK) else { return };
+    let (ran, record) = trays(6, &[], SECOND_RACK);
     assert_eq!((ran.code, &record["verdict"]), (Some(0), &json!("pass")), "{ran:#?}");
     assert_says(&record, "nvlink-domains", "2 NVLink domains of 2 to 4 nodes");
     let quoted = items(&record["measurements"]).iter().filter(|one| one["headline"] == true);
     let quoted: Vec<Value> = quoted.map(|one| json!([one["params"]["nodes"], one["verdict"]])).collect();
     assert_eq!(quoted, [json!([4, "pass"]), json!([2, "pass"]), json!([6, "unjudged"])]);
 
-    let Some((_, record)) = trays(6, &[], &format!("{SECOND_RACK},slow=0.3:collective:node=n1")) else {
-        return;
-    };
+    let (_, record) = trays(6, &[], &format!("{SECOND_RACK},slow=0.3:collective:node=n1"));
     assert_eq!(finding(&record, "slow-node")["devices"], json!(["n1/cuda:0"]));
     assert_eq!(items(&record["cluster"]["search"]["culprits"]).len(), 1);
 }
@@ -205,7 +196,7 @@ fn a_dead_port_fails_its_node_and_leaves_the_spec_whole() {
             .write(&format!("{port}/state"), if (node, card) == (1, 2) { "1: DOWN" } else { "4: ACTIVE" });
         job.folder.write(&format!("{port}/rate"), "400 Gb/sec (4X NDR)");
     }
-    let Some(()) = job.launch(0..2, 2, ALL_REDUCE, "") else { return };
+    job.launch(0..2, 2, ALL_REDUCE, "");
     let (ran, record) = job.finish();
     ran.exits(1);
     assert_says(&record, "port-down", "On n1, network port mlx5_2 is down");
@@ -215,16 +206,14 @@ fn a_dead_port_fails_its_node_and_leaves_the_spec_whole() {
 
 #[test]
 fn a_gpu_that_needs_a_reset_after_an_xid_between_nodes_fails() {
-    let Some((ran, record)) = trays(2, &[], "xid=149:collective:node=n1,recovery-action:after-xid") else {
-        return;
-    };
+    let (ran, record) = trays(2, &[], "xid=149:collective:node=n1,recovery-action:after-xid");
     ran.exits(1);
     assert_eq!(finding(&record, "recovery-action")["devices"], json!(["n1/cuda:0"]));
 }
 
 #[test]
 fn a_wrong_bit_on_one_rank_fails_the_job_and_has_no_rate() {
-    let Some(mut job) = Job::start(2, ALL_REDUCE, "flip:all-reduce:rank=3") else { return };
+    let mut job = Job::start(2, ALL_REDUCE, "flip:all-reduce:rank=3");
     let (ran, record) = job.finish();
     ran.exits(1);
     assert_says(&record, "wrong-result", "rank 3 on n1 had a wrong result");
@@ -235,7 +224,7 @@ fn a_wrong_bit_on_one_rank_fails_the_job_and_has_no_rate() {
 fn wrong_data_is_traced_to_its_gpu_and_only_that_node_is_excluded() {
     // The second fault strikes the exchanges in pairs as well.
     for operation in ["all-reduce", "collective"] {
-        let Some(mut job) = Job::start(3, ALL_REDUCE, &format!("flip:{operation}:rank=3")) else { return };
+        let mut job = Job::start(3, ALL_REDUCE, &format!("flip:{operation}:rank=3"));
         let (ran, record) = job.finish();
         assert_says(&record, "wrong-source", "Rank 3 on n1 gave wrong data with every partner");
         let ran = ran.exits(1);
@@ -251,7 +240,7 @@ fn wrong_data_is_traced_to_its_gpu_and_only_that_node_is_excluded() {
 #[test]
 fn a_gpu_outside_the_linked_pair_of_its_node_is_not_blamed() {
     let mut job = Job::on(&["h100-sxm", "h100-sxm", "h100-pcie"]);
-    let Some(()) = job.launch(0..3, 3, "collective/all-gather --bytes 16MiB", "") else { return };
+    job.launch(0..3, 3, "collective/all-gather --bytes 16MiB", "");
     let (ran, record) = job.finish();
     ran.exits(0);
     assert_eq!(finding(&record, "uneven-links")["severity"], "info");
@@ -263,7 +252,7 @@ fn a_mistake_on_the_command_line_is_told_once() {
     let mistakes = [("collective --quik", "--quik"), ("colective", "colective"), ("storage", "storage")];
     let mut job = Job::on(&["h100-sxm"]);
     for (arguments, words) in mistakes {
-        let Some(()) = job.launch(0..2, 2, arguments, "") else { return };
+        job.launch(0..2, 2, arguments, "");
         assert_eq!(job.statuses(), [Some(2); 2]);
         assert!(job.folder.read("err-0").contains(words), "{}", job.folder.read("err-0"));
         assert_eq!(job.folder.read("err-1"), "");
@@ -272,7 +261,7 @@ fn a_mistake_on_the_command_line_is_told_once() {
 
 #[test]
 fn a_rank_that_crashes_is_named_and_finished_results_are_saved() {
-    let Some(mut job) = Job::start(2, ALL_REDUCE, "crash:all-reduce:rank=3:after=10") else { return };
+    let mut job = Job::start(2, ALL_REDUCE, "crash:all-reduce:rank=3:after=10");
     let (_, record) = job.finish();
     assert_says(&record, "rank-died", "rank 3 on n1 died of signal 11");
     assert_eq!(finding(&record, "rank-died")["devices"], json!(["n1/cuda:1"]));
@@ -285,7 +274,7 @@ fn a_rank_that_is_killed_or_frozen_is_named() {
     for (signal, words) in
         [(Signal::KILL, "rank 2 on n1 was killed"), (Signal::STOP, "rank 2 on n1 died or hung")]
     {
-        let Some(mut job) = Job::start(2, "collective --bytes 64KiB --timeout 4", "") else { return };
+        let mut job = Job::start(2, "collective --bytes 64KiB --timeout 4", "");
         job.wait_for_words("round 1");
         job.signal(2, signal);
         let (ran, record) = job.finish();
@@ -296,11 +285,7 @@ fn a_rank_that_is_killed_or_frozen_is_named() {
 
 #[test]
 fn a_gpu_that_hangs_is_narrowed_down_to_its_pair() {
-    let Some(mut job) =
-        Job::start(2, &format!("{ALL_REDUCE} --timeout 4"), "hang:all-to-all:rank=3:after=20")
-    else {
-        return;
-    };
+    let mut job = Job::start(2, &format!("{ALL_REDUCE} --timeout 4"), "hang:all-to-all:rank=3:after=20");
     let (ran, record) = job.finish();
     assert!(ran.exits(3).stdout.contains("This run cannot vouch for these 2 nodes"));
     assert_says(&record, "rank-hung", "of the exchanges in pairs: rank");
@@ -311,7 +296,7 @@ fn a_gpu_that_hangs_is_narrowed_down_to_its_pair() {
 #[test]
 fn the_files_of_an_earlier_job_neither_stand_in_for_a_rank_nor_hold_up_the_next() {
     let mut job = Job::on(TWO_H100S);
-    let Some(()) = job.launch([0, 2].into_iter(), 3, ALL_REDUCE, "") else { return };
+    job.launch([0, 2].into_iter(), 3, ALL_REDUCE, "");
     wait_for("rank 0's notice", || job.folder.path("meet/roofmark-of-3/notice").exists().then_some(()));
     (0..2).for_each(|rank| job.signal(rank, Signal::KILL));
     job.statuses();
@@ -331,7 +316,7 @@ fn the_files_of_an_earlier_job_neither_stand_in_for_a_rank_nor_hold_up_the_next(
 
 #[test]
 fn a_node_that_has_lost_a_gpu_is_named_and_the_rest_is_measured() {
-    let Some(mut job) = Job::start(2, ALL_REDUCE, "lost@1:node=n1") else { return };
+    let mut job = Job::start(2, ALL_REDUCE, "lost@1:node=n1");
     let (_, record) = job.finish();
     assert_says(&record, "rank-left-out", "Rank 3 on n1");
     assert_eq!(record["cluster"]["curves"][0]["points"][1]["ranks"], 3);
@@ -339,10 +324,7 @@ fn a_node_that_has_lost_a_gpu_is_named_and_the_rest_is_measured() {
 
 #[test]
 fn a_node_s_own_failure_is_put_down_to_that_node() {
-    let Some(mut job) = Job::start(2, "memory/copy --bytes 64KiB --expect 2xh100-sxm", "lost@1:node=n1")
-    else {
-        return;
-    };
+    let mut job = Job::start(2, "memory/copy --bytes 64KiB --expect 2xh100-sxm", "lost@1:node=n1");
     let (ran, record) = job.finish();
     ran.exits(1);
     assert_eq!(finding(&record, "expectation")["devices"], json!(["n1/cuda:0"]));
@@ -350,7 +332,7 @@ fn a_node_s_own_failure_is_put_down_to_that_node() {
 
 #[test]
 fn nodes_of_one_gpu_leave_the_collectives_to_the_job() {
-    let Some(mut job) = Job::start(2, &format!("{ALL_REDUCE} --device cuda:0"), "") else { return };
+    let mut job = Job::start(2, &format!("{ALL_REDUCE} --device cuda:0"), "");
     let (ran, record) = job.finish();
     assert_says(&record, "rank-left-out", "Ranks 1, 3 on n0, n1");
     assert_eq!(record["cluster"]["curves"][0]["points"][0]["nodes"], 2);
@@ -364,7 +346,7 @@ fn bad_input_is_refused_by_rank_0_and_ends_every_rank() {
         ("collective --bytes 900GiB", "--bytes"),
         ("collective --device cuda:7", "on n0: there is no device"),
     ] {
-        let Some(mut job) = Job::start(1, arguments, "") else { return };
+        let mut job = Job::start(1, arguments, "");
         assert_eq!(job.statuses(), [Some(2), Some(0)]);
         assert!(job.folder.read("err-0").contains(words), "{}", job.folder.read("err-0"));
     }

@@ -11,22 +11,23 @@ use crate::support::{Folder, Ran, items};
 
 pub const SMALL_JOB: &str = "--backend cpu --bytes 16KiB --seconds 0.002 --out job.json";
 
-fn with_fault(launcher: Launcher, faults: &str, flags: &str) -> Option<(Ran, Value)> {
+fn with_fault(launcher: Launcher, faults: &str, flags: &str) -> (Ran, Value) {
     let folder = Folder::for_measuring();
     let script = format!("mpirun -n 3 roofmark run collective/all-reduce --mpi {SMALL_JOB} {flags}");
-    let ran = launcher.job(&folder, &script)?.with_mpi_faults(faults).run();
+    let ran = launcher.script(&folder, &script).with_mpi_faults(faults).run();
     assert_eq!(folder.listing(""), ["job.html", "job.json", "job.svg"], "{ran:#?}");
-    Some((ran, folder.json("job.json")))
+    (ran, folder.json("job.json"))
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn each_interface_measures_the_whole_curve_and_rank_0_alone_prints() {
     for (launcher, flags, library) in
         [(OpenMpi, "", "Open MPI"), (Mpich, "", "MPICH"), (Intel, "--mpi-library libmpi_abi.so.1", "Intel")]
     {
         let folder = Folder::for_measuring();
         let script = format!("mpirun -n 3 roofmark run collective --mpi --json {SMALL_JOB} {flags}");
-        let Some(job) = launcher.job(&folder, &script) else { return };
+        let job = launcher.script(&folder, &script);
         let record = job.run().exits(0).json();
         assert_eq!(record, folder.json("job.json"));
         assert!(record["cluster"]["mpi"].as_str().unwrap().starts_with(library));
@@ -36,11 +37,12 @@ fn each_interface_measures_the_whole_curve_and_rank_0_alone_prints() {
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn one_family_s_launcher_with_the_other_s_library_is_explained() {
     for (launcher, library) in [(OpenMpi, "libmpich.so.12"), (Mpich, "libmpi.so.40")] {
         let folder = Folder::new();
         let script = format!("mpirun -n 2 roofmark run collective --mpi --mpi-library {library} {SMALL_JOB}");
-        let Some(job) = launcher.job(&folder, &script) else { return };
+        let job = launcher.script(&folder, &script);
         let ran = job.run();
         assert_ne!(ran.code, Some(0));
         assert_eq!(ran.stderr.matches("do not match").count(), 1, "{ran:#?}");
@@ -67,10 +69,9 @@ fn no_launcher_and_no_library_are_bad_usage() {
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn a_slow_rank_is_named_and_sets_the_time_of_its_groups() {
-    let Some((ran, record)) = with_fault(OpenMpi, "slow=150@2:message,slow=30@2:all-reduce", "") else {
-        return;
-    };
+    let (ran, record) = with_fault(OpenMpi, "slow=150@2:message,slow=30@2:all-reduce", "");
     assert_says(&record, "slow-rank", "Rank 2 on localhost");
     assert!(ran.stdout.contains("Rank 2 on localhost"));
     assert!(items(&record["cluster"]["search"]["culprits"]).iter().any(|one| one["ranks"] == json!([2])));
@@ -78,9 +79,10 @@ fn a_slow_rank_is_named_and_sets_the_time_of_its_groups() {
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn a_killed_rank_is_named_and_finished_results_are_saved() {
     for launcher in [OpenMpi, Mpich] {
-        let Some((ran, record)) = with_fault(launcher, "die@2:all-reduce", "") else { return };
+        let (ran, record) = with_fault(launcher, "die@2:all-reduce", "");
         assert_says(&record, "rank-died", "rank 2 on localhost was killed");
         assert_eq!(record["verdict"], "incomplete");
         assert_eq!(between_processes(&record).iter().filter(|result| result["status"] == "ok").count(), 2);
@@ -89,6 +91,7 @@ fn a_killed_rank_is_named_and_finished_results_are_saved() {
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn a_rank_whose_launched_process_is_killed_under_mpich_is_named() {
     let folder = Folder::for_measuring();
     let rank = format!("echo $$ >pid-$PMI_RANK; exec roofmark run collective/all-reduce --mpi {SMALL_JOB}");
@@ -96,25 +99,27 @@ fn a_rank_whose_launched_process_is_killed_under_mpich_is_named() {
         "touch err; mpirun -n 3 sh -c '{rank}' 2>err &
          until grep -q 'every node' err; do sleep 0.05; done; sleep 0.5; kill -9 $(<pid-2); wait"
     );
-    let Some(job) = Mpich.job(&folder, &script) else { return };
+    let job = Mpich.script(&folder, &script);
     // The fault keeps the job in its first exchange.
     job.with_mpi_faults("slow=300@1:message").run();
     assert_says(&folder.json("job.json"), "rank-died", "rank 2 on localhost was killed");
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn a_hung_rank_is_named_within_the_deadline() {
     // Without optimisation, looking the CPU over takes most of the usual time-out.
     let flags = if cfg!(debug_assertions) { "" } else { "--timeout 5" };
-    let Some((ran, record)) = with_fault(Mpich, "hang@2:all-reduce", flags) else { return };
+    let (ran, record) = with_fault(Mpich, "hang@2:all-reduce", flags);
     assert_says(&record, "rank-hung", "rank 2 on localhost hung");
     assert_says(&record, "rank-hung", "during collective/all-reduce");
     ran.exits(3);
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn a_wrong_bit_fails_the_job() {
-    let Some((ran, record)) = with_fault(Mpich, "flip@2:all-reduce:bytes=1000", "") else { return };
+    let (ran, record) = with_fault(Mpich, "flip@2:all-reduce:bytes=1000", "");
     assert_says(&record, "wrong-result", "rank 2 on localhost had a wrong result");
     assert_says(&record, "wrong-source", "Rank 2 on localhost gave wrong data with every partner");
     ran.exits(1);

@@ -1,9 +1,12 @@
 //! Ratios to the network, and the fit, on made-up measurements whose answer is known.
 
+use crate::support::full_node::case;
 use roofmark::analysis::judge;
 use roofmark::base::units::{ByteRate, Bytes, Seconds};
+use roofmark::domain::benchmark::Span;
 use roofmark::domain::record::cluster::{Cluster, Steps};
-use roofmark::domain::record::{Device, Host, Measurement, MeasurementVerdict, Params, Record, Span, Status};
+use roofmark::domain::record::{Device, Host, Measurement, MeasurementVerdict, Record, Status};
+use serde_json::json;
 
 use crate::support::{Folder, assert_close, items};
 
@@ -28,16 +31,12 @@ fn job(id: &str, time: impl Fn(f64, f64) -> f64) -> Record {
         let seconds = time(ranks.into(), on_bus) / if nodes == 1 { 10.0 } else { 1.0 };
         let (bytes, span) = (Some(Bytes(bytes)), (nodes > 1).then_some(Span::Nodes));
         record.measurements.push(Measurement {
-            id: id.into(),
+            case: case(
+                id,
+                json!({"bytes": bytes, "ranks": ranks, "processes": ranks, "nodes": nodes, "span": span}),
+            ),
             devices: (0..ranks).map(|rank| device(rank).id).collect(),
-            params: Params {
-                bytes,
-                ranks: Some(ranks),
-                processes: Some(ranks),
-                nodes: Some(nodes),
-                span,
-                ..Params::default()
-            },
+
             status: Status::Ok,
             headline: nodes == 16 && bytes == Some(Bytes(LARGE)),
             value: Some(on_bus / seconds),

@@ -1,11 +1,13 @@
 //! Rules that are made for one node, in the record of several.
 
+use crate::support::full_node::case;
 use roofmark::analysis::judge;
 use roofmark::base::units::{ByteRate, Bytes};
+use roofmark::domain::benchmark::Span;
 use roofmark::domain::record::{
-    Device, DeviceKind, DeviceState, Host, Measurement, MeasurementVerdict, Params, Record, Span, Status,
-    Verdict,
+    Device, DeviceKind, DeviceState, Host, Measurement, MeasurementVerdict, Record, Status, Verdict,
 };
+use serde_json::json;
 
 /// Two nodes with 100 GB/s of network each.
 fn job(model: &str, chips: usize) -> Record {
@@ -24,9 +26,9 @@ fn job(model: &str, chips: usize) -> Record {
 fn result(id: &str, devices: &[Device], rate: f64, span: Option<Span>) -> Measurement {
     let ranks = Some(devices.len() as u32).filter(|ranks| *ranks > 1);
     Measurement {
-        id: id.into(),
+        case: case(id, json!({"bytes": Bytes::gib(1), "ranks": ranks, "span": span})),
         devices: devices.iter().map(|device| device.id.clone()).collect(),
-        params: Params { bytes: Some(Bytes::gib(1)), ranks, span, ..Params::default() },
+
         status: Status::Ok,
         headline: true,
         value: Some(rate),
@@ -35,7 +37,7 @@ fn result(id: &str, devices: &[Device], rate: f64, span: Option<Span>) -> Measur
 }
 
 fn has(record: &Record, code: &str) -> bool {
-    judge(record.clone()).findings.iter().any(|finding| finding.code == code)
+    judge(record.clone()).findings.iter().any(|finding| finding.code == code.into())
 }
 
 #[test]

@@ -98,7 +98,7 @@ fn a_chip_on_the_host_s_memory_leaves_the_host_its_share_and_has_no_link_to_faul
     let outcome = node.run("transfer/h2d --bytes 32MiB --seconds 0.02");
     assert!(outcome.headline("transfer/h2d", &[0]).value.is_some());
     assert!(
-        outcome.record.findings.iter().all(|finding| finding.code != "pcie-link"),
+        outcome.record.findings.iter().all(|finding| finding.code != "pcie-link".into()),
         "{}",
         outcome.ran.stdout
     );

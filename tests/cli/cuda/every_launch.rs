@@ -111,7 +111,10 @@ fn a_soak_does_not_take_a_wrong_product_for_its_reference() {
 fn the_default_soak_runs_to_its_end_and_sees_one_wrong_launch() {
     let sound = soak(node!("h100-sxm"), "--duration 3s");
     let result = sound.headline("gemm/bf16", &[0]);
-    assert_eq!((sound.ran.code, result.params.k, result.checked), (Some(0), Some(8192), true));
+    assert_eq!(
+        (sound.ran.code, result.case.shape().map(|shape| shape.k), result.checked),
+        (Some(0), Some(8192), true)
+    );
 
     let faulty = soak(node!("h100-sxm").faults("flip=1000000:gemm:after=2500:for=1"), "--duration 3s");
     assert_eq!(faulty.ran.code, Some(1));

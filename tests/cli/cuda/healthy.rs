@@ -1,7 +1,8 @@
 //! Sound nodes pass, with the rates of `tests/doubles/core/models.cpp`.
 
 use roofmark::base::units::{Celsius, Hertz, Watts};
-use roofmark::domain::record::{Direction, Status, Throttle, Verdict};
+use roofmark::domain::benchmark::transfer::Direction;
+use roofmark::domain::record::{Status, Throttle, Verdict};
 
 use crate::cuda::node::node;
 use crate::cuda::outcome::assert_near;
@@ -52,7 +53,10 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
         assert_eq!(outcome.headline("gemm/fp4", &[gpu]).status, Status::Unsupported);
 
         let bf16 = outcome.headline("gemm/bf16", &[gpu]);
-        assert_eq!((bf16.params.k, bf16.spec, bf16.checked), (Some(8192), Some(989.4e12), true));
+        assert_eq!(
+            (bf16.case.shape().map(|shape| shape.k), bf16.spec, bf16.checked),
+            (Some(8192), Some(989.4e12), true)
+        );
         assert_near(bf16.per_watt, 798e12 / 696.5);
         let telemetry = bf16.telemetry.as_ref().unwrap();
         assert_eq!((telemetry.clock, telemetry.power_limit), (Some(Hertz(1755e6)), Some(Watts(700.0))));
@@ -75,7 +79,7 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
     }
     assert!(outcome.ran.stdout.lines().next().unwrap().len() <= 80, "the matrix must fit a small terminal");
     assert!(outcome.ran.stdout.lines().all(|line| line.chars().count() <= 120), "{}", outcome.ran.stdout);
-    assert_eq!(outcome.all("transfer").filter(|copy| copy.params.concurrent == Some(8)).count(), 16);
+    assert_eq!(outcome.all("transfer").filter(|copy| copy.case.conditions.concurrent == Some(8)).count(), 16);
     for words in ["GB/s, from/to cuda:0 cuda:1", "per watt", "(NVLS)", "PASS Every result is correct"] {
         outcome.shows(words);
     }
@@ -89,7 +93,8 @@ fn the_screen_has_the_sheet_each_ratio_the_way_of_counting_and_both_directions()
     outcome.shows("2.039 TB/s 0.83 pass read + written");
     for (direction, name) in [(Direction::H2d, "h2d"), (Direction::D2h, "d2h")] {
         outcome.shows(&format!("transfer/bidirectional {name} 256 MiB"));
-        let copy = outcome.all("transfer").find(|copy| copy.params.direction == Some(direction)).unwrap();
+        let copy =
+            outcome.all("transfer").find(|copy| copy.case.transfer().direction == Some(direction)).unwrap();
         assert_eq!(copy.note.as_deref(), Some("two-way traffic is not held to one-way figures"));
     }
 }
@@ -126,17 +131,20 @@ fn other_chips_pass_on_their_own_sheets() {
 fn the_shape_search_measures_its_fastest_scouts_again_and_beats_the_square() {
     let outcome = node!("h100-sxm").run("gemm/bf16 --full --seconds 0.02").passes();
     let points: Vec<_> = outcome.all("gemm").collect();
-    let first_of_shape = |index: usize| points.iter().position(|point| point.params == points[index].params);
+    let first_of_shape = |index: usize| points.iter().position(|point| point.case == points[index].case);
     let finalists: Vec<usize> =
         (0..points.len()).filter(|index| first_of_shape(*index) != Some(*index)).collect();
     let mut scouts = points[1..finalists[0]].to_vec();
     scouts.sort_by(|left, right| right.value.partial_cmp(&left.value).unwrap());
     assert_eq!(
-        Vec::from_iter(finalists.iter().map(|index| &points[*index].params)),
-        Vec::from_iter(scouts[..3].iter().map(|scout| &scout.params))
+        Vec::from_iter(finalists.iter().map(|index| &points[*index].case)),
+        Vec::from_iter(scouts[..3].iter().map(|scout| &scout.case))
     );
     let (square, best) = (points[0], outcome.headline("gemm/bf16", &[0]));
-    assert!(best.value > square.value && best.params.k > square.params.k, "{best:?}");
+    assert!(
+        best.value > square.value && best.case.shape().unwrap().k > square.case.shape().unwrap().k,
+        "{best:?}"
+    );
 }
 
 #[test]

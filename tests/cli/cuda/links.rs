@@ -40,7 +40,7 @@ fn a_gpu_with_nothing_to_link_to_is_not_blamed() {
             .record
             .findings
             .iter()
-            .find(|one| one.code == "links-down"),
+            .find(|one| one.code == "links-down".into()),
         None
     );
 }

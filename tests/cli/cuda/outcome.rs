@@ -30,9 +30,10 @@ impl Outcome {
             Verdict::Incomplete => 3,
         };
         let grave = self.record.findings.iter().filter(|finding| finding.severity > Severity::Info);
-        let mut found: Vec<&str> = grave.map(|finding| finding.code.as_str()).collect();
+        let mut found: Vec<String> = grave.map(|finding| finding.code.to_string()).collect();
         found.sort();
         found.dedup();
+        let found = Vec::from_iter(found.iter().map(String::as_str));
         let ending = (self.record.verdict, self.ran.code, &found[..]);
         assert_eq!(ending, (verdict, Some(status), codes), "\n{}", self.ran.stdout);
         self
@@ -47,7 +48,7 @@ impl Outcome {
     #[track_caller]
     pub fn finding(&self, code: &str, words: &str) -> &Finding {
         let mut findings = self.record.findings.iter();
-        let found = findings.find(|finding| finding.code == code && finding.message.contains(words));
+        let found = findings.find(|finding| finding.code == code.into() && finding.message.contains(words));
         let Some(finding) = found else { panic!("no {code} with {words:?} in {:#?}", self.record.findings) };
         finding
     }
@@ -72,7 +73,10 @@ impl Outcome {
 
     /// The measurements of a benchmark or a family.
     pub fn all(&self, name: &str) -> impl Iterator<Item = &Measurement> {
-        self.record.measurements.iter().filter(move |measurement| measurement.id.starts_with(name))
+        self.record
+            .measurements
+            .iter()
+            .filter(move |measurement| measurement.id().to_string().starts_with(name))
     }
 
     pub fn statuses(&self, name: &str) -> Vec<Status> {

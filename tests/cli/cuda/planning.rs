@@ -1,4 +1,4 @@
-//! The time that a run is planned to take on a node of H100s.
+//! The time that a run is scheduled to sample for on a node of H100s.
 
 use roofmark::base::units::{Bytes, Seconds};
 use roofmark::device::backend::{DeviceInfo, Setup};
@@ -20,11 +20,11 @@ fn planned(gpus: &[DeviceInfo], names: &[&str], effort: Effort) -> Seconds {
         seconds: None,
         timeout: TIMEOUT,
     };
-    Schedule::new(&order, gpus, Some(Bytes::gib(1024))).unwrap().time_on_gpus()
+    Schedule::new(&order, gpus, Some(Bytes::gib(1024))).unwrap().sampling_time()
 }
 
 #[test]
-fn eight_h100s_are_done_in_the_promised_time_and_on_chip_take_as_long_as_one() {
+fn eight_h100s_sample_for_part_of_the_promised_time_and_on_chip_take_as_long_as_one() {
     let setup =
         Setup { backend: "cuda".into(), devices: Vec::new(), libraries: Vec::new(), timeout: TIMEOUT };
     let mut gpus = node!("8xh100-sxm").discovery(&setup).devices;
@@ -32,9 +32,9 @@ fn eight_h100s_are_done_in_the_promised_time_and_on_chip_take_as_long_as_one() {
         found.device.sheet = Some(roofmark::domain::spec::load("h100-sxm").unwrap().into());
     }
     assert_eq!(gpus.len(), 8);
-    for (effort, promised) in [(Effort::Standard, 180.0), (Effort::Quick, 60.0)] {
+    for (effort, allowed) in [(Effort::Standard, 120.0), (Effort::Quick, 30.0)] {
         let time = planned(&gpus, &[], effort);
-        assert!(time.0 < promised, "{effort:?}: {time}");
+        assert!(time.0 < allowed, "{effort:?}: {time}");
         let on_chip = |gpus| planned(gpus, &["gemm", "memory", "intensity"], effort);
         assert_eq!(on_chip(&gpus), on_chip(&gpus[..1]));
     }

@@ -27,7 +27,7 @@ fn another_process_is_reported_first_and_its_gpu_cannot_fail_on_speed() {
 fn sizes_shrink_to_the_memory_that_is_free() {
     let outcome = node!("h100-sxm").faults("free-memory=3000").run(TRIAD).ends(Warn, &["device-busy"]);
     assert_near(outcome.headline("memory/triad", &[0]).value, 2975e9);
-    let tested = outcome.headline("memory/triad", &[0]).params.bytes.unwrap();
+    let tested = outcome.headline("memory/triad", &[0]).case.bytes().unwrap();
     assert!(tested * 3 < Bytes::mib(3000), "{tested}");
     outcome.shows(&format!("memory/triad {tested}"));
     let refusal = node!("h100-sxm").command("run memory/triad --backend cuda --bytes 30GiB").refusal();

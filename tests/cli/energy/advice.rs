@@ -1,11 +1,11 @@
 //! Recommendations from made-up sweeps.
 
+use crate::support::full_node::case;
 use roofmark::analysis::energy::judge;
 use roofmark::base::units::Watts;
 use roofmark::domain::record::energy::{Energy, IdlePower, PowerSweep};
-use roofmark::domain::record::{
-    Device, DeviceState, Measurement, Params, Record, Status, Telemetry, Verdict,
-};
+use roofmark::domain::record::{Device, DeviceState, Measurement, Record, Status, Telemetry, Verdict};
+use serde_json::json;
 
 const LIMITS: [f64; 5] = [700.0, 600.0, 500.0, 400.0, 300.0];
 const RATES: [f64; 5] = [100.0, 98.0, 92.0, 80.0, 50.0];
@@ -21,9 +21,9 @@ fn sweep_of(devices: &[[f64; 5]]) -> Record {
         record.devices.push(Device { id: id.clone(), state: Some(state), ..Device::default() });
         record.measurements.extend(LIMITS.map(|limit| Some(Watts(limit))).into_iter().zip(rates).map(
             |(limit, rate)| Measurement {
-                id: "gemm/bf16".into(),
+                case: case("gemm/bf16", json!({"power_limit": limit})),
                 devices: vec![id.clone()],
-                params: Params { power_limit: limit, ..Params::default() },
+
                 status: Status::Ok,
                 value: Some(*rate),
                 telemetry: Some(Telemetry { power: limit, power_limit: limit, ..Telemetry::default() }),
@@ -92,6 +92,6 @@ fn a_point_without_its_limit_or_its_power_is_left_out_and_the_record_incomplete(
         spoil(record.measurements[3].telemetry.as_mut().unwrap());
         assert_eq!(limits(record.clone())[0], 500.0);
         let record = judge(record);
-        assert_eq!((record.verdict, record.findings[0].code.as_str()), (Verdict::Incomplete, code));
+        assert_eq!((record.verdict, &record.findings[0].code), (Verdict::Incomplete, &code.into()));
     }
 }

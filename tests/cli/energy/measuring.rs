@@ -13,7 +13,7 @@ fn assert_near(found: &Value, expected: f64) {
 
 #[test]
 fn joules_are_the_modelled_power_over_the_modelled_rate() {
-    let Some(node) = Node::of("h100-sxm") else { return };
+    let node = Node::of("h100-sxm");
     let ran = node.run("may-set-limit", "energy --seconds 2 --name mine --strict --out e.json").exits(0);
     let record = node.folder.json("e.json");
     assert_eq!((&record["verdict"], &record["name"]), (&json!("pass"), &json!("mine")));
@@ -41,7 +41,7 @@ fn joules_are_the_modelled_power_over_the_modelled_rate() {
 
 #[test]
 fn a_sweep_recommends_limits_and_blames_no_gpu_for_them() {
-    let Some(node) = Node::of("2xh100-sxm") else { return };
+    let node = Node::of("2xh100-sxm");
     let line =
         "energy --seconds 2 --power-limits 400W,680W,0.6kW,700W,300W,400W --overhead 200W --out e.json";
     let ran = node.run("may-set-limit,slow=0.93@1:gemm-bf16", line).exits(0);
@@ -68,7 +68,7 @@ fn a_sweep_recommends_limits_and_blames_no_gpu_for_them() {
 
 #[test]
 fn a_wrong_result_under_a_cap_fails_and_the_limit_is_restored() {
-    let Some(node) = Node::of("h100-sxm") else { return };
+    let node = Node::of("h100-sxm");
     let ran =
         node.run("may-set-limit,flip:capped", "energy --seconds 2 --power-limits 400W,500W --json").exits(1);
     assert_eq!(codes(&ran.json()), ["wrong-result", "sweep-unfinished"]);
@@ -78,7 +78,7 @@ fn a_wrong_result_under_a_cap_fails_and_the_limit_is_restored() {
 
 #[test]
 fn without_a_sensor_nothing_is_measured_and_the_remedy_is_named() {
-    let Some(node) = Node::of("h100-sxm") else { return };
+    let node = Node::of("h100-sxm");
     for flags in ["", "--power-limits 400W"] {
         let ran = node.run("nvml-mismatch", &format!("energy --seconds 1h {flags} --out e.json")).exits(3);
         assert_says(&ran.stdout, "No power sensor: NVML gives no power");
@@ -96,7 +96,7 @@ fn limits_that_cannot_be_set_are_refused_before_any_work_or_change() {
         ("h100-sxm,a100", "may-set-limit", "500W", "to 400 W, not 500 W"),
         ("h100-sxm", "may-set-limit,other-process", "400W", "is in use"),
     ] {
-        let Some(node) = Node::of(gpus) else { return };
+        let node = Node::of(gpus);
         let line = format!("energy --seconds 1h --power-limits {limits} --out e.json");
         assert_says(&node.run(faults, &line).refusal(), remedy);
         assert!(node.limits_set(0).iter().all(|limit| *limit == 700));
@@ -106,7 +106,7 @@ fn limits_that_cannot_be_set_are_refused_before_any_work_or_change() {
 
 #[test]
 fn a_mig_instance_is_not_measured_and_its_board_s_limit_is_left_alone() {
-    let Some(node) = Node::of("h100-mig") else { return };
+    let node = Node::of("h100-mig");
     let ran = node.run("may-set-limit", "energy --seconds 1h --power-limits 400W --out e.json").exits(3);
     assert_says(&ran.stdout, "whole GPU");
     assert!(node.limits_set(0).is_empty());

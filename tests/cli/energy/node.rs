@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{BINARY, DEADLINE, Folder, Ran, items, provided};
+use crate::support::{BINARY, DEADLINE, Folder, Ran, doubles, items};
 
 const SAVED_LIMITS: &str = "state/roofmark/power-limits";
 
@@ -17,12 +17,11 @@ pub struct Node {
 }
 
 impl Node {
-    /// `None`, with a note, where the doubles have not been built.
-    pub fn of(gpus: &'static str) -> Option<Self> {
-        let doubles = provided("ROOFMARK_TEST_DOUBLES")?;
+    pub fn of(gpus: &'static str) -> Self {
+        let doubles = doubles();
         let folder = Folder::new();
         fs::create_dir(folder.path("doubles")).unwrap();
-        Some(Self { folder, doubles, gpus })
+        Self { folder, doubles, gpus }
     }
 
     pub fn command(&self, faults: &str, line: &str) -> Command {

@@ -26,7 +26,7 @@ fn kill(sweep: Background) {
 
 #[test]
 fn a_live_sweep_is_left_alone_and_sigterm_restores_the_limits() {
-    let Some(node) = Node::of("2xh100-sxm") else { return };
+    let node = Node::of("2xh100-sxm");
     let sweep = stuck_sweep(&node, HANGS);
     node.run("may-set-limit", "devices").exits(0);
     assert_says(&node.run("may-set-limit", "energy --power-limits 500W").refusal(), "another roofmark");
@@ -41,7 +41,7 @@ fn a_live_sweep_is_left_alone_and_sigterm_restores_the_limits() {
 
 #[test]
 fn after_a_kill_the_first_start_that_may_restores_the_limit() {
-    let Some(node) = Node::of("h100-sxm") else { return };
+    let node = Node::of("h100-sxm");
     kill(stuck_sweep(&node, HANGS));
     assert!(codes(&node.folder.json("e.json")).contains(&"limit-not-restored"));
 
@@ -56,7 +56,7 @@ fn after_a_kill_the_first_start_that_may_restores_the_limit() {
 
 #[test]
 fn the_original_limit_is_the_one_that_was_found_and_not_the_default() {
-    let Some(node) = Node::of("h100-sxm") else { return };
+    let node = Node::of("h100-sxm");
     let ran = node.run("may-set-limit,power-limit=650", "energy --seconds 2 --power-limits 700W,400W --json");
     let record = ran.exits(0).json();
     assert_eq!(codes(&record), ["power-limit"]);
@@ -66,7 +66,7 @@ fn the_original_limit_is_the_one_that_was_found_and_not_the_default() {
 
 #[test]
 fn a_saved_limit_that_is_damaged_stale_or_another_machines_sets_nothing() {
-    let Some(node) = Node::of("h100-sxm") else { return };
+    let node = Node::of("h100-sxm");
     kill(stuck_sweep(&node, HANGS));
     let file = node.saved_limits().remove(0);
     let (text, saved) = (node.folder.read(&file), node.folder.json(&file));

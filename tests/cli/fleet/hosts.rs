@@ -20,7 +20,7 @@ fn with_gpus(name: &str, count: usize) -> Record {
 
 fn with_finding(mut record: Record, severity: Severity, devices: &[&str]) -> Record {
     let devices: Vec<String> = devices.iter().map(|id| id.to_string()).collect();
-    record.findings.push(Finding::new("xid", severity, &devices, "It fell over."));
+    record.findings.push(Finding::new("xid".into(), severity, &devices, "It fell over."));
     Record { verdict: severity.verdict(), ..record }
 }
 

@@ -1,5 +1,6 @@
 //! Which results are outliers, and which are never held against each other.
 
+use roofmark::domain::benchmark::Family;
 use roofmark::domain::record::{Measurement, Record, Verdict};
 use serde_json::json;
 
@@ -15,7 +16,7 @@ fn slow(name: &str, share: f64) -> Record {
 }
 
 fn bf16_of(mut record: Record, devices: usize) -> Record {
-    record.measurements.retain(|result| result.id == "gemm/bf16");
+    record.measurements.retain(|result| result.id() == "gemm/bf16".into());
     record.measurements.truncate(devices);
     record
 }
@@ -100,7 +101,7 @@ fn unlike_results_are_kept_apart_and_said_to_be() {
     let changes: [fn(&mut Record); 4] = [
         |record| record.devices.iter_mut().for_each(|device| device.name = "NVIDIA A100".into()),
         |record| record.devices.iter_mut().for_each(|device| device.backend = Some("wgpu".into())),
-        |record| record.measurements.iter_mut().for_each(|result| result.params.m = Some(256)),
+        |record| record.measurements.iter_mut().for_each(|result| crate::support::restate(result, "m", 256)),
         |record| record.measurements.iter_mut().for_each(|result| result.tool = Some("gpu-burn".into())),
     ];
     for change in changes {
@@ -115,8 +116,12 @@ fn unlike_results_are_kept_apart_and_said_to_be() {
 fn the_winners_of_a_search_are_compared_whatever_their_shapes() {
     let sound = full_node::record("n1", |_| {});
     let mut other = slowed(renamed(&sound, "n2"), "gemm/bf16", "cuda:3", 0.8);
-    let is_winner = |result: &&mut Measurement| result.headline && result.family() == "gemm";
-    other.measurements.iter_mut().filter(is_winner).for_each(|result| result.params.k = Some(16_384));
+    let is_winner = |result: &&mut Measurement| result.headline && result.family() == Family::Gemm;
+    other
+        .measurements
+        .iter_mut()
+        .filter(is_winner)
+        .for_each(|result| crate::support::restate(result, "k", 16_384));
     assert_eq!(fleet_of([sound, other]).outliers.len(), 1);
 }
 

@@ -50,7 +50,7 @@ fn a_miss_is_blamed_on_the_client_only_where_the_client_explains_it() {
             ..Inference::default()
         };
         let record = judge(Record { inference: Some(inference), ..Record::new(Vec::new(), Vec::new()) });
-        let found: Vec<&str> = record.findings.iter().map(|finding| finding.code.as_str()).collect();
+        let found: Vec<String> = record.findings.iter().map(|finding| finding.code.to_string()).collect();
         assert_eq!((record.verdict, found.join(" ").as_str()), (verdict, codes), "{:?}", record.findings);
     }
 }

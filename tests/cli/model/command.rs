@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::model::assert_within;
 use crate::model::tiny;
 use crate::support::{Folder, assert_close, full_node, items, number, row};
+use roofmark::domain::benchmark::Family;
 
 fn answer(folder: &Folder, arguments: &str) -> Value {
     folder.run(&format!("model {arguments} --json")).exits(0).json()
@@ -91,8 +92,8 @@ fn small_heads_understate_a_tpu_and_heads_of_256_do_not() {
 fn a_record_gives_measured_roofs_and_its_sheet_fills_the_gaps() {
     let folder = Folder::new();
     let mut record = full_node::record("node-7", |measurement| match measurement.family() {
-        "gemm" => measurement.value = Some(600e12),
-        "memory" => measurement.value = Some(3e12),
+        Family::Gemm => measurement.value = Some(600e12),
+        Family::Memory => measurement.value = Some(3e12),
         _ => {}
     });
     folder.write("node.json", json!(record).to_string());
@@ -101,7 +102,7 @@ fn a_record_gives_measured_roofs_and_its_sheet_fills_the_gaps() {
         assert_close(number(&answer["chip"]["ridge"]), 200.0);
         assert_eq!((&answer["chip"]["peak_basis"], &answer["fits"]), (&json!("measured"), &json!(true)));
     }
-    record.measurements.retain(|measurement| measurement.family() == "gemm");
+    record.measurements.retain(|measurement| measurement.family() == Family::Gemm);
     folder.write("node.json", json!(record).to_string());
     let screen = folder.run("model llama-3.1-8b --from node.json").exits(0).stdout;
     assert!(row(&screen, "Chip").contains("600 TFLOP/s (measured), memory 3.35 TB/s (spec)"), "{screen}");

@@ -1,6 +1,8 @@
 //! `roofmark plan power`.
 
+use crate::support::full_node::case;
 use crate::support::power_sweep;
+use serde_json::json;
 
 use roofmark::base::units::{Seconds, Watts};
 use roofmark::domain::record::journal::{self, Entry, PowerScope};
@@ -95,9 +97,9 @@ fn costs_are_in_the_currency_of_the_price() {
 fn tokens_take_their_rate_from_a_flag_a_duration_or_a_record() {
     let folder = Folder::new();
     let mut record = Record::new(Vec::new(), Vec::new());
-    let id = "training/tokens-per-chip".into();
+    let case = case("training/tokens-per-chip", json!({}));
     let result =
-        Measurement { id, status: Status::Ok, headline: true, value: Some(1e3), ..Measurement::default() };
+        Measurement { case, status: Status::Ok, headline: true, value: Some(1e3), ..Measurement::default() };
     record.measurements.push(result);
     folder.write("training.json", record::file::to_json(&record));
     for source in ["--token-rate 1000", "--duration 100h", "--from training.json"] {

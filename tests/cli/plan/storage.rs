@@ -11,7 +11,7 @@ use roofmark::measure::storage::{self, BLOCK, Scratch, Stream, Volume, Watch};
 use rustix::process::Signal;
 
 use crate::support::background::{Background, send, wait_for};
-use crate::support::{BINARY, Folder, assert_close, items, row, say_left_out};
+use crate::support::{BINARY, Folder, assert_close, items, row};
 
 fn with_a_checkpoint() -> Folder {
     let folder = Folder::new();
@@ -38,7 +38,7 @@ fn a_run_gives_a_record_that_report_and_compare_show() {
     for (result, id) in items(&record["measurements"]).iter().zip(storage::IDS) {
         assert_eq!(
             (&result["id"], &result["unit"], &result["checked"]),
-            (&id.into(), &"B/s".into(), &true.into())
+            (&id.to_string().into(), &"B/s".into(), &true.into())
         );
         assert!(result["ratio"].is_null() && items(&result["samples"]).len() == 3);
         assert_eq!(result["params"]["bytes"], 5_001_216);
@@ -148,11 +148,9 @@ fn rates_through_the_page_cache_or_from_memory_say_so() {
     let has = |folder: &Path, code: &str| {
         storage::caveats(&Volume::of(folder).unwrap(), &stream, "storage:0")
             .iter()
-            .any(|found| found.code == code)
+            .any(|found| found.code == code.into())
     };
     assert!(has(&folder.path(""), "page-cache"));
-    match fs::read_to_string("/proc/self/mounts").unwrap_or_default().contains(" /dev/shm tmpfs ") {
-        true => assert!(has(Path::new("/dev/shm"), "in-memory")),
-        false => say_left_out("/dev/shm is not a tmpfs"),
-    }
+    #[cfg(target_os = "linux")]
+    assert!(has(Path::new("/dev/shm"), "in-memory"));
 }

@@ -95,8 +95,10 @@ fn hostile_names_stay_text() {
     let hostile = format!("{MARKUP}\u{202e}{}", "W".repeat(120));
     for name in ["a", "b"] {
         let mut record = Record { name: Some(name.into()), ..full_node::record(name, |_| {}) };
-        record.measurements.retain(|result| !result.id.starts_with("gemm/") || result.id == "gemm/bf16");
-        record.findings.push(Finding::new("code", Severity::Warn, &[], "message"));
+        record.measurements.retain(|result| {
+            !result.id().to_string().starts_with("gemm/") || result.id() == "gemm/bf16".into()
+        });
+        record.findings.push(Finding::new("code".into(), Severity::Warn, &[], "message"));
         record.command = vec![hostile.clone()];
         record.devices[0].details.insert(hostile.clone(), hostile.clone());
         let mut record = json!(record);

@@ -61,7 +61,7 @@ fn a_full_run_gets_every_section_that_applies_in_under_two_megabytes() {
 #[test]
 fn each_result_has_the_source_of_its_spec_and_a_fault_its_next_step() {
     let mut record = full_node::record("node-1", |_| {});
-    record.findings.push(Finding::new("device-lost", Severity::Fail, &[], "It is gone."));
+    record.findings.push(Finding::new("device-lost".into(), Severity::Fail, &[], "It is gone."));
     let (page, sheet) = (page(&record), record.devices[0].sheet.as_ref().unwrap());
     let source = sheet.origins["peak.bf16"].source.as_ref().unwrap();
     assert_has(between(section(&page, "method"), "peak.bf16, cited", "</td>"), &[source]);
@@ -84,7 +84,7 @@ fn one_slow_device_does_not_hide_behind_the_median() {
 #[test]
 fn a_wrong_result_in_a_sweep_fails_its_bar_and_is_not_drawn() {
     let page = page(&full_node::record("node-1", |point| {
-        if point.id == "transfer/h2d" && point.params.bytes.is_some_and(|bytes| bytes.0 == 64) {
+        if point.id() == "transfer/h2d".into() && point.case.bytes().is_some_and(|bytes| bytes.0 == 64) {
             point.status = Status::WrongResult;
         }
     }));
@@ -99,8 +99,9 @@ fn a_result_without_a_spec_or_outside_its_bands_terms_gets_no_band() {
     assert!(triad.contains("</i>unjudged<") && !triad.contains("class=\"fill\""), "{triad}");
 
     let small = page(&full_node::record("node-1", |result| {
-        if result.params.m.is_some() {
-            (result.params.m, result.value) = (Some(100), Some(1e13));
+        if result.case.shape().is_some() {
+            crate::support::restate(result, "m", 100);
+            result.value = Some(1e13);
         }
     }));
     let gemm = bar(&small, "gemm/bf16");
@@ -137,9 +138,9 @@ fn two_chips_are_compared_and_the_worse_verdict_opens_the_page() {
 fn among_hundreds_of_records_the_bad_one_comes_first_and_the_page_stays_small() {
     let folder = Folder::new();
     let pared = |mut record: Record| {
-        record.measurements.retain(|result| result.headline && result.id == "gemm/bf16");
+        record.measurements.retain(|result| result.headline && result.id() == "gemm/bf16".into());
         record.devices[1..].iter_mut().for_each(|device| device.sheet = None);
-        record.findings.push(Finding::new("shared", Severity::Info, &[], "Told once."));
+        record.findings.push(Finding::new("shared".into(), Severity::Info, &[], "Told once."));
         record
     };
     let mut sound = pared(full_node::record("", |_| {}));

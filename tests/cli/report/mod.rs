@@ -19,7 +19,9 @@ fn save(folder: &Folder, name: &str, record: &Record) {
 /// A node whose GPU 5 multiplies and sends at 60% of the others' rate.
 fn faulty_node(host: &str) -> Record {
     full_node::record(host, |result: &mut Measurement| {
-        if result.devices[0] == "cuda:5" && matches!(result.id.as_str(), "gemm/bf16" | "transfer/p2p") {
+        if result.devices[0] == "cuda:5"
+            && matches!(result.id().to_string().as_str(), "gemm/bf16" | "transfer/p2p")
+        {
             result.value = result.value.map(|rate| 0.6 * rate);
         }
     })

@@ -147,7 +147,7 @@ fn a_device_that_falls_silent_is_no_pass() {
 #[test]
 fn the_load_takes_at_least_85_percent_of_a_gpu_s_free_memory() {
     for free in [12, 15, 23, 79, 140].map(Bytes::gib) {
-        let profile = Limits {
+        let limits = Limits {
             gemm_side: 8192,
             gemm_rotation: Bytes(0),
             heats_with: Some(Precision::Bf16),
@@ -162,8 +162,7 @@ fn the_load_takes_at_least_85_percent_of_a_gpu_s_free_memory() {
             group_setup_timeouts: 0.0,
         };
         let settings = journal::header(0, Seconds(1.0), Seconds(1.0)).settings;
-        let burn =
-            Burn::new(&DeviceInfo { device: Device::default(), limits: profile }, &settings, Seconds(0.0));
+        let burn = Burn::new(&DeviceInfo { device: Device::default(), limits }, &settings, Seconds(0.0));
         let (_, used) = burn.sized(Precision::Bf16, roofmark::device::backend::DType::Bf16);
         assert!((0.85..0.96).contains(&(used.0 as f64 / free.0 as f64)), "{used} of {free}");
     }

@@ -22,7 +22,7 @@ fn a_killed_worker_leaves_a_gap_and_the_soak_serves_its_time() {
     {
         let folder = Folder::for_measuring();
         let line = format!("{ON_GPUS} --duration 2s --json");
-        let Some(mut command) = on_gpus(&folder, "2xh100-sxm", "", &line) else { return };
+        let mut command = on_gpus(&folder, "2xh100-sxm", "", &line);
         let soak = Background::spawn(&folder, &mut command);
         wait_for_more_samples(&folder, 2);
         send(signal, soak.worker());
@@ -36,7 +36,7 @@ fn a_killed_worker_leaves_a_gap_and_the_soak_serves_its_time() {
 #[test]
 fn sigterm_to_a_worker_just_before_its_supervisor_is_one_interruption() {
     let folder = Folder::for_measuring();
-    let Some(mut command) = on_gpus(&folder, "h100-sxm", "", ON_GPUS) else { return };
+    let mut command = on_gpus(&folder, "h100-sxm", "", ON_GPUS);
     let soak = Background::spawn(&folder, &mut command);
     wait_for_more_samples(&folder, 1);
     let worker = soak.worker();
@@ -53,7 +53,7 @@ fn sigterm_to_a_worker_just_before_its_supervisor_is_one_interruption() {
 fn workers_that_are_killed_every_time_end_the_soak_without_blame() {
     let folder = Folder::for_measuring();
     let line = "soak --backend cuda --shape 128 --memory 400kB --interval 1h --out soak --json";
-    let Some(mut command) = on_gpus(&folder, "h100-sxm", "", line) else { return };
+    let mut command = on_gpus(&folder, "h100-sxm", "", line);
     let soak = Background::spawn(&folder, &mut command);
     for loads in 1..=3 {
         wait_for("the load", || (entries(&folder, "load").len() == loads).then_some(()));
@@ -88,7 +88,7 @@ fn a_kill_in_a_journal_of_0_1_0_is_not_the_device_s_fault_and_a_crash_is() {
 fn a_worker_that_is_killed_as_it_looks_for_gpus_does_not_make_them_missing() {
     let folder = Folder::for_measuring();
     let line = "run memory/read --backend cuda --seconds 0.02 --expect 1xh100-sxm --out run.json";
-    let Some(mut command) = on_gpus(&folder, "h100-sxm", "hang:init:once", line) else { return };
+    let mut command = on_gpus(&folder, "h100-sxm", "hang:init:once", line);
     let run = Background::spawn(&folder, &mut command);
     wait_for("the hang", || folder.listing("doubles").iter().find(|name| name.starts_with("once")).map(drop));
     send(Signal::KILL, run.worker());

@@ -13,7 +13,7 @@ use std::io::{Read, Write};
 use std::process::Command;
 
 use crate::support::background::wait_for;
-use crate::support::{BINARY, Folder, findings, number, provided};
+use crate::support::{BINARY, Folder, doubles, findings, number};
 use serde_json::Value;
 
 const JOURNAL: &str = "soak/journal.jsonl";
@@ -22,9 +22,9 @@ const ON_CPU: &str = "soak --backend cpu --shape 128 --interval 100ms --out soak
 
 const ON_GPUS: &str = "soak --backend cuda --shape 128 --memory 400kB --interval 100ms --out soak";
 
-/// The binary on the test doubles, whose state is in `doubles`. `None` without them.
-fn on_gpus(folder: &Folder, gpus: &str, faults: &str, line: &str) -> Option<Command> {
-    let doubles = provided("ROOFMARK_TEST_DOUBLES")?;
+/// The binary on the test doubles, whose state is in `doubles`.
+fn on_gpus(folder: &Folder, gpus: &str, faults: &str, line: &str) -> Command {
+    let doubles = doubles();
     let libraries = std::env::join_paths(["driver", "cublas"].map(|name| doubles.join(name))).unwrap();
     std::fs::create_dir_all(folder.path("doubles")).unwrap();
     let mut command = folder.command(BINARY);
@@ -32,7 +32,7 @@ fn on_gpus(folder: &Folder, gpus: &str, faults: &str, line: &str) -> Option<Comm
     command.env("XDG_STATE_HOME", folder.path("user")).env("ROOFMARK_DOUBLE_STATE", folder.path("doubles"));
     command.env("ROOFMARK_DOUBLE_GPUS", gpus).env("ROOFMARK_DOUBLE_FAULTS", faults);
     command.args(line.split_whitespace());
-    Some(command)
+    command
 }
 
 /// The reply of the soak that is running in the background.

@@ -18,18 +18,19 @@ cat job.log
 exit 99"#;
 
 /// The job's log and status, and the records of `n1` and `n2`.
-fn soak_the_rack(faults: &str) -> Option<(Ran, [Value; 2])> {
+fn soak_the_rack(faults: &str) -> (Ran, [Value; 2]) {
     let folder = Folder::for_measuring();
-    let job = Launcher::Slurm.job(&folder, SUBMIT)?.with_gpus("h100-sxm");
+    let job = Launcher::Slurm.script(&folder, SUBMIT).with_gpus("h100-sxm");
     let ran = job.env("SCRIPT", SCRIPT).env("ROOFMARK_DOUBLE_FAULTS", faults).run();
     assert_eq!(folder.listing("rack"), ["n1", "n2"], "{ran:#?}");
     assert!(!folder.path("state/misuse.log").exists(), "{}", folder.read("state/misuse.log"));
-    Some((ran, ["n1", "n2"].map(|node| folder.json(&format!("rack/{node}/soak.json")))))
+    (ran, ["n1", "n2"].map(|node| folder.json(&format!("rack/{node}/soak.json"))))
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn each_node_soaks_its_own_gpu_into_its_own_folder() {
-    let Some((ran, records)) = soak_the_rack("") else { return };
+    let (ran, records) = soak_the_rack("");
     let log = ran.exits(0).stdout;
     assert!(log.contains("2 hosts with 1 x NVIDIA H100") && !log.contains("rack-soak:"), "{log}");
     for (record, node) in records.iter().zip(["n1", "n2"]) {
@@ -42,8 +43,9 @@ fn each_node_soaks_its_own_gpu_into_its_own_folder() {
 }
 
 #[test]
+#[ignore = "needs MPI and Slurm"]
 fn wrong_results_on_one_node_fail_the_job_and_spare_the_other_node_s_soak() {
-    let Some((ran, [sound, faulty])) = soak_the_rack("flip:gemm:node=n2") else { return };
+    let (ran, [sound, faulty]) = soak_the_rack("flip:gemm:node=n2");
     let log = ran.exits(1).stdout;
     assert!(log.contains("the soak on n2 ended with status 1") && !log.contains("the soak on n1"), "{log}");
     finding(&faulty, "wrong-result", "fail", "wrong");

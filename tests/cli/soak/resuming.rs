@@ -17,25 +17,22 @@ use crate::support::{Folder, Ran, assert_says};
 const METER: &str = "--power-command=: -P SECRET; echo >>metered; echo 500";
 
 fn soak(folder: &Folder, gpus: &str, flags: &str, more: &[&str]) -> Ran {
-    Background::spawn(folder, on_gpus(folder, gpus, "", flags).unwrap().args(more)).finish()
+    Background::spawn(folder, on_gpus(folder, gpus, "", flags).args(more)).finish()
 }
 
 /// Starts or resumes a soak of one GPU, and interrupts it once `is_enough` holds.
-fn interrupted(folder: &Folder, line: &str, more: &[&str], is_enough: impl Fn() -> bool) -> Option<Ran> {
-    let soak = Background::spawn(folder, on_gpus(folder, "h100-sxm", "", line)?.args(more));
+fn interrupted(folder: &Folder, line: &str, more: &[&str], is_enough: impl Fn() -> bool) -> Ran {
+    let soak = Background::spawn(folder, on_gpus(folder, "h100-sxm", "", line).args(more));
     wait_for_more_samples(folder, 1);
     wait_for("enough", || is_enough().then_some(()));
     send(Signal::TERM, soak.supervisor());
-    Some(soak.finish())
+    soak.finish()
 }
 
 #[test]
 fn other_settings_are_refused_and_the_same_in_other_words_are_not() {
     let (folder, line) = (Folder::for_measuring(), format!("{ON_GPUS} --resume-or-start"));
-    let Some(_) = interrupted(&folder, &format!("{line} --duration 1h --expect 1xh100-sxm"), &[], || true)
-    else {
-        return;
-    };
+    interrupted(&folder, &format!("{line} --duration 1h --expect 1xh100-sxm"), &[], || true);
     let before = folder.read(JOURNAL);
     for (flags, words) in [
         ("--expect 1xh100-sxm", "--duration was 60 min and is now 48 h"),
@@ -56,14 +53,14 @@ fn other_settings_are_refused_and_the_same_in_other_words_are_not() {
     for line in
         [&format!("{line} --expect=1xH100-SXM --duration 3600s"), "soak --resume soak --duration 60min"]
     {
-        interrupted(&folder, line, &[], || true).unwrap().exits(3);
+        interrupted(&folder, line, &[], || true).exits(3);
     }
 }
 
 #[test]
 fn a_finished_soak_says_that_nothing_ran_and_vouches_only_for_the_machine_that_it_left() {
     let (folder, line) = (Folder::for_measuring(), format!("{ON_GPUS} --duration 1s --resume-or-start"));
-    let Some(mut first) = on_gpus(&folder, "2xh100-sxm", "", &line) else { return };
+    let mut first = on_gpus(&folder, "2xh100-sxm", "", &line);
     Background::spawn(&folder, &mut first).finish().exits(0);
     let (journal, saved) = (folder.read(JOURNAL), folder.json("soak/soak.json"));
     let ended = saved["soak"]["ended"].as_str().unwrap().replace('T', " ").replace('Z', " UTC");
@@ -85,9 +82,9 @@ fn a_finished_soak_says_that_nothing_ran_and_vouches_only_for_the_machine_that_i
 #[test]
 fn the_metrics_and_the_minimums_outlast_a_resume() {
     let (folder, flags) = (Folder::for_measuring(), "--metrics 0 --min gemm/bf16=5000TFLOP/s");
-    let Some(_) = interrupted(&folder, &format!("{ON_GPUS} {flags}"), &[], || true) else { return };
+    interrupted(&folder, &format!("{ON_GPUS} {flags}"), &[], || true);
     let serves = || crate::soak::metrics(&folder).contains("\nroofmark_soak_planned_seconds 172800\n");
-    let ran = interrupted(&folder, "soak --resume soak --json", &[], serves).unwrap();
+    let ran = interrupted(&folder, "soak --resume soak --json", &[], serves);
     finding(&ran.exits(1).json(), "below-minimum", "fail", "under the minimum of");
 }
 
@@ -104,7 +101,7 @@ fn a_power_command_is_in_nothing_that_is_handed_over_and_is_kept_for_its_user() 
     let line = format!("{ON_GPUS} --duration 3s --metrics 0");
     let is_read =
         || !entries(&folder, "meter").is_empty() && !crate::soak::metrics(&folder).contains("SECRET");
-    let Some(first) = interrupted(&folder, &line, &[METER], is_read) else { return };
+    let first = interrupted(&folder, &line, &[METER], is_read);
     let kept = "user/roofmark/soaks";
     let file = folder.path(kept).join(&folder.listing(kept)[0]);
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
@@ -122,7 +119,7 @@ fn a_power_command_is_in_nothing_that_is_handed_over_and_is_kept_for_its_user() 
 #[test]
 fn a_copied_folder_or_an_old_journal_runs_no_command_until_it_is_given_again() {
     let folder = Folder::for_measuring();
-    let Some(_) = interrupted(&folder, ON_GPUS, &[METER], || true) else { return };
+    interrupted(&folder, ON_GPUS, &[METER], || true);
     std::fs::remove_file(folder.path("metered")).unwrap();
     // Elsewhere, with this user's kept command at hand, and with one in the journal as 0.1.0 wrote it.
     let stated = folder.read(JOURNAL).replace("(hidden)", ": -P SECRET; echo >>metered; echo 500");
@@ -130,7 +127,7 @@ fn a_copied_folder_or_an_old_journal_runs_no_command_until_it_is_given_again() {
     std::os::unix::fs::symlink("copy", folder.path("soak")).unwrap();
     folder.write(JOURNAL, stated);
 
-    let ran = interrupted(&folder, "soak --resume copy --json", &[], || true).unwrap();
+    let ran = interrupted(&folder, "soak --resume copy --json", &[], || true);
     finding(&ran.json(), "meter-failed", "warn", "not given again");
     assert!(!folder.path("metered").exists() && ran.stderr.contains("resume with --power-command"));
     assert!(!format!("{ran:?}{}{}", report(&folder), folder.read("copy/soak.html")).contains("SECRET"));

@@ -65,8 +65,9 @@ fn listed(cuda: Answer, wgpu: Answer, bus: &[Card], choice: &Choice) -> Discover
 fn assert_chosen(discovery: Discovery, choice: &Choice, ids: &[&str], codes: &[(&str, Severity)]) {
     let Discovery { devices, findings, .. } = select(discovery, choice).unwrap();
     assert_eq!(Vec::from_iter(devices.iter().map(|found| &found.device.id)), ids);
-    let findings = findings.iter().filter(|finding| finding.code != "backend-absent");
-    assert_eq!(Vec::from_iter(findings.map(|finding| (finding.code.as_str(), finding.severity))), codes);
+    let findings = findings.iter().filter(|finding| finding.code != "backend-absent".into());
+    let codes = Vec::from_iter(codes.iter().map(|(code, severity)| ((*code).into(), *severity)));
+    assert_eq!(Vec::from_iter(findings.map(|finding| (finding.code.clone(), finding.severity))), codes);
 }
 
 #[track_caller]
@@ -99,7 +100,7 @@ fn a_gpu_that_is_named_under_both_back_ends_counts_as_one_chip() {
 
 #[test]
 fn wgpu_does_not_stand_in_for_a_broken_cuda() {
-    let broken = vec![Finding::new("backend-unusable", Incomplete, &[], "")];
+    let broken = vec![Finding::new("backend-unusable".into(), Incomplete, &[], "")];
     let cuda = Ok(Discovery { findings: broken, ..Discovery::default() });
     let codes = [("backend-unusable", Incomplete), ("beyond-cuda", Incomplete)];
     assert_plain_run(cuda, finds(&[gpu("wgpu:0", H100)]), &[H100], &[], &codes);

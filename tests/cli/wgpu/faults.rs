@@ -7,7 +7,7 @@ const COPY: &str = "memory/copy --backend wgpu --bytes 1MiB";
 #[test]
 fn a_lost_device_makes_the_run_incomplete() {
     for fault in ["lost-in-submit", "lost-in-wait"] {
-        let Some(machine) = Machine::with_fault(fault) else { return };
+        let machine = Machine::with_fault(fault);
         let record = machine.record(COPY, 3);
         assert_eq!(texts(&record["measurements"], "status"), ["error"], "{fault}");
         let reason = texts(&record["measurements"], "reason")[0];
@@ -17,7 +17,7 @@ fn a_lost_device_makes_the_run_incomplete() {
 
 #[test]
 fn running_out_of_memory_costs_only_the_measurement_that_did() {
-    let Some(machine) = Machine::with_fault("small-memory") else { return };
+    let machine = Machine::with_fault("small-memory");
     let record = machine.record("gemm/fp32 memory/triad --backend wgpu --shape 64 --bytes 400MiB", 3);
     assert_eq!(texts(&record["measurements"], "status"), ["ok", "error"]);
     assert!(texts(&record["measurements"], "reason")[0].contains("ran out of memory"), "{record}");
@@ -25,7 +25,7 @@ fn running_out_of_memory_costs_only_the_measurement_that_did() {
 
 #[test]
 fn work_that_is_dropped_is_a_wrong_result() {
-    let Some(machine) = Machine::with_fault("dropped-work") else { return };
+    let machine = Machine::with_fault("dropped-work");
     let record = machine.record(&format!("gemm/fp32 --shape 256 {COPY}"), 1);
     assert_eq!(texts(&record["measurements"], "status"), ["wrong-result"; 2]);
 }
@@ -33,7 +33,7 @@ fn work_that_is_dropped_is_a_wrong_result() {
 #[test]
 fn a_driver_that_crashes_or_hangs_matters_only_if_wgpu_was_asked_for() {
     for fault in ["crash", "hang"] {
-        let Some(machine) = Machine::with_fault(fault) else { return };
+        let machine = Machine::with_fault(fault);
         let plain = machine.run("run memory/copy --bytes 1MiB --seconds 0.01 --timeout 2s --json").json();
         let findings = plain["findings"].as_array().unwrap().iter();
         let mut about_wgpu =
@@ -46,14 +46,14 @@ fn a_driver_that_crashes_or_hangs_matters_only_if_wgpu_was_asked_for() {
 
 #[test]
 fn asking_for_wgpu_without_a_driver_is_incomplete() {
-    let Some(machine) = Machine::with_adapters(0) else { return };
+    let machine = Machine::with_adapters(0);
     let record = machine.record(COPY, 3);
     assert!(texts(&record["findings"], "message").concat().contains("no Vulkan, Metal or DX12 driver"));
 }
 
 #[test]
 fn an_nvidia_gpu_without_cuda_runs_only_when_named() {
-    let Some(machine) = Machine::with_fault("geforce") else { return };
+    let machine = Machine::with_fault("geforce");
     let plain = machine.run("run memory/copy --bytes 1MiB --seconds 0.01 --json").json();
     assert!(texts(&plain["devices"], "id").iter().all(|id| id.starts_with("cuda:")));
     assert!(texts(&plain["findings"], "code").contains(&"beyond-cuda"));

@@ -1,16 +1,18 @@
 //! Portable kernels against a real chip's sheet.
 
+use crate::support::full_node::case;
 use roofmark::analysis::judge;
-use roofmark::domain::record::{Device, ExecutionUnit, Measurement, Method, Params, Record, Status, Verdict};
+use roofmark::domain::record::{Device, ExecutionUnit, Measurement, Method, Record, Status, Verdict};
 use roofmark::report::terminal;
+use serde_json::json;
 
 fn judged(id: &str, units: ExecutionUnit, value: f64) -> Record {
     let sheet = roofmark::domain::spec::load("h100-sxm").unwrap();
     let device = Device { id: "wgpu:0".into(), sheet: Some(sheet.into()), ..Device::default() };
     let measurement = Measurement {
-        id: id.into(),
+        case: case(id, json!({"m": 8192, "n": 8192, "k": 8192})),
         devices: vec![device.id.clone()],
-        params: Params { m: Some(8192), n: Some(8192), k: Some(8192), ..Params::default() },
+
         status: Status::Ok,
         headline: true,
         value: Some(value),

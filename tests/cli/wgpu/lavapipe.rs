@@ -1,6 +1,5 @@
 //! A machine whose only Vulkan drivers are those that a test gives it.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -22,32 +21,25 @@ fn installed_manifest() -> Option<PathBuf> {
 }
 
 impl Machine {
-    /// With this many software adapters. `None`, and a line that says so, without lavapipe.
-    pub fn with_adapters(count: usize) -> Option<Self> {
-        let Some(path) = installed_manifest() else {
-            let test = std::thread::current().name().unwrap_or_default().to_owned();
-            let message = format!("{test} is left out: it needs lavapipe, which scripts/test installs");
-            assert!(std::env::var_os("CI").is_none(), "{message}");
-            // The harness would swallow `eprintln!`.
-            std::io::stderr().write_all((message + "\n").as_bytes()).unwrap();
-            return None;
-        };
+    /// With this many software adapters.
+    pub fn with_adapters(count: usize) -> Self {
+        let path = installed_manifest().expect("lavapipe is missing; run scripts/test");
         let manifest: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
         let mut machine = Self { folder: Folder::for_measuring(), manifest, drivers: Vec::new(), fault: "" };
         (0..count).for_each(|_| machine.add_driver(machine.manifest.clone()));
-        Some(machine)
+        machine
     }
 
     /// With one adapter, whose driver has one of the faults in `faulty_driver.c`.
-    pub fn with_fault(fault: &'static str) -> Option<Self> {
-        let mut machine = Self { fault, ..Self::with_adapters(0)? };
+    pub fn with_fault(fault: &'static str) -> Self {
+        let mut machine = Self { fault, ..Self::with_adapters(0) };
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/wgpu/faulty_driver.c");
         let arguments = ["-shared", "-fPIC", "-Wall", "-o", "faulty.so", source, "-ldl"];
         assert!(machine.folder.command("cc").args(arguments).status().unwrap().success());
         let mut manifest = machine.manifest.clone();
         manifest["ICD"]["library_path"] = json!(machine.folder.path("faulty.so"));
         machine.add_driver(manifest);
-        Some(machine)
+        machine
     }
 
     fn add_driver(&mut self, manifest: Value) {

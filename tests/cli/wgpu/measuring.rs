@@ -20,7 +20,7 @@ fn assert_all_checked(record: &Value) {
 
 #[test]
 fn two_adapters_conform_alone_and_together() {
-    let Some(machine) = Machine::with_adapters(2) else { return };
+    let machine = Machine::with_adapters(2);
     let answer = machine.run("conformance --backend wgpu --timeout 60s --json").exits(0).json();
     let ids = "gemm/fp64 gemm/fp32 gemm/fp16 memory/read memory/triad intensity/fp32 transfer/h2d transfer/d2h \
                transfer/p2p collective/all-reduce collective/all-to-all";
@@ -33,7 +33,7 @@ fn two_adapters_conform_alone_and_together() {
 
 #[test]
 fn a_quick_run_gives_checked_results_and_names_their_method() {
-    let Some(machine) = Machine::with_adapters(1) else { return };
+    let machine = Machine::with_adapters(1);
     let record = machine.run("run --backend wgpu --quick --json").exits(0).json();
     assert_eq!(texts(&record["devices"], "kind"), ["software"]);
     assert!(texts(&record["findings"], "code").contains(&"software-adapter"));
@@ -62,7 +62,7 @@ fn a_quick_run_gives_checked_results_and_names_their_method() {
 
 #[test]
 fn a_software_adapter_is_labelled_and_runs_only_when_asked_for() {
-    let Some(machine) = Machine::with_adapters(1) else { return };
+    let machine = Machine::with_adapters(1);
     assert!(row(&machine.run("devices --backend wgpu").exits(0).stdout, "wgpu:0").contains("software"));
     let plain = machine.run("run memory/copy --bytes 1MiB --seconds 0.01 --json").json();
     assert!(!texts(&plain["devices"], "id").contains(&"wgpu:0"));
@@ -74,14 +74,14 @@ fn a_software_adapter_is_labelled_and_runs_only_when_asked_for() {
 
 #[test]
 fn a_software_adapter_does_not_fail_against_a_sheet() {
-    let Some(machine) = Machine::with_adapters(1) else { return };
+    let machine = Machine::with_adapters(1);
     let record = machine.record("gemm/fp32 --shape 64 --backend wgpu --spec h100-sxm", 0);
     assert!(record["measurements"][0]["ratio"].as_f64().unwrap() < 0.01);
 }
 
 #[test]
 fn arrays_may_be_larger_than_a_binding() {
-    let Some(machine) = Machine::with_adapters(1) else { return };
+    let machine = Machine::with_adapters(1);
     let record = machine.record("memory transfer/h2d transfer/d2h --backend wgpu --bytes 135000004", 0);
     assert_eq!(record["devices"][0]["details"]["largest_binding"], "128 MiB");
     assert_all_checked(&record);
@@ -89,7 +89,7 @@ fn arrays_may_be_larger_than_a_binding() {
 
 #[test]
 fn each_operand_of_a_gemm_may_be_larger_than_a_binding_and_its_sum_long() {
-    let Some(machine) = Machine::with_adapters(1) else { return };
+    let machine = Machine::with_adapters(1);
     for shape in ["2051x3x8201", "3x2051x8204", "4101x4103x1", "48x32x16400"] {
         assert_all_checked(
             &machine.record(&format!("gemm/fp64 --backend wgpu --timeout 60s --shape {shape}"), 0),
@@ -99,7 +99,7 @@ fn each_operand_of_a_gemm_may_be_larger_than_a_binding_and_its_sum_long() {
 
 #[test]
 fn traffic_between_adapters_is_labelled_and_not_held_against_a_link() {
-    let Some(machine) = Machine::with_adapters(3) else { return };
+    let machine = Machine::with_adapters(3);
     let record =
         machine.record("collective transfer/p2p --backend wgpu --quick --bytes 25MiB --spec h100-sxm", 0);
     assert_all_checked(&record);
@@ -111,7 +111,7 @@ fn traffic_between_adapters_is_labelled_and_not_held_against_a_link() {
 
 #[test]
 fn without_timestamps_the_record_names_the_host_s_clock() {
-    let Some(machine) = Machine::with_fault("no-timestamps") else { return };
+    let machine = Machine::with_fault("no-timestamps");
     let record = machine.record("memory/copy transfer/h2d --backend wgpu --bytes 1MiB", 0);
     assert_all_checked(&record);
     for measurement in items(&record["measurements"]) {
@@ -121,7 +121,7 @@ fn without_timestamps_the_record_names_the_host_s_clock() {
 
 #[test]
 fn a_plain_run_takes_a_gpu_that_only_wgpu_reaches() {
-    let Some(machine) = Machine::with_fault("radeon") else { return };
+    let machine = Machine::with_fault("radeon");
     let record = machine.run("run memory/copy --bytes 1MiB --seconds 0.01 --json").json();
     let ids = texts(&record["devices"], "id");
     assert!(ids.contains(&"wgpu:0") && !ids.contains(&"cpu:0"), "{ids:?}");

@@ -6,7 +6,7 @@ use roofmark::base::units::Seconds;
 use roofmark::domain::record::training::ChipPrice;
 use roofmark::domain::spec;
 use roofmark::measure::import::training;
-use roofmark::measure::import::{self, Collective, Named};
+use roofmark::measure::import::{self, Named};
 use roofmark::measure::inference::{ApiKey, answer};
 
 use crate::campaign::Target;
@@ -20,7 +20,9 @@ fn imports() {
     fn run(trial: &Trial) -> Option<()> {
         let given = import::Given {
             sheet: trial.one_in(2).then(|| spec::load(trial.pick(&["h100-sxm", "mi300x"])).unwrap()),
-            benchmark: trial.one_in(8).then(|| Named::Collective(trial.pick(&Collective::ALL))),
+            benchmark: trial
+                .one_in(8)
+                .then(|| Named::Collective(trial.pick(&roofmark::measure::import::collectives()))),
             ranks: trial.one_in(3).then(|| trial.pick(&[2, 4, 1 << 17])),
         };
         let raw = trial.reads(|path| import::import(&[path.into()], &given))?;

@@ -6,6 +6,7 @@ use crate::analysis::energy::power_of;
 use crate::base::grouping::distinct;
 use crate::base::stats;
 use crate::base::units::{TokenRate, Watts};
+use crate::domain::benchmark::Family;
 use crate::domain::record::energy::LimitAdvice;
 use crate::domain::record::journal::PowerScope;
 use crate::domain::record::{Device, Measurement, Record, Soak, Verdict};
@@ -102,10 +103,14 @@ impl Measured {
     fn add_results(&mut self, record: &Record, devices: &[&Device]) {
         let heaviest_gemm = |device: &&Device| {
             let is_usual = |result: &&Measurement| {
-                result.family() == "gemm"
+                result.family() == Family::Gemm
                     && result.rate().is_some()
                     && result.devices == std::slice::from_ref(&device.id)
-                    && result.params.power_limit.is_none_or(|limit| Some(limit) == device.original_limit())
+                    && result
+                        .case
+                        .conditions
+                        .power_limit
+                        .is_none_or(|limit| Some(limit) == device.original_limit())
             };
             let powers = record.measurements.iter().filter(is_usual).filter_map(power_of);
             stats::maximum(powers.map(|power| power.0)).map(Watts)
@@ -128,7 +133,9 @@ impl Measured {
 }
 
 fn token_rate(record: &Record) -> Option<TokenRate> {
-    let mut rates =
-        record.measurements.iter().filter(|result| result.headline && result.variant() == "tokens-per-chip");
+    let mut rates = record
+        .measurements
+        .iter()
+        .filter(|result| result.headline && result.id().variant() == "tokens-per-chip");
     rates.find_map(Measurement::rate).filter(|rate| (1e-6..1e9).contains(rate)).map(TokenRate)
 }

@@ -4,6 +4,7 @@ use crate::analysis::planning::assumptions::{Assumptions, Origin};
 use crate::analysis::roofline;
 use crate::analysis::suitability::Chip;
 use crate::base::units::{ByteRate, FlopRate, Precision};
+use crate::domain::benchmark::Family;
 use crate::domain::record::{Device, DeviceKind, Measurement, Record, Statistic, Verdict};
 use crate::domain::spec::Spec;
 
@@ -63,17 +64,15 @@ impl Source {
         let Some((record, device)) = &self.record else { return Vec::new() };
         let is_used = |one: &&Measurement| {
             let is_like = |id: &String| record.device(id).is_some_and(|other| other.name == device.name);
-            (one.family(), one.variant()) == ("gemm", self.linear.precision)
+            one.family() == Family::Gemm
+                && one.id().variant() == self.linear.precision
                 && one.headline
                 && one.rate().is_some()
                 && one.devices.first().is_some_and(is_like)
         };
         let gemms = || record.measurements.iter().filter(is_used);
-        let is_small = |one: &Measurement| {
-            let sides = [one.params.m, one.params.n, one.params.k];
-            let size: Option<f64> = sides.into_iter().map(|side| Some(side? as f64)).product();
-            size.is_some_and(|size| size < LARGE_GEMM)
-        };
+        let is_small =
+            |one: &Measurement| one.case.shape().is_some_and(|shape| shape.flops().0 / 2.0 < LARGE_GEMM);
         let kinds = [
             (
                 record.verdict == Verdict::Fail,
@@ -104,7 +103,7 @@ impl Source {
 
     /// A sheet's peak is cut to what sound chips typically reach, or else to the middle of their band.
     fn gemm(&self, chip: &Chip, assumptions: &mut Assumptions) -> FlopRate {
-        let band = |chip: &Chip| self.sheet.bands.get(&format!("gemm/{}", chip.precision));
+        let band = |chip: &Chip| self.sheet.bands.get(&format!("gemm/{}", chip.precision).into());
         let usual = band(chip)
             .or(band(&self.wide))
             .map(|band| band.typical.unwrap_or(band.floor.midpoint(band.ceiling)).clamp(1e-6, 1.0));

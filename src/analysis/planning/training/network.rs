@@ -7,7 +7,9 @@ use super::fabric::{Fabric, Wiring};
 use crate::analysis::planning::assumptions::{Assumptions, Origin};
 use crate::base::stats;
 use crate::base::units::{ByteRate, scaled};
-use crate::domain::record::{Measurement, Span};
+use crate::domain::benchmark::Span;
+use crate::domain::benchmark::{BenchmarkId, collective::Collective};
+use crate::domain::record::Measurement;
 use crate::domain::spec::Spec;
 
 /// What collectives reach of the links between chips.
@@ -144,21 +146,21 @@ fn usual_card(sheet: &Spec, wiring: Wiring) -> ByteRate {
 fn measured_ring(source: &Source, span: Option<Span>) -> Option<(ByteRate, usize)> {
     let (record, device) = source.record.as_ref()?;
     let is_like = |id: &String| record.device(id).is_some_and(|other| other.name == device.name);
-    let ranks = |one: &Measurement| one.params.ranks.map_or(one.devices.len(), |ranks| ranks as usize);
+    let ranks = |one: &Measurement| one.case.ranks().map_or(one.devices.len(), |ranks| ranks as usize);
     let per_chip = |one: &Measurement| {
         let hosts = || {
             let hosts = one.devices.iter().filter_map(|id| record.device(id)?.host.as_ref());
             hosts.collect::<std::collections::BTreeSet<_>>().len()
         };
-        let nodes = one.params.nodes.map_or_else(hosts, |nodes| nodes as usize);
+        let nodes = one.case.collective().nodes.map_or_else(hosts, |nodes| nodes as usize);
         match span {
             None => one.rate(),
             Some(_) => one.rate().filter(|_| nodes > 1).map(|rate| rate * nodes as f64 / ranks(one) as f64),
         }
     };
-    ["all-gather", "reduce-scatter", "all-reduce"].into_iter().find_map(|kind| {
+    [Collective::AllGather, Collective::ReduceScatter, Collective::AllReduce].into_iter().find_map(|kind| {
         let results = record.measurements.iter().filter(|one| {
-            (one.family(), one.variant(), one.params.span) == ("collective", kind, span)
+            (one.id(), one.case.conditions.span) == (BenchmarkId::Collective(kind), span)
                 && one.headline
                 && one.devices.first().is_some_and(is_like)
                 && per_chip(one).is_some_and(|rate| (1e3..1e18).contains(&rate))

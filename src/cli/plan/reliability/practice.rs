@@ -14,6 +14,7 @@ use crate::base::units::{ByteRate, Bytes, Seconds, in_currency};
 use crate::cli::plan::checkpoints;
 use crate::cli::plan::values::{hourly_price, share, time, time_or_zero};
 use crate::cli::values;
+use crate::domain::benchmark::{BenchmarkId, storage};
 use crate::domain::record::{self, Record};
 use crate::report::reliability::{long, many};
 
@@ -118,19 +119,19 @@ impl Args {
                  them at once."
             ));
         }
-        let mut time = |id: &str| {
+        let mut time = |name, id: storage::Kind| {
             let rate = slowest(&record, id)?;
-            assumptions.note(id, Some(rate.0), rate, Origin::Measured);
+            assumptions.note(name, Some(rate.0), rate, Origin::Measured);
             Some(Seconds(size.0 as f64 / (rate.0 * writers as f64)))
         };
-        let write = time("storage/write").with_context(|| {
+        let write = time("storage/write", storage::Kind::Write).with_context(|| {
             format!(
                 "{} has no sound result for storage/write. Make one with `roofmark run storage --path DIR`, or \
                  give --checkpoint.",
                 path.display()
             )
         })?;
-        Ok(Transfers { write: Some(write), read: time("storage/read") })
+        Ok(Transfers { write: Some(write), read: time("storage/read", storage::Kind::Read) })
     }
 
     fn repair(&self, failures: &Failures, assumptions: &mut Assumptions) -> Option<Seconds> {
@@ -158,9 +159,9 @@ impl Args {
 }
 
 /// A checkpoint is whole when its slowest writer has finished.
-fn slowest(record: &Record, id: &str) -> Option<ByteRate> {
+fn slowest(record: &Record, id: storage::Kind) -> Option<ByteRate> {
     const PLAUSIBLE: std::ops::Range<f64> = 1.0..1e15;
-    let results = record.measurements.iter().filter(|result| result.id == id);
+    let results = record.measurements.iter().filter(|result| result.id() == BenchmarkId::Storage(id));
     let has_headline = results.clone().any(|result| result.headline);
     let rates = results.filter(|result| result.headline || !has_headline).filter_map(|result| result.rate());
     rates.filter(|rate| PLAUSIBLE.contains(rate)).reduce(f64::min).map(ByteRate)

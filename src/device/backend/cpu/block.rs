@@ -22,7 +22,7 @@ impl Block {
     /// Blocks of different `colour` start at different places in a page, so that walking them in
     /// step does not pile loads and stores onto the same cache sets.
     pub fn new(size: Bytes, colour: usize) -> Result<Self> {
-        let refused = |why: &dyn std::fmt::Display| Error::Failed(format!("cannot allocate {size}: {why}"));
+        let refused = |why: &dyn std::fmt::Display| Error::Device(format!("cannot allocate {size}: {why}"));
         let len = isize::try_from(size.0).map_err(|error| refused(&error))? as usize;
         let stagger = colour % 8 * (4096 + 512 + 64);
         let alignment = if len >= HUGE_PAGE / 8 { HUGE_PAGE } else { 4096 };

@@ -4,7 +4,7 @@ use multiversion::multiversion;
 
 use super::block::Block;
 use super::team::Member;
-use crate::device::backend::Collective;
+use crate::domain::benchmark::collective::Collective;
 
 pub struct Exchange {
     pub kind: Collective,
@@ -41,9 +41,7 @@ impl Exchange {
                 Collective::AllGather => {
                     peers.for_each(|peer| mine(peer).copy_from_slice(theirs(&self.send[peer], 0)))
                 }
-                Collective::AllToAll => {
-                    peers.for_each(|peer| mine(peer).copy_from_slice(theirs(&self.send[peer], rank)))
-                }
+                _ => peers.for_each(|peer| mine(peer).copy_from_slice(theirs(&self.send[peer], rank))),
             }
         }
         member.barrier();

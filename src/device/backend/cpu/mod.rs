@@ -23,6 +23,7 @@ use std::path::Path;
 use super::{Backend, DeviceInfo, Discovery, Entry, Error, Limits, Result, Session};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
 use crate::device::host::{self, Topology};
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
 use crate::domain::spec::{Basis, Origin, Spec};
 use isa::Isa;
@@ -72,7 +73,7 @@ impl Cpu {
                  so they are busy, shared with other guests, or not all alike. No GEMM can do better.",
                 100.0 * share
             );
-            findings.push(Finding::new("shared-cores", Severity::Info, &[DEVICE_ID.into()], message));
+            findings.push(Finding::new(Code::SharedCores, Severity::Info, &[DEVICE_ID.into()], message));
         }
         // A part of the cores cannot draw on all of the memory's channels.
         if self.topology.is_whole_machine
@@ -125,7 +126,7 @@ impl Backend for Cpu {
     fn discover(&self) -> Result<Discovery> {
         let name = &host::cpu_name();
         let memory = host::usable_memory()
-            .ok_or_else(|| Error::Failed("cannot tell how much memory is free: is /proc mounted?".into()))?;
+            .ok_or_else(|| Error::Device("cannot tell how much memory is free: is /proc mounted?".into()))?;
         let mut findings = Vec::new();
         let device = Device {
             id: DEVICE_ID.into(),

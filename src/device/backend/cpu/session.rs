@@ -11,13 +11,16 @@ use super::stream::{Arrays, Walk};
 use super::team::{Member, TIMER, Team};
 use super::{Cpu, gemm, reference};
 use crate::base::units::{Bytes, Precision, Seconds};
+use crate::device::backend::operand_sizes;
 use crate::device::backend::pattern::{self, Fill, POISON, Sequence};
 use crate::device::backend::reference::{Comparison, Reference};
 use crate::device::backend::{
-    Buffer, Collective, DType, Error, GemmOperands, Kernel, KernelInfo, Operation, Place, Result, Route,
-    SUM_SLOTS, Session, Shape, Stream, too_small,
+    Buffer, DType, Error, GemmOperands, Kernel, KernelInfo, MemoryKernel, Operation, Place, Result, Route,
+    SUM_SLOTS, Session, too_small,
 };
 use crate::device::telemetry::{self, Watcher};
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::Telemetry;
 
 type Kernels = Result<Vec<Box<dyn Kernel>>>;
@@ -86,7 +89,7 @@ impl CpuSession {
             let scalar = f32::from_le_bytes([POISON; 4]);
             let arrays = Arrays { inputs: [block.start(); 2], output: block.start(), scalar };
             // SAFETY: shares lie inside the block and do not overlap, and no kernel is running.
-            unsafe { stream(Stream::Write, walk, arrays, member.share_of_words(block.size() / 4)) }
+            unsafe { stream(MemoryKernel::Write, walk, arrays, member.share_of_words(block.size() / 4)) }
         })?;
         Ok(())
     }
@@ -129,7 +132,7 @@ impl CpuSession {
     }
 
     fn gemm(&mut self, precision: Precision, shape: Shape, operands: &[GemmOperands]) -> Kernels {
-        let [a, b, d] = shape.operand_sizes(precision, self.gemm_output(precision)?);
+        let [a, b, d] = operand_sizes(shape, precision, self.gemm_output(precision)?);
         let blocks =
             |set: &GemmOperands| Ok([self.block(set.a, a)?, self.block(set.b, b)?, self.block(set.d, d)?]);
         let operands = operands.iter().map(blocks).collect::<Result<_>>()?;
@@ -139,8 +142,15 @@ impl CpuSession {
         self.arithmetic(precision)?.tiles.iter().map(|build| unsafe { build(&problem) }).collect()
     }
 
-    fn stream(&self, kernel: Stream, inputs: &[Buffer], output: Buffer, words: u64, scalar: f32) -> Kernels {
-        let output = self.words(output, if kernel == Stream::Read { SUM_SLOTS } else { words })?;
+    fn stream(
+        &self,
+        kernel: MemoryKernel,
+        inputs: &[Buffer],
+        output: Buffer,
+        words: u64,
+        scalar: f32,
+    ) -> Kernels {
+        let output = self.words(output, if kernel == MemoryKernel::Read { SUM_SLOTS } else { words })?;
         let mut blocks = [output.clone(), output.clone()];
         for (block, input) in blocks.iter_mut().zip(&inputs[..kernel.inputs()]) {
             *block = self.words(*input, words)?;
@@ -154,7 +164,7 @@ impl CpuSession {
                 // cache line among the sum slots.
                 unsafe {
                     let sum = stream(kernel, walk, arrays, member.share_of_words(words as usize));
-                    if kernel == Stream::Read {
+                    if kernel == MemoryKernel::Read {
                         output.start::<u32>().add(32 * member.index % SUM_SLOTS as usize).write(sum);
                     }
                 }
@@ -182,16 +192,18 @@ impl CpuSession {
         let routes: Vec<_> = routes.map(blocks).collect::<Result<_>>()?;
         let candidate = |walk: Walk| {
             let (stream, routes) = (self.isa.stream, routes.clone());
-            let name = format!("host copy, {}, {}", self.isa.name, walk.describe(Stream::Copy));
+            let name = format!("host copy, {}, {}", self.isa.name, walk.describe(MemoryKernel::Copy));
             self.kernel(&self.team, name, move |member| {
                 for (from, to) in routes.iter().cycle().skip(member.index % 2).take(routes.len()) {
                     let arrays = Arrays { inputs: [from.start(); 2], output: to.start(), scalar: 0.0 };
                     // SAFETY: sizes were checked, and shares do not overlap.
-                    unsafe { stream(Stream::Copy, walk, arrays, member.share_of_words(words as usize)) };
+                    unsafe {
+                        stream(MemoryKernel::Copy, walk, arrays, member.share_of_words(words as usize))
+                    };
                 }
             })
         };
-        Ok(Walk::candidates(Stream::Copy).into_iter().map(candidate).collect())
+        Ok(Walk::candidates(MemoryKernel::Copy).into_iter().map(candidate).collect())
     }
 
     fn collective(

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::lanes::{Level, Streaming, prefetch, store_fence};
-use crate::device::backend::Stream;
+use crate::device::backend::MemoryKernel;
 
 /// The words that a cursor takes at its turn: four cache lines.
 const CHUNK: usize = 64;
@@ -21,14 +21,14 @@ pub struct Walk {
 }
 
 impl Walk {
-    pub fn candidates(kernel: Stream) -> Vec<Self> {
+    pub fn candidates(kernel: MemoryKernel) -> Vec<Self> {
         let walk = |cursors, past_cache, lookahead| Self { cursors, past_cache, lookahead };
         match kernel {
-            Stream::Read => {
+            MemoryKernel::Read => {
                 vec![walk(1, false, 0), walk(2, false, 0), walk(4, false, 0), walk(4, false, 1024)]
             }
-            Stream::Write => vec![walk(1, true, 0), walk(1, false, 0), walk(4, false, 0)],
-            Stream::Copy | Stream::Triad => {
+            MemoryKernel::Write => vec![walk(1, true, 0), walk(1, false, 0), walk(4, false, 0)],
+            MemoryKernel::Copy | MemoryKernel::Triad => {
                 vec![
                     walk(1, true, 0),
                     walk(2, true, 0),
@@ -40,9 +40,9 @@ impl Walk {
         }
     }
 
-    pub fn describe(self, kernel: Stream) -> String {
+    pub fn describe(self, kernel: MemoryKernel) -> String {
         let stores = match (kernel, self.past_cache) {
-            (Stream::Read, _) => "",
+            (MemoryKernel::Read, _) => "",
             (_, true) => ", non-temporal stores",
             (_, false) => ", cached stores",
         };
@@ -60,13 +60,18 @@ pub struct Arrays {
 }
 
 /// Unsafe because the CPU must have the instructions and the words must be valid. Returns the sum
-/// of [`Stream::Read`].
-pub type Streamer = unsafe fn(Stream, Walk, Arrays, Range<usize>) -> u32;
+/// of [`MemoryKernel::Read`].
+pub type Streamer = unsafe fn(MemoryKernel, Walk, Arrays, Range<usize>) -> u32;
 
 /// # Safety
 /// The CPU must have `L`'s instructions, and `words`, which starts on a cache line, must be valid
 /// in each array that `kernel` uses.
-pub unsafe fn stream<L: Streaming>(kernel: Stream, walk: Walk, arrays: Arrays, words: Range<usize>) -> u32 {
+pub unsafe fn stream<L: Streaming>(
+    kernel: MemoryKernel,
+    walk: Walk,
+    arrays: Arrays,
+    words: Range<usize>,
+) -> u32 {
     macro_rules! specialised {
         ($($kernel:path),*) => {
             match (kernel, walk.past_cache) {
@@ -78,12 +83,12 @@ pub unsafe fn stream<L: Streaming>(kernel: Stream, walk: Walk, arrays: Arrays, w
         };
     }
     // SAFETY: passed on from the caller.
-    unsafe { specialised!(Stream::Read, Stream::Write, Stream::Copy, Stream::Triad) }
+    unsafe { specialised!(MemoryKernel::Read, MemoryKernel::Write, MemoryKernel::Copy, MemoryKernel::Triad) }
 }
 
 #[inline(always)]
 unsafe fn sweep<L: Streaming, const PAST_CACHE: bool>(
-    kernel: Stream,
+    kernel: MemoryKernel,
     walk: Walk,
     arrays: Arrays,
     words: Range<usize>,
@@ -114,10 +119,10 @@ unsafe fn sweep<L: Streaming, const PAST_CACHE: bool>(
         let Arrays { inputs: [first, second], output, scalar } = arrays;
         for index in words.start + chunks * CHUNK..words.end {
             match kernel {
-                Stream::Read => sum = sum.wrapping_add((*first.add(index)).to_bits()),
-                Stream::Write => *output.add(index) = scalar,
-                Stream::Copy => *output.add(index) = *first.add(index),
-                Stream::Triad => *output.add(index) = *first.add(index) + scalar * *second.add(index),
+                MemoryKernel::Read => sum = sum.wrapping_add((*first.add(index)).to_bits()),
+                MemoryKernel::Write => *output.add(index) = scalar,
+                MemoryKernel::Copy => *output.add(index) = *first.add(index),
+                MemoryKernel::Triad => *output.add(index) = *first.add(index) + scalar * *second.add(index),
             }
         }
         sum
@@ -125,7 +130,7 @@ unsafe fn sweep<L: Streaming, const PAST_CACHE: bool>(
 }
 
 #[inline(always)]
-fn fetch_ahead(kernel: Stream, arrays: Arrays, first: usize, lookahead: usize) {
+fn fetch_ahead(kernel: MemoryKernel, arrays: Arrays, first: usize, lookahead: usize) {
     if lookahead > 0 {
         for input in &arrays.inputs[..kernel.inputs()] {
             for line in 0..CHUNK / 16 {
@@ -137,7 +142,7 @@ fn fetch_ahead(kernel: Stream, arrays: Arrays, first: usize, lookahead: usize) {
 
 #[inline(always)]
 unsafe fn chunk<L: Streaming, const PAST_CACHE: bool>(
-    kernel: Stream,
+    kernel: MemoryKernel,
     Arrays { inputs, output, scalar }: Arrays,
     first: usize,
     sums: &mut [L::Vector; 4],
@@ -147,13 +152,13 @@ unsafe fn chunk<L: Streaming, const PAST_CACHE: bool>(
         // SAFETY: the caller vouches for `CHUNK` aligned words from `first`.
         unsafe {
             let result = match kernel {
-                Stream::Read => {
+                MemoryKernel::Read => {
                     sums[number % 4] = L::add_bits(sums[number % 4], L::load(inputs[0].add(index)));
                     continue;
                 }
-                Stream::Write => L::splat(scalar),
-                Stream::Copy => L::load(inputs[0].add(index)),
-                Stream::Triad => {
+                MemoryKernel::Write => L::splat(scalar),
+                MemoryKernel::Copy => L::load(inputs[0].add(index)),
+                MemoryKernel::Triad => {
                     L::mul_add(L::splat(scalar), L::load(inputs[1].add(index)), L::load(inputs[0].add(index)))
                 }
             };

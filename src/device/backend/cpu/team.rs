@@ -70,10 +70,10 @@ impl Team {
             let threads: std::io::Result<Vec<_>> = self.cpus.iter().enumerate().map(spawn).collect();
             let _ = all_started.set(threads.is_ok());
             let threads =
-                threads.map_err(|error| Error::Failed(format!("cannot start a thread: {error}")))?;
+                threads.map_err(|error| Error::Device(format!("cannot start a thread: {error}")))?;
             let results: Option<Vec<T>> =
                 threads.into_iter().map(|thread| thread.join().ok().flatten()).collect();
-            results.ok_or_else(|| Error::Failed("a kernel thread panicked".into()))
+            results.ok_or_else(|| Error::Device("a kernel thread panicked".into()))
         })
     }
 

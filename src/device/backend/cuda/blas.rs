@@ -13,7 +13,8 @@ use super::recipe::{Recipe, version_problem};
 use super::search::INSTALL_COMMAND;
 use super::timed::timed;
 use crate::base::units::{Bytes, Precision};
-use crate::device::backend::{Error, Kernel, Result, Shape};
+use crate::device::backend::{Error, Kernel, Result};
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::ExecutionUnit;
 
 pub const SYMBOLS: &[&str] = &[
@@ -50,9 +51,9 @@ fn check(function: &str, status: cublasStatus_t) -> Result<()> {
     match status as u32 {
         0 => Ok(()),
         8 | 15 => Err(Error::Unsupported("cuBLASLt has no kernel for this shape".into())),
-        3 => Err(Error::Failed(format!("{function} ran out of memory"))),
-        7 => Err(Error::Failed(format!("a bug in roofmark: {function} was given an invalid value"))),
-        code => Err(Error::Failed(format!("{function} failed with status {code}"))),
+        3 => Err(Error::Device(format!("{function} ran out of memory"))),
+        7 => Err(Error::Bug(format!("{function} was given an invalid value"))),
+        code => Err(Error::Device(format!("{function} failed with status {code}"))),
     }
 }
 
@@ -115,7 +116,7 @@ impl Blas {
             if let Err(error) = gpu.finish(|| product.queue(algorithm.as_ref(), 0)) {
                 // A fault on the GPU lasts and shows again here. A refusal costs only this candidate.
                 gpu.finish(|| Ok(()))?;
-                first_refusal = first_refusal.or(matches!(error, Error::Failed(_)).then_some(error));
+                first_refusal = first_refusal.or(matches!(error, Error::Device(_)).then_some(error));
                 continue;
             }
             let (name, product) =

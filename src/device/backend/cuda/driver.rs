@@ -76,7 +76,7 @@ pub fn check(function: &str, status: CUresult) -> Result<()> {
         }
         _ => "",
     };
-    Err(Error::Failed(format!("{function} gave {name} ({}){remedy}", status as u32)))
+    Err(Error::Device(format!("{function} gave {name} ({}){remedy}", status as u32)))
 }
 
 /// Why CUDA cannot be used. The first three are also what a machine without a GPU gives.
@@ -107,7 +107,7 @@ pub fn start() -> std::result::Result<String, Unusable> {
     let text = format!("{}.{}", version / 1000, version % 1000 / 10);
     if version < OLDEST_VERSION {
         return Err(
-            Error::Failed(format!("the driver is for CUDA {text}; install driver 525 or later")).into()
+            Error::Device(format!("the driver is for CUDA {text}; install driver 525 or later")).into()
         );
     }
     // SAFETY: it takes no pointer.

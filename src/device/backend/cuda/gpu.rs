@@ -39,7 +39,7 @@ pub struct Gpu {
 #[derive(Clone, Copy)]
 pub enum Module {
     Pattern,
-    Stream,
+    MemoryKernel,
     Audit,
     Reference,
 }
@@ -59,7 +59,7 @@ impl Gpu {
         };
         let mut gpu = Self {
             elapsed_time: elapsed_time
-                .ok_or_else(|| Error::Failed("the driver lacks cuEventElapsedTime".into()))?,
+                .ok_or_else(|| Error::Device("the driver lacks cuEventElapsedTime".into()))?,
             properties,
             context: null_mut(),
             stream: null_mut(),

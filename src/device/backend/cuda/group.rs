@@ -9,7 +9,8 @@ use super::gpu::Gpu;
 use super::memory::DeviceMemory;
 use super::nccl::{self, Handle, Member, SETUP_PATIENCE, version_text};
 use crate::base::units::Seconds;
-use crate::device::backend::{Collective, Error, Kernel, KernelInfo, Result, Traffic};
+use crate::device::backend::{Error, Kernel, KernelInfo, Result, Traffic};
+use crate::domain::benchmark::collective::Collective;
 
 /// NCCL's search of the topology can outgrow a thread's default stack.
 const SETUP_STACK: usize = 16 << 20;
@@ -28,7 +29,7 @@ impl Group {
         let (sender, receiver) = mpsc::channel();
         let set_up = move || drop(sender.send(Handle::for_all(&ordinals)));
         let thread = std::thread::Builder::new().stack_size(SETUP_STACK).spawn(set_up);
-        thread.map_err(|error| Error::Failed(format!("cannot start a thread: {error}")))?;
+        thread.map_err(|error| Error::Device(format!("cannot start a thread: {error}")))?;
         let patience = timeout * SETUP_PATIENCE;
         let too_slow =
             |_| Error::Timeout(format!("NCCL did not connect {} ranks within {patience}", gpus.len()));

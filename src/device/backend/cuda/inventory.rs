@@ -9,6 +9,7 @@ use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
 use crate::device::backend::{DeviceInfo, Discovery, Limits};
 use crate::device::host::{self, pci};
 use crate::device::vendor::nvidia::{self, Gpu as Sensors};
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
 
 /// The committed PTX is for this architecture and later ones.
@@ -43,7 +44,7 @@ pub fn discover(libraries: &Result<Libraries, String>) -> Discovery {
 }
 
 fn unusable(message: String) -> Finding {
-    Finding::new("device-unusable", Severity::Incomplete, &[], message)
+    Finding::new(Code::DeviceUnusable, Severity::Incomplete, &[], message)
 }
 
 fn mask() -> Option<String> {
@@ -74,7 +75,7 @@ fn without_driver(why: &Unusable) -> Discovery {
         Err(error) => nvidia::loss_finding(error).into_iter().collect(),
     });
     let findings =
-        [Finding::new("backend-unusable", Severity::Incomplete, &[], message)].into_iter().chain(reasons);
+        [Finding::new(Code::BackendUnusable, Severity::Incomplete, &[], message)].into_iter().chain(reasons);
     Discovery { findings: findings.collect(), ..Discovery::default() }
 }
 
@@ -107,7 +108,12 @@ fn describe(
         Err(why) => {
             let message =
                 format!("NVML cannot be used ({why}), so power, clocks, throttling and errors go unseen.");
-            findings.push(Finding::new("no-telemetry", Severity::Warn, std::slice::from_ref(&id), message));
+            findings.push(Finding::new(
+                Code::NoTelemetry,
+                Severity::Warn,
+                std::slice::from_ref(&id),
+                message,
+            ));
         }
     }
     let sensors = sensors.ok();
@@ -179,7 +185,7 @@ fn missing_libraries(libraries: &Libraries, devices: &[DeviceInfo]) -> Vec<Findi
     let missing =
         needs.into_iter().filter(|(_, _, least)| devices.len() >= *least).filter_map(|(what, choice, _)| {
             Some(Finding::new(
-                "missing-library",
+                Code::MissingLibrary,
                 Severity::Info,
                 &ids,
                 format!("{what} cannot run: {}.", choice.as_ref().err()?),
@@ -205,7 +211,7 @@ fn unseen_gpus(seen: &[String], visible: usize) -> Vec<Finding> {
         _ if unseen.is_empty() => {}
         Some(_) => {
             let message = format!("CUDA_VISIBLE_DEVICES hides the GPUs at {}.", unseen.join(", "));
-            findings.push(Finding::new("hidden-devices", Severity::Info, &[], message));
+            findings.push(Finding::new(Code::HiddenDevices, Severity::Info, &[], message));
         }
         None => findings.push(unusable(format!(
             "The driver has GPUs at {} that CUDA does not offer. Under MIG, name an instance in CUDA_VISIBLE_DEVICES.",

@@ -51,7 +51,7 @@ impl DeviceMemory {
                     let is_known = cuda!(cuMemGetInfo_v2(&mut free, &mut total)).is_ok();
                     let free =
                         if is_known { format!(" with {} free", Bytes(free as u64)) } else { String::new() };
-                    Error::Failed(format!("cannot allocate {size}{free}: {error}"))
+                    Error::Device(format!("cannot allocate {size}{free}: {error}"))
                 },
             )?;
         }
@@ -121,14 +121,14 @@ impl HostMemory {
         let mut start = std::ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { cuda!(cuMemHostAlloc(&mut start, size.0.max(1) as usize, 0)) }
-            .map_err(|error| Error::Failed(format!("cannot pin {size} of host memory: {error}")))?;
+            .map_err(|error| Error::Device(format!("cannot pin {size} of host memory: {error}")))?;
         Ok(Self { start: start.cast(), size, owner: HostOwner::Pinned(gpu.clone()) })
     }
 
     pub fn pageable(size: Bytes) -> Result<Self> {
         let mapping = MmapOptions::new().len(size.0.max(1) as usize).map_anon();
         let mapping = MmapRaw::from(
-            mapping.map_err(|error| Error::Failed(format!("cannot allocate {size}: {error}")))?,
+            mapping.map_err(|error| Error::Device(format!("cannot allocate {size}: {error}")))?,
         );
         Ok(Self { start: mapping.as_mut_ptr(), size, owner: HostOwner::Pageable { _mapping: mapping } })
     }
@@ -167,9 +167,9 @@ impl HostMemory {
                 let threads: std::io::Result<Vec<_>> =
                     (0..).step_by(size).zip(bytes.chunks_mut(size)).map(spawn).collect();
                 let threads =
-                    threads.map_err(|error| Error::Failed(format!("cannot start a thread: {error}")))?;
+                    threads.map_err(|error| Error::Device(format!("cannot start a thread: {error}")))?;
                 let results: Option<_> = threads.into_iter().map(|thread| thread.join().ok()).collect();
-                results.ok_or_else(|| Error::Failed("a checking thread panicked".into()))
+                results.ok_or_else(|| Error::Device("a checking thread panicked".into()))
             })
         })
     }

@@ -54,17 +54,17 @@ impl Cuda {
     }
 
     fn session(&self) -> Result<CudaSession> {
-        let libraries = self.libraries.clone().map_err(Error::Failed)?;
-        driver::start().map_err(|why| Error::Failed(why.to_string()))?;
+        let libraries = self.libraries.clone().map_err(Error::Device)?;
+        driver::start().map_err(|why| Error::Device(why.to_string()))?;
         let visible: Vec<_> = driver::devices()?.into_iter().flatten().collect();
         // By UUID, because the numbers of the others shift when a GPU drops off the bus.
         let find = |address: &Address| {
             let found = visible.iter().find(|properties| Some(&properties.uuid) == address.uuid.as_ref());
-            found.cloned().ok_or_else(|| Error::Failed(format!("the driver no longer lists {}", address.id)))
+            found.cloned().ok_or_else(|| Error::Device(format!("the driver no longer lists {}", address.id)))
         };
         let chosen = self.setup.devices.iter().map(find).collect::<Result<Vec<_>>>()?;
         let placement = match &chosen[..] {
-            [] => return Err(Error::Failed("a bug in roofmark: no GPU to open".into())),
+            [] => return Err(Error::Bug("no GPU to open".into())),
             [only] => pci::move_near(&only.pci).map(|node| format!("on NUMA node {node}")),
             _ => None,
         };

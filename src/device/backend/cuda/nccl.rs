@@ -10,7 +10,8 @@ use cudarc::nccl::sys::{self, ncclComm_t, ncclResult_t};
 
 use super::gpu::Gpu;
 use super::search::INSTALL_COMMAND;
-use crate::device::backend::{Collective, Error, Result, Seat, Traffic};
+use crate::device::backend::{Error, Result, Seat, Traffic};
+use crate::domain::benchmark::collective::Collective;
 
 pub const SYMBOLS: &[&str] = &[
     "ncclAllGather",
@@ -51,7 +52,7 @@ fn check(function: &str, status: ncclResult_t) -> Result<()> {
         texts.map(|text| if text.is_null() { "".into() } else { CStr::from_ptr(text).to_string_lossy() })
     };
     let remedy = remedy(status as u32, &detail);
-    Err(Error::Failed(format!("{function} gave {summary} ({}) {}{remedy}", status as u32, detail.trim())))
+    Err(Error::Device(format!("{function} gave {summary} ({}) {}{remedy}", status as u32, detail.trim())))
 }
 
 fn remedy(status: u32, detail: &str) -> String {
@@ -130,7 +131,7 @@ impl Member {
     /// Waits for the other ranks of the seat's group.
     pub fn join(gpu: &Rc<Gpu>, seat: &Seat) -> Result<Self> {
         let internal = bytemuck::cast_slice(&seat.invitation).try_into();
-        let internal = internal.map_err(|_| Error::Failed("a bug in roofmark: no id from NCCL".into()))?;
+        let internal = internal.map_err(|_| Error::Bug("no id from NCCL".into()))?;
         let (mut handle, id) = (std::ptr::null_mut(), sys::ncclUniqueId { internal });
         gpu.bind()?;
         // SAFETY: the pointer is to a local.
@@ -188,7 +189,7 @@ impl Member {
                 Traffic::Collective(Collective::AllToAll) => {
                     (0..self.ranks).try_for_each(|peer| swap(peer, peer))
                 }
-                Traffic::Swap => swap(self.position ^ 1, 0),
+                _ => swap(self.position ^ 1, 0),
             }
         }
     }

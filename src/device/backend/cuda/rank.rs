@@ -9,9 +9,10 @@ use super::session::CudaSession;
 use super::{Cuda, libraries};
 use crate::base::units::{Bytes, Seconds};
 use crate::device::backend::{
-    Buffer, Collective, Error, Fabric, Kernel, KernelInfo, Result, Seat, Session, Setup, Traffic,
+    Buffer, Error, Fabric, Kernel, KernelInfo, Result, Seat, Session, Setup, Traffic,
 };
 use crate::device::telemetry::Reporter;
+use crate::domain::benchmark::collective::Collective;
 
 /// Restarts the process, so it comes before all else.
 pub fn prepare_rank(setup: &Setup) -> std::io::Result<()> {
@@ -51,8 +52,7 @@ impl Fabric for Rank {
     }
 
     fn prepare(&mut self, traffic: Traffic, buffers: [Buffer; 2], count: u64) -> Result<Box<dyn Kernel>> {
-        let member =
-            self.member.clone().ok_or_else(|| Error::Failed("a bug in roofmark: no group".into()))?;
+        let member = self.member.clone().ok_or_else(|| Error::Bug("no group".into()))?;
         let (sent, received) = traffic.blocks(member.ranks as u32);
         Ok(Box::new(Exchange {
             send: self.session.on_device(buffers[0], Bytes(4) * count * sent)?,

@@ -5,7 +5,8 @@ use cudarc::cublaslt::sys::cudaDataType_t::{self, *};
 
 use super::driver::Capability;
 use crate::base::units::Precision;
-use crate::device::backend::{DType, Error, Result, Shape};
+use crate::device::backend::{DType, Error, Result};
+use crate::domain::benchmark::gemm::Shape;
 
 pub struct Recipe {
     pub input: cudaDataType_t,

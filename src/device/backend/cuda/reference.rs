@@ -10,7 +10,8 @@ use super::memory::DeviceMemory;
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::Random;
 use crate::device::backend::reference::{Comparison, Reference, Tolerance};
-use crate::device::backend::{DType, Result, Shape, stretches};
+use crate::device::backend::{DType, Result, stretches};
+use crate::domain::benchmark::gemm::Shape;
 
 /// A panel of this side has a tile for every thread that the largest GPUs hold.
 const PANEL_SIDE: u64 = 2048;

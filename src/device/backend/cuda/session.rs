@@ -14,13 +14,16 @@ use super::reference;
 use super::stream::{self, Arrays};
 use super::transfer::{self, Leg};
 use crate::base::units::{Bytes, Precision, Seconds};
+use crate::device::backend::operand_sizes;
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::reference::{Comparison, Reference};
 use crate::device::backend::{
-    Buffer, Collective, DType, Error, GemmOperands, Kernel, Operation, Place, Result, Route, SUM_SLOTS,
-    Session, Shape, Stream, too_small,
+    Buffer, DType, Error, GemmOperands, Kernel, MemoryKernel, Operation, Place, Result, Route, SUM_SLOTS,
+    Session, too_small,
 };
 use crate::device::telemetry::Watcher;
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::Telemetry;
 
 type Kernels = Result<Vec<Box<dyn Kernel>>>;
@@ -57,7 +60,7 @@ impl CudaSession {
     pub fn on_device(&self, buffer: Buffer, needed: Bytes) -> Result<Rc<DeviceMemory>> {
         match self.memory(buffer, needed)? {
             Memory::Device(memory) => Ok(memory.clone()),
-            Memory::Host(_) => Err(Error::Failed(format!("a bug in roofmark: {buffer:?} is not on a GPU"))),
+            Memory::Host(_) => Err(Error::Bug(format!("{buffer:?} is not on a GPU"))),
         }
     }
 
@@ -84,7 +87,7 @@ impl CudaSession {
     }
 
     fn gemm(&mut self, precision: Precision, shape: Shape, operands: &[GemmOperands]) -> Kernels {
-        let sizes = shape.operand_sizes(precision, self.gemm_output(precision)?);
+        let sizes = operand_sizes(shape, precision, self.gemm_output(precision)?);
         let resolve = |set: &GemmOperands| {
             Ok([
                 self.on_device(set.a, sizes[0])?,
@@ -219,7 +222,7 @@ impl Session for CudaSession {
         match *operation {
             Operation::Gemm { precision, shape, ref operands } => self.gemm(precision, shape, operands),
             Operation::Stream { kernel, ref inputs, output, words, scalar } => {
-                let output_words = if kernel == Stream::Read { SUM_SLOTS } else { words };
+                let output_words = if kernel == MemoryKernel::Read { SUM_SLOTS } else { words };
                 stream::memory_kernels(
                     kernel,
                     &self.arrays(&inputs[..kernel.inputs()], output, output_words, words)?,

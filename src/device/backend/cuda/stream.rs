@@ -8,7 +8,7 @@ use super::driver::cuda;
 use super::gpu::{Gpu, Grid, Module, argument};
 use super::memory::DeviceMemory;
 use super::timed::timed;
-use crate::device::backend::{Kernel, Result, SUM_SLOTS, Stream};
+use crate::device::backend::{Kernel, MemoryKernel, Result, SUM_SLOTS};
 
 /// `Arguments` of kernels/cuda/stream.cu.
 #[derive(Clone, Copy)]
@@ -41,11 +41,13 @@ enum Cover {
 /// Vectors for each thread, threads in a block, and the grid.
 type LaunchShape = (u32, u32, Cover);
 
-pub fn memory_kernels(kernel: Stream, arrays: &Arrays, scalar: f32) -> Result<Vec<Box<dyn Kernel>>> {
+pub fn memory_kernels(kernel: MemoryKernel, arrays: &Arrays, scalar: f32) -> Result<Vec<Box<dyn Kernel>>> {
     use Cover::{OnePass, Resident};
     let shapes: &[LaunchShape] = match kernel {
         // Each thread of a read has a slot for its sum, which bounds the grid.
-        Stream::Read => &[(4, 256, Resident), (4, 512, Resident), (4, 1024, Resident), (1, 512, Resident)],
+        MemoryKernel::Read => {
+            &[(4, 256, Resident), (4, 512, Resident), (4, 1024, Resident), (1, 512, Resident)]
+        }
         _ => &[
             (1, 256, OnePass),
             (1, 512, OnePass),
@@ -56,9 +58,11 @@ pub fn memory_kernels(kernel: Stream, arrays: &Arrays, scalar: f32) -> Result<Ve
         ],
     };
     let arguments = Arguments { scalar, ..arrays.arguments() };
-    let mut kernels: Vec<_> =
-        shapes.iter().map(|shape| arrays.kernel(kernel.name(), *shape, arguments)).collect::<Result<_>>()?;
-    if kernel == Stream::Copy {
+    let mut kernels: Vec<_> = shapes
+        .iter()
+        .map(|shape| arrays.kernel(&kernel.kind().to_string(), *shape, arguments))
+        .collect::<Result<_>>()?;
+    if kernel == MemoryKernel::Copy {
         let arrays = arrays.clone();
         kernels.push(timed(&arrays.output.gpu.clone(), "the driver's own copy".into(), None, move |_| {
             let (from, to, size) = (&arrays.inputs[0], &arrays.output, 4 * arrays.words as usize);
@@ -88,7 +92,7 @@ impl Arrays {
 
     fn kernel(&self, name: &str, shape: LaunchShape, arguments: Arguments) -> Result<Box<dyn Kernel>> {
         let (gpu, arrays) = (&self.output.gpu, self.clone());
-        let function = gpu.function(Module::Stream, &format!("{name}_{}", shape.0))?;
+        let function = gpu.function(Module::MemoryKernel, &format!("{name}_{}", shape.0))?;
         let grid = grid(gpu, shape, self.words);
         let name =
             format!("{} blocks of {} threads, {} x 128 bits at a time", grid.blocks, grid.threads, shape.0);

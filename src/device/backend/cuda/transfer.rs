@@ -43,7 +43,7 @@ pub fn kernel(leg: Leg, opposing: Option<Leg>, placement: &str) -> Result<Box<dy
 }
 
 fn no_gpu_involved() -> Error {
-    Error::Failed("a bug in roofmark: a transfer with no GPU at either end".into())
+    Error::Bug("a transfer with no GPU at either end".into())
 }
 
 impl Leg {

@@ -33,7 +33,7 @@ impl Session for Memory {
         let (mut words, length) = (Vec::new(), size.0.div_ceil(4) as usize);
         words
             .try_reserve_exact(length)
-            .map_err(|error| Error::Failed(format!("cannot allocate {size}: {error}")))?;
+            .map_err(|error| Error::Device(format!("cannot allocate {size}: {error}")))?;
         words.resize(length, 0.0);
         self.0.push(Rc::new(RefCell::new(words)));
         Ok(Buffer(self.0.len() - 1))

@@ -65,7 +65,7 @@ impl World {
         let (mut text, mut length) = (vec![0; TEXT_ROOM], 0);
         // SAFETY: the buffer is longer than any message.
         unsafe { (self.functions.MPI_Error_string)(status, text.as_mut_ptr(), &mut length) };
-        Err(Error::Failed(format!("{function} gave {}", console::truncate_str(&words_of(&text), 300, "..."))))
+        Err(Error::Device(format!("{function} gave {}", console::truncate_str(&words_of(&text), 300, "..."))))
     }
 
     /// MPI's own waits spin, which would take CPUs from the ranks that are measuring.
@@ -141,7 +141,7 @@ impl World {
 }
 
 fn count(length: usize) -> Result<c_int> {
-    length.try_into().map_err(|_| Error::Failed(format!("MPI cannot count {length} items in one message")))
+    length.try_into().map_err(|_| Error::Device(format!("MPI cannot count {length} items in one message")))
 }
 
 /// The text up to its first zero byte, with single spaces.

@@ -8,9 +8,8 @@ use super::library::Handle;
 use super::memory::{Memory, Words};
 use super::{Status, World, count};
 use crate::base::units::{Bytes, Seconds};
-use crate::device::backend::{
-    Buffer, Collective, Error, Fabric, Kernel, KernelInfo, Result, Seat, Session, Traffic,
-};
+use crate::device::backend::{Buffer, Error, Fabric, Kernel, KernelInfo, Result, Seat, Session, Traffic};
+use crate::domain::benchmark::collective::Collective;
 
 pub struct Rank {
     world: Rc<World>,
@@ -49,7 +48,7 @@ impl Fabric for Rank {
 
     fn prepare(&mut self, traffic: Traffic, buffers: [Buffer; 2], words: u64) -> Result<Box<dyn Kernel>> {
         let joined = self.group.zip(self.seat.as_ref());
-        let (group, seat) = joined.ok_or_else(|| Error::Failed("a bug in roofmark: no group".into()))?;
+        let (group, seat) = joined.ok_or_else(|| Error::Bug("no group".into()))?;
         let (sent, received) = traffic.blocks(seat.ranks);
         Ok(Box::new(Exchange {
             world: self.world.clone(),
@@ -104,7 +103,7 @@ impl Kernel for Exchange {
                 Traffic::Collective(Collective::AllToAll) => {
                     mpi!(world, MPI_Alltoall(from, count, float, to, count, float, group))
                 }
-                Traffic::Swap => {
+                _ => {
                     mpi!(
                         world,
                         MPI_Sendrecv(from, count, float, peer, 0, to, count, float, peer, 0, group, status)

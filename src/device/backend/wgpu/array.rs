@@ -63,7 +63,7 @@ impl Array {
         let usage = usage | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         let part = |range: Range<u64>| {
             let buffer = buffer(&gpu.device, Bytes(range.end - range.start), usage);
-            gpu.check().map_err(|why| Error::Failed(format!("cannot allocate {size}: {why}")))?;
+            gpu.check().map_err(|why| Error::Device(format!("cannot allocate {size}: {why}")))?;
             Ok(Piece { buffer, range, offset: 0 })
         };
         let parts = stretches(0..size.0.next_multiple_of(VECTOR.0), part_size.0).map(part);

@@ -52,7 +52,7 @@ impl Gpu {
             ..Default::default()
         });
         let (device, queue) = pollster::block_on(request)
-            .map_err(|error| Error::Failed(format!("the device cannot be opened: {}", one_line(&error))))?;
+            .map_err(|error| Error::Device(format!("the device cannot be opened: {}", one_line(&error))))?;
         let fault = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (fault.clone(), fault.clone());
         device.on_uncaptured_error(Arc::new(move |error| {
@@ -83,7 +83,7 @@ impl Gpu {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.fault.get().map_or(Ok(()), |fault| Err(Error::Failed(fault.clone())))
+        self.fault.get().map_or(Ok(()), |fault| Err(Error::Device(fault.clone())))
     }
 
     pub fn encoder(&self) -> CommandEncoder {
@@ -104,7 +104,7 @@ impl Gpu {
         let polled = polled.and_then(|polled| polled.map_err(|error| error.to_string()));
         polled
             .map(drop)
-            .map_err(|why| Error::Failed(format!("the device stopped working: {}", one_line(&why))))
+            .map_err(|why| Error::Device(format!("the device stopped working: {}", one_line(&why))))
     }
 
     /// Fills `into`, which is at most [`STAGING`] long unless the buffer can be mapped.
@@ -126,7 +126,7 @@ impl Gpu {
         skipped: usize,
         into: &mut [u8],
     ) -> Result<()> {
-        let unmappable = |why: String| Error::Failed(format!("a buffer cannot be mapped: {why}"));
+        let unmappable = |why: String| Error::Device(format!("a buffer cannot be mapped: {why}"));
         let (sender, receiver) = mpsc::channel();
         self.check()?;
         buffer.map_async(wgpu::MapMode::Read, range.clone(), move |outcome| drop(sender.send(outcome)));

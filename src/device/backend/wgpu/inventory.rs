@@ -9,6 +9,7 @@ use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
 use crate::device::backend::{DeviceInfo, Discovery, Limits};
 use crate::device::host::{self, Topology, pci};
 use crate::device::vendor::{hwmon, nvidia};
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
 
 /// For a device that does not tell.
@@ -28,7 +29,7 @@ pub fn discover(adapters: &[Adapter]) -> Discovery {
             discovery.devices.push(found);
         } else {
             let message = format!("{id} ({}) cannot be used: it lacks {missing}.", adapter.info.name);
-            discovery.findings.push(Finding::new("device-unusable", Severity::Incomplete, &[], message));
+            discovery.findings.push(Finding::new(Code::DeviceUnusable, Severity::Incomplete, &[], message));
         }
     }
     discovery
@@ -64,9 +65,17 @@ fn describe(id: String, adapter: &Adapter, findings: &mut Vec<Finding>) -> Devic
 
 fn remark(id: &str, adapter: &Adapter) -> Option<Finding> {
     let (code, severity, message) = if adapter.is_software() {
-        ("software-adapter", Severity::Info, "This is software on the CPU, and says nothing about any GPU.")
+        (
+            Code::SoftwareAdapter,
+            Severity::Info,
+            "This is software on the CPU, and says nothing about any GPU.",
+        )
     } else if adapter.is_nvidia() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() {
-        ("mask-ignored", Severity::Warn, "CUDA_VISIBLE_DEVICES does not apply to wgpu; choose with --device.")
+        (
+            Code::MaskIgnored,
+            Severity::Warn,
+            "CUDA_VISIBLE_DEVICES does not apply to wgpu; choose with --device.",
+        )
     } else {
         return None;
     };

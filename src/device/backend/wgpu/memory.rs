@@ -24,7 +24,7 @@ pub enum Memory {
 impl Memory {
     pub fn pageable(size: Bytes) -> Result<Self> {
         let bytes = MmapMut::map_anon(size.0 as usize)
-            .map_err(|_| Error::Failed(format!("cannot allocate {size}: the host ran out of memory")))?;
+            .map_err(|_| Error::Device(format!("cannot allocate {size}: the host ran out of memory")))?;
         Ok(Self::Pageable(Rc::new(RefCell::new(bytes))))
     }
 

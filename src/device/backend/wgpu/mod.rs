@@ -66,7 +66,7 @@ impl Wgpu {
     /// By UUID, because the numbers of the others shift when an adapter goes away.
     fn find(&self, address: &Address) -> Result<&Adapter> {
         let found = self.adapters.iter().find(|adapter| Some(&adapter.uuid) == address.uuid.as_ref());
-        found.ok_or_else(|| Error::Failed(format!("the driver no longer lists {}", address.id)))
+        found.ok_or_else(|| Error::Device(format!("the driver no longer lists {}", address.id)))
     }
 }
 

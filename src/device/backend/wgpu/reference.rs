@@ -11,7 +11,8 @@ use super::launch::{self, Grid};
 use super::shader::{Shader, wgsl};
 use crate::base::units::{Bytes, Precision};
 use crate::device::backend::reference::{Comparison, Reference, Tolerance};
-use crate::device::backend::{Result, Shape, stretches};
+use crate::device::backend::{Result, stretches};
+use crate::domain::benchmark::gemm::Shape;
 
 /// Enough to fill a large GPU.
 const ENTRIES_AT_ONCE: u64 = 1 << 23;

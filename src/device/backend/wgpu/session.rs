@@ -10,13 +10,15 @@ use super::memory::Memory;
 use super::stream::{self, Arrays};
 use super::{Kernels, pattern, reference, staged, transfer};
 use crate::base::units::{Bytes, Precision};
+use crate::device::backend::operand_sizes;
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::reference::{Comparison, Reference};
 use crate::device::backend::{
-    Buffer, DType, Error, GemmOperands, Kernel, Operation, Place, Result, SUM_SLOTS, Session, Shape, Stream,
+    Buffer, DType, Error, GemmOperands, Kernel, MemoryKernel, Operation, Place, Result, SUM_SLOTS, Session,
     checksum_on_host, too_small,
 };
 use crate::device::telemetry::Watcher;
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::Telemetry;
 
 pub struct WgpuSession {
@@ -29,7 +31,7 @@ pub struct WgpuSession {
 impl WgpuSession {
     pub(super) fn new(gpus: Vec<Rc<Gpu>>, watcher: Option<Rc<Watcher>>) -> Result<Self> {
         if gpus.is_empty() {
-            return Err(Error::Failed("there is no adapter to open".into()));
+            return Err(Error::Device("there is no adapter to open".into()));
         }
         Ok(Self { gpus, watcher, buffers: Vec::new() })
     }
@@ -54,7 +56,7 @@ impl WgpuSession {
     fn on_device(&self, buffer: Buffer, needed: Bytes) -> Result<Rc<Array>> {
         match self.memory(buffer, needed)? {
             Memory::Device(array) => Ok(array.clone()),
-            _ => Err(Error::Failed(format!("a bug in roofmark: {buffer:?} is not on an adapter"))),
+            _ => Err(Error::Bug(format!("{buffer:?} is not on an adapter"))),
         }
     }
 
@@ -68,7 +70,7 @@ impl WgpuSession {
     }
 
     fn product(&self, precision: Precision, shape: Shape, operands: &[GemmOperands]) -> Result<Product> {
-        let [a, b, d] = shape.operand_sizes(precision, gemm::output(&self.gpus[0], precision)?);
+        let [a, b, d] = operand_sizes(shape, precision, gemm::output(&self.gpus[0], precision)?);
         let resolve = |set: &GemmOperands| {
             Ok([self.on_device(set.a, a)?, self.on_device(set.b, b)?, self.on_device(set.d, d)?])
         };
@@ -138,7 +140,7 @@ impl Session for WgpuSession {
                 self.product(precision, shape, operands)?.kernels()
             }
             Operation::Stream { kernel, ref inputs, output, words, scalar } => {
-                let output_words = if kernel == Stream::Read { SUM_SLOTS } else { words };
+                let output_words = if kernel == MemoryKernel::Read { SUM_SLOTS } else { words };
                 let arrays = self.arrays(&inputs[..kernel.inputs()], output, output_words, words)?;
                 stream::memory_kernels(kernel, &arrays, scalar)
             }

@@ -7,7 +7,8 @@ use super::array::Array;
 use super::gpu::STAGING;
 use super::timer::HOST_TIMER;
 use crate::base::units::{Bytes, Seconds};
-use crate::device::backend::{Collective, Kernel, KernelInfo, Result, stretches};
+use crate::device::backend::{Kernel, KernelInfo, Result, stretches};
+use crate::domain::benchmark::collective::Collective;
 
 struct OnHost<F> {
     name: &'static str,
@@ -59,7 +60,7 @@ pub fn collective(
         Collective::ReduceScatter => {
             vec![Delivery { from: of_all(send, rank), to: of_one(receive, rank, 0) }]
         }
-        Collective::AllToAll => (ranks.clone())
+        _ => (ranks.clone())
             .map(|peer| Delivery { from: of_one(send, rank, peer), to: of_one(receive, peer, rank) })
             .collect(),
     });

@@ -7,7 +7,7 @@ use super::array::{Array, Piece};
 use super::launch::{Grid, kernel};
 use super::shader::{Shader, wgsl};
 use super::unroll::unrolled;
-use crate::device::backend::{Error, Result, SUM_SLOTS, Stream};
+use crate::device::backend::{Error, MemoryKernel, Result, SUM_SLOTS};
 use crate::domain::record::ExecutionUnit;
 
 const THREADS: u64 = 256;
@@ -19,12 +19,12 @@ pub struct Arrays {
     pub words: u64,
 }
 
-pub fn memory_kernels(stream: Stream, arrays: &Arrays, scalar: f32) -> Kernels {
+pub fn memory_kernels(stream: MemoryKernel, arrays: &Arrays, scalar: f32) -> Kernels {
     let value = match stream {
-        Stream::Read => return read_kernels(arrays),
-        Stream::Write => "vec4(parameters.scalar)",
-        Stream::Copy => "first[index]",
-        Stream::Triad => "first[index] + parameters.scalar * second[index]",
+        MemoryKernel::Read => return read_kernels(arrays),
+        MemoryKernel::Write => "vec4(parameters.scalar)",
+        MemoryKernel::Copy => "first[index]",
+        MemoryKernel::Triad => "first[index] + parameters.scalar * second[index]",
     };
     map_kernels(arrays, value, [1, 4], Arithmetic { scalar, term: 0.0, flops: 0 })
 }
@@ -56,9 +56,7 @@ fn parts_in_step(arrays: &Arrays) -> Result<Vec<Vec<Piece>>> {
         let inputs = arrays.inputs.iter().flat_map(|input| input.pieces(output.range.clone()));
         let pieces: Vec<_> = [output.clone()].into_iter().chain(inputs).collect();
         let are_alike = pieces.iter().all(|piece| piece.offset == 0 && piece.range == output.range);
-        are_alike
-            .then_some(pieces)
-            .ok_or_else(|| Error::Failed("a bug in roofmark: arrays split unalike".into()))
+        are_alike.then_some(pieces).ok_or_else(|| Error::Bug("arrays split unalike".into()))
     };
     arrays.output.pieces(0..4 * arrays.words).into_iter().map(in_step).collect()
 }

@@ -29,7 +29,7 @@ pub fn kernel(from: Memory, to: Memory, size: Bytes) -> Result<Box<dyn Kernel>> 
         (Memory::Device(from), Memory::Pageable(to)) => {
             staged::on_host(PAGEABLE, move || from.read(0, &mut to.borrow_mut()[..length]))
         }
-        _ => return Err(Error::Failed("a bug in roofmark: a transfer with no device at either end".into())),
+        _ => return Err(Error::Bug("a transfer with no device at either end".into())),
     })
 }
 

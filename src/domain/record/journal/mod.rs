@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 pub use reader::{Damage, Reader};
 pub use writer::{Folder, Writer, is_in_use};
 
-use super::{Device, Finding, Host, Method, Minimum, Params, Status, Throttle};
+use super::{Device, Failure, Finding, Host, Method, Minimum, Throttle};
 use crate::base::units::{Bytes, Celsius, FlopRate, Flops, Hertz, Joules, Seconds, Watts};
+use crate::domain::benchmark::{Case, Metric};
 
 pub const FILE_NAME: &str = "journal.jsonl";
 pub const FORMAT: &str = "roofmark.journal";
@@ -94,8 +95,8 @@ pub enum Entry {
     Stop {
         time: Seconds,
         device: String,
-        status: Status,
-        reason: String,
+        #[serde(flatten)]
+        failure: Failure,
     },
     /// The load has been taken off in good order.
     End {
@@ -124,10 +125,10 @@ impl Entry {
 /// The work that a device has been given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Load {
-    /// The benchmark, as in `gemm/bf16`.
-    pub id: String,
-    pub unit: String,
-    pub params: Params,
+    #[serde(flatten)]
+    pub case: Case,
+    #[serde(rename = "unit")]
+    pub metric: Metric,
     /// What the operands take, over all their copies.
     pub memory: Bytes,
     /// The time of one batch.

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::{Entry, FILE_NAME, FORMAT, Header, Sample, VERSION};
 use crate::base::units::{Bytes, Seconds};
 use crate::domain::record::Status;
+use crate::domain::record::{Cause, Failure};
 
 /// A header takes about 10 kB for each device.
 const LONGEST_LINE: Bytes = Bytes::mib(16);
@@ -117,14 +118,16 @@ impl Reader {
     }
 }
 
-/// Version 0.1.0 journalled a worker that the host killed as its device's error, in these words.
+/// Version 0.1.0 had no `cause`. It told the host's kills and its own bugs only by these words.
 fn upgraded(mut entry: Entry) -> Entry {
     const KILLS: [&str; 2] =
         ["the worker process was killed (signal 9", "the worker process died of signal 15 "];
-    if let Entry::Stop { status, reason, .. } = &mut entry
-        && KILLS.iter().any(|words| reason.starts_with(words))
-    {
-        *status = Status::Skipped;
+    if let Entry::Stop { failure: Failure { status, cause: cause @ None, reason }, .. } = &mut entry {
+        if KILLS.iter().any(|words| reason.starts_with(words)) {
+            *status = Status::Skipped;
+        } else if reason.contains("a bug in roofmark") {
+            *cause = Some(Cause::Bug);
+        }
     }
     entry
 }

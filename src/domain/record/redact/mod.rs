@@ -18,9 +18,10 @@ const PROSE: [&str; 5] = ["environment", "message", "note", "reason", "summary"]
 const FOLDER_FLAGS: [&str; 4] = ["--cuda-libs", "--out", "--path", "--rendezvous"];
 
 /// Keys whose values are the format's own words, which a host may happen to be named after.
-const VOCABULARY: [&str; 15] = [
+const VOCABULARY: [&str; 17] = [
     "backend",
     "benchmark",
+    "cause",
     "code",
     "direction",
     "format",
@@ -32,6 +33,7 @@ const VOCABULARY: [&str; 15] = [
     "statistic",
     "status",
     "steps",
+    "unit",
     "units",
     "verdict",
 ];
@@ -67,7 +69,8 @@ pub fn redact(records: &mut [Record]) -> anyhow::Result<()> {
             device.spec.clone_from(&original.spec);
         }
         for (result, original) in redacted.measurements.iter_mut().zip(&record.measurements) {
-            result.id.clone_from(&original.id);
+            result.case.params.clone_from(&original.case.params);
+            result.case.conditions.other.retain(|key, _| original.case.conditions.other.contains_key(key));
             result.spec_key.clone_from(&original.spec_key);
         }
         redacted.minimums.clone_from(&record.minimums);

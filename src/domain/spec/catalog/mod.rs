@@ -64,7 +64,7 @@ fn add_band(sheets: &mut [Spec], table: &Entry) -> Result<()> {
         let sheet = sheets.iter_mut().find(|sheet| sheet.id.as_ref() == Some(chip));
         let sheet = sheet.ok_or_else(|| table.error(format!("unknown chip `{chip}`")))?;
         for benchmark in &benchmarks {
-            if sheet.bands.insert(benchmark.clone(), band.clone()).is_some() {
+            if sheet.bands.insert(benchmark.as_str().into(), band.clone()).is_some() {
                 return Err(table.error(format!("`{chip}` already has a band for `{benchmark}`")));
             }
         }
@@ -130,11 +130,14 @@ mod tests {
         for sheet in catalog() {
             for (benchmark, band) in &sheet.bands {
                 let place = format!("{} {benchmark}", sheet.name);
-                assert!(band::BENCHMARKS.contains(&benchmark.as_str()), "{place}");
                 assert!(sheet.has_figure_for(benchmark), "{place}");
                 assert!(band.evidence.as_ref().is_some_and(|text| text.contains('[')), "{place}");
                 assert_eq!(band.above_spec.is_some(), band.ceiling > 1.0, "{place}");
-                assert_eq!(band.ranks.is_some(), benchmark.starts_with("collective/"), "{place}");
+                assert_eq!(
+                    band.ranks.is_some(),
+                    benchmark.family() == crate::domain::benchmark::Family::Collective,
+                    "{place}"
+                );
             }
         }
     }

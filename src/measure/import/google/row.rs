@@ -1,8 +1,14 @@
 //! One result, whose fields have had many names over the suite's releases.
 
+use crate::domain::benchmark::Family;
 use std::collections::BTreeMap;
 
-use crate::domain::record::{Severity, Span, Statistic};
+use crate::domain::benchmark::Span;
+use crate::domain::benchmark::transfer;
+use crate::domain::benchmark::{BenchmarkId, memory};
+use crate::domain::finding::Code;
+use crate::domain::record::{Severity, Statistic};
+use crate::measure::import::collective_in;
 use crate::measure::import::context::{Context, MOST_RANKS};
 use crate::measure::import::devices::Chip;
 use crate::measure::import::ledger::{Reading, Series, Size};
@@ -100,7 +106,7 @@ impl Row {
         {
             context.remark(
                 Severity::Incomplete,
-                "tool-error",
+                Code::ToolError,
                 &format!("{} ended as {}", brief(&name), brief(status)),
             );
             return Ok(());
@@ -120,10 +126,10 @@ impl Row {
         for (series, size, (rate, statistic)) in results {
             if self.count(&["device_count"]) > Some(1)
                 && !is_per_device
-                && !series.id.starts_with("collective")
+                && series.id.family() != Family::Collective
             {
                 let what = "the run had several devices, and its rate may be their sum. Repeat it on one";
-                context.remark(Severity::Warn, "may-be-a-sum", what);
+                context.remark(Severity::Warn, Code::MayBeASum, what);
             }
             let series = Series {
                 tool: TOOL,
@@ -139,8 +145,8 @@ impl Row {
     }
 
     fn results(&self, name: &str, context: &mut Context) -> anyhow::Result<Vec<Found>> {
-        let of = |id: &str| Series { id: id.into(), ..Series::default() };
-        let (collective, bandwidth) = (Collective::named_in(name), self.rate(&BYTE_RATES, 1e9));
+        let of = |id: BenchmarkId| Series { id, ..Series::default() };
+        let (collective, bandwidth) = (collective_in(name), self.rate(&BYTE_RATES, 1e9));
         let result = if name.contains("gemm") || name.contains("matmul") {
             // The others spread one product over all devices, with the traffic that this takes.
             let is_local = collective.is_none() && !pattern!("^naive|collective|multilayer").is_match(name);
@@ -149,14 +155,14 @@ impl Row {
             let sides = ["m", "n", "k"].map(|side| self.count(&[side]).map(u64::from));
             let size =
                 if let [Some(m), Some(n), Some(k)] = sides { Size::Shape([m, n, k]) } else { Size::Unstated };
-            Some((of(&Named::Gemm(context.precision(stated)?).id()), size, rate))
+            Some((of(BenchmarkId::Gemm(context.precision(stated)?)), size, rate))
         } else if let Some(collective) = collective {
             return Ok(self.collective(collective, context));
         } else if name.contains("hbm") {
-            let id = self.text(&["op_type"]).map_or(Some("memory/copy"), kernel_id);
+            let id = self.text(&["op_type"]).map_or(Some(BenchmarkId::Memory(memory::Kind::Copy)), kernel_id);
             let arrays = match id {
-                Some("memory/triad" | "memory/add") => 3.0,
-                Some("memory/read" | "memory/write") => 1.0,
+                Some(BenchmarkId::Memory(memory::Kind::Triad | memory::Kind::Add)) => 3.0,
+                Some(BenchmarkId::Memory(memory::Kind::Read | memory::Kind::Write)) => 1.0,
                 _ => 2.0,
             };
             let fields = [
@@ -168,19 +174,19 @@ impl Row {
             id.zip(bandwidth).map(|(id, rate)| (of(id), self.size(&fields), rate))
         } else {
             let letters = name.replace('_', "");
-            let routes = [("hosttodevice", "h2d"), ("devicetohost", "d2h")].into_iter().filter_map(
-                |(words, route)| {
+            let routes = [("hosttodevice", transfer::Kind::H2d), ("devicetohost", transfer::Kind::D2h)]
+                .into_iter()
+                .filter_map(|(words, route)| {
                     let own_field = self.rate(&[&format!("{route}_bw (gib/s)_p50")], 1024.0 * MIB);
                     let rate = own_field.or(bandwidth.filter(|_| letters.contains(words)))?;
                     let concurrent = self.count(&["num_devices"]).filter(|count| *count > 1);
                     let series = Series {
                         concurrent,
                         precedence: concurrent.is_some().into(),
-                        ..of(&format!("transfer/{route}"))
+                        ..of(BenchmarkId::Transfer(route))
                     };
                     Some((series, self.size(&[("data_size_mib", MIB)]), rate))
-                },
-            );
+                });
             return Ok(routes.collect());
         };
         Ok(result.into_iter().collect())

@@ -12,6 +12,7 @@ use super::ledger::{Reading, Series, Size};
 use super::words::{brief, number, pattern, times};
 use crate::base::text::log_lines::Line;
 use crate::base::units::{Celsius, Precision, Seconds};
+use crate::domain::finding::Code;
 use crate::domain::record::{ExecutionUnit, Finding, Severity, Statistic, Status};
 use pace::Pace;
 
@@ -118,7 +119,7 @@ impl Reader for Run {
         // The line that tells is often lost, as the workers print it only when they exit.
         if run.precision.is_none() && !matches!(context.given.benchmark, Some(Named::Gemm(_))) {
             let what = "the log does not name its precision; without --benchmark it counts as gpu-burn's default, fp32";
-            context.remark(Severity::Warn, "precision-assumed", what);
+            context.remark(Severity::Warn, Code::PrecisionAssumed, what);
         }
         let default = (!matches!(context.given.benchmark, Some(Named::Gemm(_)))).then_some(Precision::Fp32);
         let precision = context.precision(run.precision.or(default))?;
@@ -128,7 +129,7 @@ impl Reader for Run {
         for (place, worker) in &run.workers {
             let device = context.device(run.chip(*place))?;
             if worker.has_died {
-                context.remark(Severity::Fail, "device-died", &format!("the worker of GPU {place} died"));
+                context.remark(Severity::Fail, Code::DeviceDied, &format!("the worker of GPU {place} died"));
             }
             if let Some(finding) = run.fault(worker, was_too_short) {
                 context.blame(device, finding);
@@ -185,8 +186,12 @@ impl Run {
 
     fn fault(&self, worker: &Worker, was_too_short: bool) -> Option<Finding> {
         if worker.pace.rate == 0.0 {
-            let finding =
-                Finding::new("no-work", Severity::Fail, &[], "It did no work, whatever gpu-burn calls it.");
+            let finding = Finding::new(
+                Code::NoWork,
+                Severity::Fail,
+                &[],
+                "It did no work, whatever gpu-burn calls it.",
+            );
             return (!was_too_short && !worker.has_died).then(|| finding.summed_up("did no work"));
         }
         let length = self.length.unwrap_or(ANY_LENGTH);

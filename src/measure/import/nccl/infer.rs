@@ -6,7 +6,9 @@ use anyhow::{anyhow, bail};
 
 use super::Run;
 use super::table::{Check, Row};
+use crate::domain::finding::Code;
 use crate::domain::record::Severity;
+use crate::measure::import::collective_in;
 use crate::measure::import::context::{Context, MOST_RANKS};
 use crate::measure::import::{Collective, Named};
 
@@ -43,10 +45,7 @@ pub fn collective_and_ranks(
         anyhow!("the log does not say how many ranks ran, and its figures do not tell. Give --ranks")
     })?;
     if stated.is_none() && !fits(row, collective, ranks) {
-        bail!(
-            "the bus bandwidth in the log is not that of {} on {ranks} ranks. Check --ranks",
-            collective.name()
-        );
+        bail!("the bus bandwidth in the log is not that of {} on {ranks} ranks. Check --ranks", collective);
     }
     Ok((ranks > 1).then_some((collective, ranks)))
 }
@@ -118,7 +117,7 @@ fn choose(
         return Ok(told);
     }
     let file = Path::new(&context.file).file_name().unwrap_or_default().to_string_lossy();
-    let (found, evidence) = match (candidates, Collective::named_in(&file).filter(is_possible)) {
+    let (found, evidence) = match (candidates, collective_in(&file).filter(is_possible)) {
         ([only], _) => (*only, "its figures show"),
         (_, Some(named)) => (named, "its figures allow, and the file's name says,"),
         ([Collective::AllReduce, _], _) => (
@@ -136,7 +135,7 @@ fn choose(
             );
         }
     };
-    let what = format!("the log does not name its collective; {evidence} {}", found.name());
-    context.remark(Severity::Info, "inferred", &what);
+    let what = format!("the log does not name its collective; {evidence} {found}");
+    context.remark(Severity::Info, Code::Inferred, &what);
     Ok(found)
 }

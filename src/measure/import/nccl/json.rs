@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Run;
-use crate::measure::import::Collective;
+use crate::measure::import::collective_in;
 use crate::measure::import::context::{Context, MOST_RANKS};
 use crate::measure::import::devices::Chip;
 use crate::measure::import::formats::Reader;
@@ -14,7 +14,7 @@ const HEADER: &str = "size count type redop root time algbw busbw #wrong time al
 
 pub fn read_json(report: &Value, context: &mut Context) -> anyhow::Result<()> {
     let program = report["args"][0].as_str().and_then(|path| path.rsplit('/').next());
-    let mut run = Run { has_banner: true, named: program.and_then(Collective::named_in), ..Run::default() };
+    let mut run = Run { has_banner: true, named: program.and_then(collective_in), ..Run::default() };
     list_ranks(&report["config"], &mut run);
     run.comment(HEADER, context)?;
     for result in items(&report["results"]) {

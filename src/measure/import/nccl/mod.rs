@@ -16,7 +16,10 @@ use super::ledger::{Reading, Series, Size};
 use super::words::{brief, number, pattern};
 use super::{Collective, Named};
 use crate::base::text::log_lines::Line;
-use crate::domain::record::{Severity, Span, Statistic, Status};
+use crate::domain::benchmark::Span;
+use crate::domain::finding::Code;
+use crate::domain::record::{Severity, Statistic, Status};
+use crate::measure::import::collective_in;
 use cliques::Cliques;
 use table::{Check, Layout, Parsed, Row};
 
@@ -69,7 +72,7 @@ impl Reader for Run {
         if pattern!(r"Test (?:NCCL|CUDA|HIP) failure").is_match(text) {
             context.remark(
                 Severity::Incomplete,
-                "tool-error",
+                Code::ToolError,
                 "the test reports a failure of NCCL or of a GPU",
             );
         }
@@ -110,7 +113,7 @@ impl Run {
         } else if is_header {
             self.layout = Layout::of_header(text).or(self.layout.take());
         } else if let Some(name) = named.or(text.strip_prefix("Collective test concluded")) {
-            self.named = self.named.or(Collective::named_in(name));
+            self.named = self.named.or(collective_in(name));
         } else if text.starts_with("Rank") {
             self.rank(text);
         } else if let Some(count) = text.strip_prefix("Out of bounds values") {
@@ -182,7 +185,7 @@ impl Run {
         let is_void = self.out_of_bounds.is_some_and(|count| count > 0.0);
         if rows.is_empty() {
             if is_void {
-                context.remark(Severity::Fail, "wrong-result", "the footer counts wrong values");
+                context.remark(Severity::Fail, Code::WrongResult, "the footer counts wrong values");
             }
             return Ok(());
         }
@@ -201,7 +204,7 @@ impl Run {
         let series: Vec<_> = (self.kinds.iter().enumerate())
             .map(|(place, kind)| {
                 let (variant, precedence) = ((place > 0).then(|| kind.clone()), u8::from(place > 0));
-                let plain = Series::new(self.tool(), &id, &devices, Statistic::Mean);
+                let plain = Series::new(self.tool(), id.clone(), &devices, Statistic::Mean);
                 context.series(Series { ranks: Some(ranks), span, variant, precedence, ..plain })
             })
             .collect();

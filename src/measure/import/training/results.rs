@@ -6,9 +6,12 @@ use super::Given;
 use super::figures::{self, Figures};
 use super::jobs::{Job, Jobs};
 use crate::base::units::{FlopRate, Precision, scaled};
+use crate::domain::benchmark::Params;
+use crate::domain::benchmark::{Case, Conditions, training as benchmark};
+use crate::domain::finding::Code;
 use crate::domain::model::{Convention, Model};
-use crate::domain::record::training::{self, Run, Training};
-use crate::domain::record::{Device, Finding, Measurement, Params, Record, Severity, Statistic, Status};
+use crate::domain::record::training::{Run, Training};
+use crate::domain::record::{Device, Finding, Measurement, Record, Severity, Statistic, Status};
 use crate::measure::import::devices::{Chip, Chips};
 
 /// A log's FLOPs per token match a convention to within this.
@@ -60,7 +63,7 @@ pub fn record(mut jobs: Jobs, given: &Given) -> anyhow::Result<Record> {
     findings.extend(without_mfu(largest, &training, device, given));
     findings.extend(given.model.iter().flat_map(|model| about_model(model, job, largest)));
     findings.extend(sizes.iter().flat_map(|(job, figures)| about_run(job, &figures.run, sizes.len() > 1)));
-    findings.extend(jobs.notes.iter().map(|note| Finding::new("table", Severity::Info, &[], note)));
+    findings.extend(jobs.notes.iter().map(|note| Finding::new(Code::Table, Severity::Info, &[], note)));
     let measurements = sizes.iter().flat_map(|(_, figures)| {
         measurements(figures, &training, device, stated, std::ptr::eq(figures, largest))
     });
@@ -106,35 +109,26 @@ fn measurements(
     precision: Option<Precision>,
     headline: bool,
 ) -> Vec<Measurement> {
-    let tokens = Measurement {
-        id: training::TOKENS_PER_CHIP.into(),
-        devices: vec![device.id.clone()],
-        params: Params {
-            model: training.model.clone(),
-            chips: run.chips,
-            seq: training.seq.map(u64::from),
-            other: precision.iter().map(|it| ("precision".into(), it.name().into())).collect(),
-            ..Params::default()
-        },
-        tool: Some(training.program.clone()),
-        status: Status::Ok,
-        headline,
-        unit: "token/s".into(),
-        value: Some(run.tokens_per_second_per_chip.0),
-        statistic: Some(if run.includes_warm_up { Statistic::Mean } else { Statistic::Median }),
-        seconds: run.step_seconds,
-        ..Measurement::default()
+    let of = |kind, value: f64, convention| {
+        let (seq, precision) =
+            (training.seq.map(u64::from), precision.map(|precision| precision.to_string()));
+        let params =
+            Params::Training(kind, benchmark::Params { chips: run.chips, seq, precision, convention });
+        let conditions = Conditions { model: training.model.clone(), ..Conditions::default() };
+        Measurement {
+            tool: Some(training.program.clone()),
+            status: Status::Ok,
+            headline,
+            value: Some(value),
+            statistic: Some(if run.includes_warm_up { Statistic::Mean } else { Statistic::Median }),
+            seconds: run.step_seconds,
+            ..Measurement::of(Case { params, conditions }, std::slice::from_ref(&device.id))
+        }
     };
-    let flops = run.flops_per_chip.map(|flops| {
-        let mut own = Measurement {
-            id: training::FLOPS_PER_CHIP.into(),
-            unit: "FLOP/s".into(),
-            value: Some(flops.0),
-            ..tokens.clone()
-        };
-        own.params.other.insert("convention".into(), run.convention.clone().into());
-        own
-    });
+    let tokens = of(benchmark::Kind::TokensPerChip, run.tokens_per_second_per_chip.0, None);
+    let flops = run
+        .flops_per_chip
+        .map(|flops| of(benchmark::Kind::FlopsPerChip, flops.0, run.convention.clone().into()));
     [Measurement { samples: samples.clone(), ..tokens }].into_iter().chain(flops).collect()
 }
 
@@ -151,12 +145,12 @@ fn without_mfu(figures: &Figures, training: &Training, device: &Device, given: &
         needs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, flag)| flag).collect();
     let message = format!("There is no MFU. Give {}.", flags.join(", and "));
     (!flags.is_empty())
-        .then(|| Finding::new("no-mfu", Severity::Warn, std::slice::from_ref(&device.id), message))
+        .then(|| Finding::new(Code::NoMfu, Severity::Warn, std::slice::from_ref(&device.id), message))
 }
 
 /// The log's own sizes and FLOPs per token show its convention, or that `--model` is not its model.
 fn about_model(model: &Model, job: &Job, figures: &Figures) -> Vec<Finding> {
-    let doubt = |message: &String| Finding::new("model-doubt", Severity::Warn, &[], message);
+    let doubt = |message: &String| Finding::new(Code::ModelDoubt, Severity::Warn, &[], message);
     let mut findings: Vec<_> = model.warnings.iter().map(doubt).collect();
     let given = (model.layers.len() as u64, model.hidden);
     let logged = job.facts.layers.map(u64::from).zip(job.facts.hidden.map(u64::from));
@@ -180,7 +174,7 @@ fn about_model(model: &Model, job: &Job, figures: &Figures) -> Vec<Finding> {
         apart => {
             let how = if apart < SAME_COUNT { "which is" } else { "which is nearest to" };
             Finding::new(
-                "convention",
+                Code::Convention,
                 Severity::Info,
                 &[],
                 format!("{counts}, {how} the {} convention.", way.name()),
@@ -194,16 +188,21 @@ fn about_run(job: &Job, run: &Run, is_one_of_several: bool) -> Vec<Finding> {
     let size =
         run.chips.filter(|_| is_one_of_several).map(|chips| format!(" on {chips} chips")).unwrap_or_default();
     let remarks = [
-        (job.ran_out_of_memory, "out-of-memory", Severity::Warn, format!("The job{size} ran out of memory.")),
+        (
+            job.ran_out_of_memory,
+            Code::OutOfMemory,
+            Severity::Warn,
+            format!("The job{size} ran out of memory."),
+        ),
         (
             run.steady_steps < FEW_STEPS && !run.includes_warm_up,
-            "few-steps",
+            Code::FewSteps,
             Severity::Warn,
             format!("The rate{size} rests on fewer than {FEW_STEPS} logged steps. Give a longer log."),
         ),
         (
             run.logs > 1,
-            "joined-logs",
+            Code::JoinedLogs,
             Severity::Info,
             format!(
                 "{} logs were read as the history of one job{size}. If their sizes differ, give --chips a value for \

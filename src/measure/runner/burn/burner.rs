@@ -5,6 +5,7 @@ use std::time::{Instant, SystemTime};
 use super::{Burn, BurnNews};
 use crate::base::units::{Flops, Seconds, Watts};
 use crate::device::backend::{Result, Session};
+use crate::domain::finding::Code;
 use crate::domain::record::journal::{Load, Sample, Settings};
 use crate::domain::record::{Finding, Severity};
 use crate::measure::bench::{Audit, Tally};
@@ -42,11 +43,9 @@ pub fn burn(
     staged.audit.verify(session, sampler.launches())?;
 
     let method = describe_method(&sampler, candidates, &staged);
-    let (id, unit) = (case.benchmark().id(), case.benchmark().unit().into());
     say(Reply::Burning(BurnNews::Loaded(Box::new(Load {
-        id,
-        unit,
-        params: case.params(),
+        case: case.case(),
+        metric: case.benchmark().metric(),
         memory,
         batch,
         method,
@@ -90,7 +89,7 @@ impl Burner<'_> {
                 let message =
                     format!("It reached {reached}, past --max-temperature {limit}, so its load was stopped.");
                 let devices = std::slice::from_ref(&self.burn.device);
-                (self.say)(Reply::Fault(Finding::new("overheated", Severity::Fail, devices, message)));
+                (self.say)(Reply::Fault(Finding::new(Code::Overheated, Severity::Fail, devices, message)));
                 return Ok(Some("it passed --max-temperature".into()));
             }
             if wrong > 0 && stop_on_error {

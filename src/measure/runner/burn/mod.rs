@@ -13,7 +13,9 @@ use super::process::News;
 use super::protocol::{Reply, Request};
 use super::{pace, shapes};
 use crate::base::units::{Bytes, Precision, Seconds};
-use crate::device::backend::{DType, DeviceInfo, Error, Result, Session, Shape};
+use crate::device::backend::operand_sizes;
+use crate::device::backend::{DType, DeviceInfo, Error, Result, Session};
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::DeviceKind;
 use crate::domain::record::journal::{Load, Sample, Settings};
 use crate::measure::bench::{Case, GemmCase};
@@ -74,7 +76,7 @@ impl Burn {
     /// With as many copies as the memory holds, and what they take.
     pub fn sized(&self, precision: Precision, output: DType) -> (Case, Bytes) {
         let set =
-            self.shape.operand_sizes(precision, output).into_iter().fold(Bytes(0), |sum, size| sum + size);
+            operand_sizes(self.shape, precision, output).into_iter().fold(Bytes(0), |sum, size| sum + size);
         let copies = (self.memory.0 / set.0).clamp(1, MOST_COPIES);
         (Case::Gemm(GemmCase { copies, ..GemmCase::new(precision, self.shape) }), set * copies)
     }

@@ -1,8 +1,9 @@
 //! Joins the back ends' answers into one list with each GPU once, and holds that against the PCI bus.
 
-use super::{ABSENT, Choice};
+use super::Choice;
 use crate::device::backend::{Discovery, cuda, wgpu};
 use crate::device::host::pci::{self, BusAddress, PciDevice};
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
 
 /// What a back end found, or why it could not look.
@@ -14,7 +15,8 @@ pub fn combine(answers: Vec<(&str, Answer)>, bus: &[PciDevice], choice: &Choice)
     let mut cuda_has_explained = false;
     for (backend, answer) in answers {
         let Discovery { devices, findings, .. } = settled(backend, answer, choice);
-        let is_about_others = |finding: &Finding| finding.devices.is_empty() && finding.code != ABSENT;
+        let is_about_others =
+            |finding: &Finding| finding.devices.is_empty() && finding.code != Code::BackendAbsent;
         cuda_has_explained |= backend == cuda::NAME && findings.iter().any(is_about_others);
         all.devices.extend(devices);
         all.findings.extend(findings);
@@ -57,7 +59,7 @@ fn settled(backend: &str, answer: Answer, choice: &Choice) -> Discovery {
     };
     let unusable = |why| {
         only(
-            "backend-unusable",
+            Code::BackendUnusable,
             Severity::Incomplete,
             format!("The {backend} back end cannot be used: {why}."),
         )
@@ -65,7 +67,7 @@ fn settled(backend: &str, answer: Answer, choice: &Choice) -> Discovery {
     let mut discovery = match answer {
         Ok(Discovery { absence: Some(why), .. }) if choice.names(backend) => unusable(why),
         Ok(Discovery { absence: Some(why), .. }) => {
-            only(ABSENT, Severity::Info, format!("No {backend} devices: {why}."))
+            only(Code::BackendAbsent, Severity::Info, format!("No {backend} devices: {why}."))
         }
         Ok(discovery) => discovery,
         Err(why) => unusable(why),
@@ -124,7 +126,7 @@ fn beyond_cuda(devices: Vec<&Device>, severity: Severity) -> Option<Finding> {
         "NVIDIA GPUs that CUDA does not offer are left out. To measure them through wgpu, pass --device {}.",
         ids.join(",")
     );
-    (!ids.is_empty()).then(|| Finding::new("beyond-cuda", severity, &[], message))
+    (!ids.is_empty()).then(|| Finding::new(Code::BeyondCuda, severity, &[], message))
 }
 
 fn unreached(slots: Vec<&PciDevice>, severity: Severity, choice: &Choice) -> Option<Finding> {
@@ -137,5 +139,5 @@ fn unreached(slots: Vec<&PciDevice>, severity: Severity, choice: &Choice) -> Opt
         _ => "",
     };
     let message = format!("{subject} these accelerators on the PCI bus: {}.{remedy}", names.join(", "));
-    (!names.is_empty()).then(|| Finding::new("unreached-accelerator", severity, &[], message))
+    (!names.is_empty()).then(|| Finding::new(Code::UnreachedAccelerator, severity, &[], message))
 }

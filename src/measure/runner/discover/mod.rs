@@ -56,9 +56,6 @@ pub fn discover(choice: &Choice, host: &str, workers: &Workers) -> Discovery {
     all
 }
 
-/// The code of the note that a machine simply has no devices of some back end.
-const ABSENT: &str = "backend-absent";
-
 fn ask(backend: &str, choice: &Choice, workers: &Workers) -> Answer {
     let target = Target { backend: backend.into(), devices: Vec::new() };
     let patience = workers.timeout * if choice.can_do_without(backend) { 0.5 } else { 1.0 };

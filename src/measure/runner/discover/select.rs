@@ -2,9 +2,10 @@
 
 use anyhow::bail;
 
-use super::{ABSENT, Choice};
+use super::Choice;
 use crate::base::suggest::did_you_mean;
 use crate::device::backend::{DeviceInfo, Discovery};
+use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
 
 /// Narrows a discovery to the devices to measure: those named, or else the accelerators, or else
@@ -41,12 +42,12 @@ pub fn select(mut discovery: Discovery, choice: &Choice) -> anyhow::Result<Disco
         let is_general = finding.devices.is_empty();
         finding.devices.retain(is_kept);
         (is_general || !finding.devices.is_empty())
-            && (finding.code != ABSENT || !cpu_will_do && !has_accelerator)
+            && (finding.code != Code::BackendAbsent || !cpu_will_do && !has_accelerator)
     });
     Ok(discovery)
 }
 
 fn left_out(Device { id, name, .. }: &Device) -> Finding {
     let message = format!("The integrated GPU ({name}) is left out. To measure it, pass --device {id}.");
-    Finding::new("integrated-gpu", Severity::Info, &[], message)
+    Finding::new(Code::IntegratedGpu, Severity::Info, &[], message)
 }

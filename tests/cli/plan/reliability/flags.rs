@@ -1,6 +1,8 @@
 //! What each flag does to the answer, and what is refused.
 
+use crate::support::full_node::case;
 use roofmark::domain::record::{self, Finding, Measurement, Record, Severity, Status};
+use serde_json::json;
 
 use super::{DAY, assert_reads, number, origin, plan, plan_in};
 use crate::support::{Folder, assert_close, row};
@@ -64,14 +66,13 @@ fn a_record_of_storage_gives_the_checkpoint_and_the_restart() {
     let folder = Folder::new();
     let save = |status| {
         let result = |(id, rate): (&str, f64)| Measurement {
-            id: id.into(),
+            case: case(id, json!({})),
             status,
             value: Some(rate),
-            unit: "B/s".into(),
             ..Measurement::default()
         };
         let measurements = [("storage/write", 2e9), ("storage/read", 5e9)].map(result).into();
-        let findings = vec![Finding::new("in-memory", Severity::Warn, &[], "Not a disk.")];
+        let findings = vec![Finding::new("in-memory".into(), Severity::Warn, &[], "Not a disk.")];
         folder.write(
             "disk.json",
             record::file::to_json(&Record { measurements, findings, ..Record::new(Vec::new(), Vec::new()) }),

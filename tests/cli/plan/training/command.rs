@@ -1,7 +1,9 @@
 //! The command as a user meets it: records, prices, screens, plots and mistakes.
 
+use roofmark::domain::benchmark::Family;
+use roofmark::domain::benchmark::Span;
 use roofmark::domain::record::file::to_json;
-use roofmark::domain::record::{Measurement, Span, Statistic};
+use roofmark::domain::record::{Measurement, Statistic};
 use roofmark::domain::spec;
 use serde_json::Value;
 
@@ -29,14 +31,15 @@ fn a_record_gives_measured_rates_and_a_slow_chip_a_slow_plan() {
     }
     assert_eq!((assumed(&sound, "memory").1, assumed(&sound, "network rate").1), ("sheet", "default"));
 
-    let slow =
-        with(&|one| one.value = one.value.map(|rate| if one.family() == "gemm" { rate / 2.0 } else { rate }));
+    let slow = with(&|one| {
+        one.value = one.value.map(|rate| if one.family() == Family::Gemm { rate / 2.0 } else { rate })
+    });
     assert_close(number(&slow, "step.compute"), 2.0 * number(&sound, "step.compute"));
     assert_eq!(slow["peak"], 989.4e12);
 
     let across = with(&|one| {
-        if one.id == "collective/all-gather" {
-            (one.params.span, one.params.nodes) = (Some(Span::Nodes), Some(2));
+        if one.id() == "collective/all-gather".into() {
+            (one.case.conditions.span, one.case.collective().nodes) = (Some(Span::Nodes), Some(2));
         }
     });
     assert_within(0.02, assumed(&across, "network rate").0, 350e9 / 4.0);
@@ -53,15 +56,16 @@ fn a_collective_counts_only_for_the_links_that_it_used() {
         plan_in(&folder, "--model llama-3.1-8b --from node.json --chips 8 --tp 8")
     };
     let rack = on("gb200", &|one| {
-        if one.id == "collective/all-gather" {
-            (one.params.span, one.params.nodes) = (Some(Span::Nodes), Some(2));
+        if one.id() == "collective/all-gather".into() {
+            (one.case.conditions.span, one.case.collective().nodes) = (Some(Span::Nodes), Some(2));
         }
     });
     assert_eq!(assumed(&rack, "network rate").1, "default");
 
     let pair = on("mi300x", &|one| {
-        if one.family() == "collective" {
-            (one.params.ranks, one.value) = (Some(2), Some(45e9));
+        if one.family() == Family::Collective {
+            crate::support::restate(one, "ranks", 2);
+            one.value = Some(45e9);
         }
     });
     assert_close(assumed(&pair, "link rate").0, 7.0 * 45e9);
@@ -72,8 +76,9 @@ fn a_bridge_s_rate_holds_only_for_the_cards_that_it_joins() {
     let folder = Folder::new();
     let fabric = |rate: f64, flags: &str| {
         let mut record = full_node::record("node", |one| {
-            if one.family() == "collective" {
-                (one.params.ranks, one.value) = (Some(2), Some(rate));
+            if one.family() == Family::Collective {
+                crate::support::restate(one, "ranks", 2);
+                one.value = Some(rate);
             }
         });
         record
@@ -93,7 +98,7 @@ fn a_bridge_s_rate_holds_only_for_the_cards_that_it_joins() {
 #[test]
 fn a_record_without_memory_results_brings_no_note_about_a_plot() {
     let (folder, mut record) = (Folder::new(), full_node::record("node", |_| {}));
-    record.measurements.retain(|one| one.family() == "gemm");
+    record.measurements.retain(|one| one.family() == Family::Gemm);
     folder.write("node.json", to_json(&record));
     let plan = plan_in(&folder, "--model llama-3.1-8b --from node.json --chips 8 --tp 8");
     assert_eq!(assumed(&plan, "memory rate").1, "sheet");
@@ -127,13 +132,13 @@ fn a_gemm_that_is_not_large_and_sustained_is_doubted() {
     let folder = Folder::new();
     let warnings = |change: fn(&mut Measurement)| {
         let mut record = full_node::record("node", |_| {});
-        record.measurements.iter_mut().filter(|one| one.family() == "gemm").for_each(change);
+        record.measurements.iter_mut().filter(|one| one.family() == Family::Gemm).for_each(change);
         folder.write("node.json", to_json(&record));
         plan_in(&folder, "--model llama-3.1-8b --from node.json --chips 8 --tp 8")["warnings"].to_string()
     };
     assert!(!warnings(|_| {}).contains("GEMM"));
     assert!(warnings(|one| one.statistic = Some(Statistic::Best)).contains("best run"));
-    assert!(warnings(|one| one.params.k = Some(16)).contains("too small"));
+    assert!(warnings(|one| crate::support::restate(one, "k", 16)).contains("too small"));
 }
 
 #[test]

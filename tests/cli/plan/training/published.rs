@@ -6,6 +6,7 @@ use roofmark::base::units::{ByteRate, Bytes, Precision};
 use roofmark::domain::model::{self, Convention, Model};
 use roofmark::domain::spec::{self, Spec};
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
 const MANUAL: &str = include_str!("../../../../docs/plan-training.md");
 
@@ -21,7 +22,7 @@ struct Published {
 impl Published {
     fn new(run: &Value) -> Self {
         let count = |key: &str| run[key].as_u64();
-        let precision = Precision::ALL.into_iter().find(|precision| run["precision"] == precision.name());
+        let precision = Precision::iter().find(|precision| run["precision"] == precision.name());
         let sheet = sheet(run["chip"].as_str().unwrap());
         let counts = sheet.id.is_some() && precision != Some(Precision::Fp8);
         let fixed = Fixed {

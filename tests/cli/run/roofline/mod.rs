@@ -184,7 +184,7 @@ fn a_cache_result_is_the_bandwidth_only_when_there_is_no_other() {
     let mut record = cpu();
     record.measurements.push(memory("copy", "cpu:0", 80e9, Bytes::mib(127)));
     assert_eq!(figures(&answer_for(record.clone()).0, "fp32", "measured", &["bandwidth"]), json!([20e9]));
-    record.measurements.retain(|measurement| measurement.params.bytes != Some(Bytes::mib(128)));
+    record.measurements.retain(|measurement| measurement.case.bytes() != Some(Bytes::mib(128)));
     let (answer, plot) = answer_for(record);
     assert_eq!(figures(&answer, "fp32", "measured", &["bandwidth"]), json!([80e9]));
     assert!(says(&plot, "last-level cache"));
@@ -200,7 +200,8 @@ fn a_partial_record_shows_what_it_has() {
     ] {
         let mut record = cpu();
         record.devices[0].sheet = None;
-        for measurement in record.measurements.iter_mut().filter(|measurement| measurement.family() != family)
+        for measurement in
+            record.measurements.iter_mut().filter(|measurement| measurement.family().to_string() != family)
         {
             measurement.status = Status::WrongResult;
         }
@@ -219,7 +220,9 @@ fn absurd_figures_never_break_the_plot() {
             record.devices.truncate(1);
             for measurement in record.measurements.iter_mut().step_by(every) {
                 measurement.value = Some(figure);
-                measurement.params.intensity = Some(figure);
+                if let roofmark::domain::benchmark::Params::Intensity(_, own) = &mut measurement.case.params {
+                    own.intensity = Some(figure);
+                }
                 measurement.work = Some(Work { flops: Flops(figure), bytes: Bytes(every as u64 - 1) });
             }
             let plot = roofline_of(&record);

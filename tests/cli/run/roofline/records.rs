@@ -1,12 +1,14 @@
 //! Records with invented, round figures.
 
+use crate::support::full_node::case;
 use roofmark::base::units::{Bytes, FlopRate, Flops};
-use roofmark::domain::record::{Device, DeviceKind, Measurement, Params, Record, Status, Work};
+use roofmark::domain::record::{Device, DeviceKind, Measurement, Record, Status, Work};
 use roofmark::domain::spec::{self, Basis, Origin, Spec};
+use serde_json::json;
 
 fn headline(id: &str, device: &str, value: f64) -> Measurement {
     Measurement {
-        id: id.into(),
+        case: case(id, json!({})),
         devices: vec![device.into()],
         status: Status::Ok,
         headline: true,
@@ -25,7 +27,7 @@ fn gemm(precision: &str, device: &str, value: f64, intensity: f64) -> Measuremen
 
 pub fn memory(kernel: &str, device: &str, value: f64, bytes: Bytes) -> Measurement {
     Measurement {
-        params: Params { bytes: Some(bytes), ..Params::default() },
+        case: case(&format!("memory/{kernel}"), json!({"bytes": bytes})),
         work: Some(Work { flops: Flops(if kernel == "triad" { 2.0 } else { 0.0 }), bytes: Bytes(16) }),
         ..headline(&format!("memory/{kernel}"), device, value)
     }
@@ -34,7 +36,7 @@ pub fn memory(kernel: &str, device: &str, value: f64, bytes: Bytes) -> Measureme
 fn sweep(device: &str, bandwidth: f64, peak: f64) -> impl Iterator<Item = Measurement> {
     (-3..=9).map(|power| 2f64.powi(power)).map(move |intensity| Measurement {
         headline: false,
-        params: Params { intensity: Some(intensity), ..Params::default() },
+        case: case("intensity/fp32", json!({"intensity": intensity})),
         ..headline(
             "intensity/fp32",
             device,

@@ -3,10 +3,10 @@
 use wgpu::{CooperativeScalarType, Features};
 
 use crate::base::units::Precision;
-use crate::device::backend::Shape;
 use crate::device::backend::wgpu::gpu::Gpu;
 use crate::device::backend::wgpu::shader::wgsl;
 use crate::device::backend::wgpu::unroll::unrolled;
+use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::ExecutionUnit;
 
 /// A shader that builds on `gemm/block.wgsl`.

@@ -1,0 +1,19 @@
+//! How a worker process finds a device again.
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::record::{Device, DeviceKind};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Address {
+    pub id: String,
+    pub uuid: Option<String>,
+    pub pci: Option<String>,
+    pub kind: DeviceKind,
+}
+
+impl Address {
+    pub fn of(device: &Device) -> Self {
+        Self { id: device.id.clone(), uuid: device.uuid.clone(), pci: device.pci.clone(), kind: device.kind }
+    }
+}

@@ -1,0 +1,71 @@
+//! What each benchmark is: its id, its parameters and its metric. `measure::bench` says how one is run.
+
+mod case;
+mod definition;
+mod metric;
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
+
+pub use case::{Case, Conditions, Span};
+pub use definition::Definition;
+pub use metric::Metric;
+
+use crate::base::units::Bytes;
+use case::{Keys, NoKeys};
+
+pub mod collective;
+pub mod gemm;
+pub mod inference;
+pub mod intensity;
+pub mod memory;
+pub mod storage;
+pub mod training;
+pub mod transfer;
+
+// In the order of a report's rows.
+definition::families! {
+    Gemm(gemm),
+    Memory(memory),
+    Intensity(intensity),
+    Transfer(transfer),
+    Collective(collective),
+    Storage(storage),
+    Training(training),
+    Inference(inference),
+}
+
+impl BenchmarkId {
+    /// The part after the slash: `bf16`.
+    pub fn variant(&self) -> String {
+        self.to_string().split_once('/').map_or(String::new(), |(_, variant)| variant.into())
+    }
+}
+
+impl Default for BenchmarkId {
+    fn default() -> Self {
+        Self::Other(String::new())
+    }
+}
+
+impl From<String> for BenchmarkId {
+    fn from(text: String) -> Self {
+        Self::known(&text).unwrap_or(Self::Other(text))
+    }
+}
+
+impl From<&str> for BenchmarkId {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<BenchmarkId> for String {
+    fn from(id: BenchmarkId) -> Self {
+        id.to_string()
+    }
+}
