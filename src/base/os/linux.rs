@@ -4,9 +4,6 @@ use std::fs::File;
 use std::io;
 
 use memmap2::MmapRaw;
-use nvml_wrapper::bitmasks::event::EventTypes;
-use nvml_wrapper::enum_wrappers::device::GpuVirtualizationMode;
-use nvml_wrapper::{Device, EventSet};
 use rustix::fs::{Advice, FallocateFlags, OFlags, fadvise, fallocate, fcntl_getfl, fcntl_setfl};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -53,14 +50,4 @@ pub fn allocate_blocks(file: &File, bytes: u64) -> io::Result<()> {
 
 pub fn drop_from_the_cache(file: &File) -> io::Result<()> {
     Ok(fadvise(file, 0, None, Advice::DontNeed)?)
-}
-
-/// Whether a virtual machine has been given the whole GPU.
-pub fn is_passed_through(gpu: &Device) -> bool {
-    matches!(gpu.virtualization_mode(), Ok(GpuVirtualizationMode::PassThrough))
-}
-
-/// NVML has events only on Linux.
-pub fn subscribe_to_xids<'nvml>(gpu: &Device<'nvml>) -> Option<EventSet<'nvml>> {
-    gpu.register_events(EventTypes::CRITICAL_XID_ERROR, gpu.nvml().create_event_set().ok()?).ok()
 }

@@ -1,6 +1,6 @@
 //! Every call that only some operating systems have. It imports nothing else of roofmark.
 //!
-//! The files come in pairs with the same names in them, and the first of a pair documents those.
+//! `linux.rs` and `not_linux.rs` have the same names in them, and the first documents those.
 //! Where a system cannot do something, it answers "unknown" or gives an error.
 
 #[cfg(target_os = "linux")]

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io;
 
 use memmap2::MmapRaw;
-use nvml_wrapper::{Device, EventSet};
 
 pub fn allowed_cpus() -> Option<Vec<usize>> {
     None
@@ -35,14 +34,6 @@ pub fn drop_from_the_cache(_: &File) -> io::Result<()> {
     Err(needs_linux("dropping a file from the cache"))
 }
 
-pub fn is_passed_through(_: &Device) -> bool {
-    false
-}
-
-pub fn subscribe_to_xids<'nvml>(_: &Device<'nvml>) -> Option<EventSet<'nvml>> {
-    None
-}
-
-pub(super) fn needs_linux(what: &str) -> io::Error {
+fn needs_linux(what: &str) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, format!("{what} needs Linux"))
 }

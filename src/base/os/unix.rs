@@ -17,17 +17,16 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 use signal_hook::consts::{SIGHUP, SIGXFSZ};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 pub use std::os::unix::fs::{FileExt, symlink};
 
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
-/// As in `Linux 6.8.0`.
-pub fn name_and_release() -> String {
-    let uname = rustix::system::uname();
-    format!("{} {}", uname.sysname().to_string_lossy(), uname.release().to_string_lossy())
+/// `None` once the process has gone.
+pub fn process_state(pid: u32) -> Option<ProcessStatus> {
+    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
+    let only_state = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, only_state);
+    system.process(pid).map(sysinfo::Process::status)
 }
 
 /// How long the calling thread has had a CPU.
@@ -132,5 +131,21 @@ pub unsafe fn library_holding(address: *const c_void) -> Option<PathBuf> {
         let mut info: libc::Dl_info = std::mem::zeroed();
         let is_known = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
         is_known.then(|| PathBuf::from(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stopped_process_is_told_from_one_that_has_gone() {
+        let mut child = Command::new("sleep").arg("60").spawn().unwrap();
+        let pid = Pid::from_child(&child);
+        rustix::process::kill_process(pid, Signal::STOP).unwrap();
+        rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::UNTRACED).unwrap();
+        let stopped = process_state(child.id());
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!([stopped, process_state(child.id())], [Some(ProcessStatus::Stop), None]);
     }
 }

@@ -2,20 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{field, read_trimmed};
+use sysinfo::{MemoryRefreshKind, System};
+
+use super::read_trimmed;
 use crate::base::os;
 use crate::base::units::Bytes;
 
 pub fn usable_memory() -> Option<Bytes> {
-    os::memory_limit().into_iter().chain(memory_left_under(Path::new("/"))).min().map(Bytes)
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let available = (system.total_memory() > 0).then(|| system.available_memory());
+    [available, os::memory_limit(), memory_left_under(Path::new("/"))].into_iter().flatten().min().map(Bytes)
 }
 
+/// What the cgroups leave. `sysinfo` reads only the top one, and would miss Slurm's limit.
 pub fn memory_left_under(root: &Path) -> Option<u64> {
-    let available = read_trimmed(root.join("proc/meminfo")).and_then(|meminfo| {
-        let kibibytes: u64 = field(&meminfo, "MemAvailable")?.strip_suffix(" kB")?.parse().ok()?;
-        kibibytes.checked_mul(1024)
-    });
-    cgroup_folders(root).iter().filter_map(|folder| left_in_cgroup(folder)).chain(available).min()
+    cgroup_folders(root).iter().filter_map(|folder| left_in_cgroup(folder)).min()
 }
 
 /// This process's memory cgroup and all above it, in either version. In a container the upper
@@ -59,8 +61,7 @@ mod tests {
 
     fn left_with(files: &[(&str, &str)]) -> Option<u64> {
         let root = tempfile::tempdir().unwrap();
-        for (name, text) in [("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable: 8000 kB")].iter().chain(files)
-        {
+        for (name, text) in files {
             let path = root.path().join(name);
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
@@ -69,9 +70,9 @@ mod tests {
     }
 
     #[test]
-    fn without_a_limit_it_is_what_the_machine_has_available() {
+    fn a_cgroup_without_a_limit_sets_none() {
         let unlimited = [("proc/self/cgroup", "0::/job"), ("sys/fs/cgroup/job/memory.max", "max")];
-        assert_eq!(left_with(&unlimited), Some(8000 * 1024));
+        assert_eq!(left_with(&unlimited), None);
     }
 
     #[test]

@@ -13,13 +13,14 @@ pub use topology::Topology;
 
 use std::path::PathBuf;
 
-use crate::base::os;
+use sysinfo::System;
+
 use crate::domain::record::Host;
 
 pub fn describe() -> Host {
     Host {
-        name: slurm_name().unwrap_or_else(os::host_name),
-        os: Some(os::name_and_release()),
+        name: slurm_name().or_else(System::host_name).unwrap_or_else(|| "localhost".into()),
+        os: Some(System::kernel_long_version()),
         architecture: Some(std::env::consts::ARCH.into()),
         memory: usable_memory(),
         environment: nccl_settings::read(),
@@ -51,7 +52,7 @@ pub fn state_folder() -> Option<PathBuf> {
     Some(stated.or_else(usual)?.join("roofmark"))
 }
 
-/// The value of the first `key: value` line for `key`, as in `/proc/cpuinfo` and `/proc/meminfo`.
+/// The value of the first `key: value` line for `key`, as in `/proc/cpuinfo`.
 pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
     pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())

@@ -187,7 +187,7 @@ mod tests {
         }
 
         fn link(&self, target: &str, link: &str) {
-            crate::base::os::symlink(self.write(target, &[]), self.0.path().join(link)).unwrap();
+            std::os::unix::fs::symlink(self.write(target, &[]), self.0.path().join(link)).unwrap();
         }
 
         /// Gb/s, and the bad ports.

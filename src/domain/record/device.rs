@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Clique, DeviceState, Finding, Severity, sheets};
-use crate::base::units::{ByteRate, Bytes, Watts};
+use crate::base::units::{ByteRate, Bytes, Precision, Watts};
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::finding::Code;
 use crate::domain::spec::{self, Identified, Identity, Spec};
 
@@ -88,12 +89,33 @@ pub struct Device {
     #[serde(default)]
     pub details: BTreeMap<String, String>,
     pub state: Option<DeviceState>,
+    /// What its maker calls the links between chips.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chip_link_name: Option<String>,
+    /// The kernels of its back end that can be slow on a sound chip.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slow_kernels: Vec<SlowKernel>,
     /// The catalog id of the sheet, or the name in a user's file; `null` where there is neither.
     pub spec: Option<String>,
     /// The sheet's values as they were used. In a record of over 1,024 devices, `null` where they are those
     /// of the last device with the same `spec`.
     #[serde(default, serialize_with = "sheets::write", deserialize_with = "sheets::read")]
     pub sheet: Option<Arc<Spec>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SlowKernel {
+    pub benchmark: BenchmarkId,
+    pub description: String,
+    /// The share of the usual rate that it may be left with.
+    pub least_share: f64,
+}
+
+impl SlowKernel {
+    pub fn cublaslt_int8() -> Self {
+        let description = "cuBLASLt's int8 kernels, which can be those of an older chip".into();
+        Self { benchmark: BenchmarkId::Gemm(Precision::Int8), description, least_share: 0.4 }
+    }
 }
 
 impl Device {
@@ -117,6 +139,18 @@ impl Device {
     /// The power limit that was in force when the record began.
     pub fn original_limit(&self) -> Option<Watts> {
         self.state.as_ref()?.power_limit
+    }
+
+    /// Records from before the key was saved know only NVLink.
+    pub fn chip_link_name(&self) -> &str {
+        self.chip_link_name.as_deref().unwrap_or("NVLink")
+    }
+
+    /// Records from before the key was saved have cuBLASLt's.
+    pub fn slow_kernel(&self, benchmark: &BenchmarkId) -> Option<SlowKernel> {
+        let is_unlisted = self.slow_kernels.is_empty() && self.backend.as_deref() == Some("cuda");
+        let mut all = self.slow_kernels.iter().cloned().chain(is_unlisted.then(SlowKernel::cublaslt_int8));
+        all.find(|kernel| kernel.benchmark == *benchmark)
     }
 
     pub fn clique(&self) -> Option<&Clique> {

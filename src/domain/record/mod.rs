@@ -24,7 +24,7 @@ pub mod training;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use device::{BadPort, Device, DeviceKind, Host, full_names};
+pub use device::{BadPort, Device, DeviceKind, Host, SlowKernel, full_names};
 pub use finding::{Finding, Severity, attributed};
 pub use index::Index;
 pub use measurement::{ExecutionUnit, Measurement, MeasurementVerdict, Method, Statistic, Work};

@@ -1,34 +1,39 @@
 //! Changes GPUs' power limits for a sweep, and puts them back whatever happens.
 
+use std::sync::Arc;
+
 use anyhow::{Context, anyhow, bail, ensure};
 
 use super::deadline::Caller;
 use super::saved::{self, Boot, Claim, SavedLimit};
 use crate::base::units::{Seconds, Watts};
+use crate::device::Address;
 use crate::device::backend::DeviceInfo;
-use crate::device::vendor::nvidia::limits::{self, PowerLimit};
+use crate::device::vendor::{self, LimitRange, PowerLimit};
 use crate::domain::finding::Code;
 use crate::domain::record::{Device, Finding, Severity};
 
 /// One GPU's limit, behind a deadline.
 struct Control {
     uuid: String,
+    limit: Arc<dyn PowerLimit>,
     caller: Caller,
 }
 
 impl Control {
-    fn new(uuid: &str, deadline: Seconds) -> Self {
-        Self { uuid: uuid.into(), caller: Caller::new(deadline) }
+    fn new(device: &Address, deadline: Seconds) -> Option<Self> {
+        let (uuid, limit) = (device.uuid.clone()?, vendor::power_limit(device)?.into());
+        Some(Self { uuid, limit, caller: Caller::new(deadline) })
     }
 
-    fn read(&self) -> Result<PowerLimit, String> {
-        let uuid = self.uuid.clone();
-        self.caller.call(move || limits::read(&uuid))
+    fn read(&self) -> Result<LimitRange, String> {
+        let limit = self.limit.clone();
+        self.caller.call(move || limit.read())
     }
 
-    fn set(&self, limit: Watts) -> Result<(), String> {
-        let uuid = self.uuid.clone();
-        self.caller.call(move || limits::set(&uuid, limit))
+    fn set(&self, watts: Watts) -> Result<(), String> {
+        let limit = self.limit.clone();
+        self.caller.call(move || limit.set(watts))
     }
 
     /// Reads it back, since the saved limit is thrown away on the strength of this.
@@ -45,8 +50,8 @@ impl Control {
         let Self { uuid, .. } = self;
         format!(
             "The power limit of {uuid} could not be put back to {original}: {why}. The next start tries again; \
-             or run `nvidia-smi -i {uuid} -pl {}` as root.",
-            original.0
+             or run `{}` as root.",
+            self.limit.set_command(&original.0.to_string())
         )
     }
 }
@@ -62,9 +67,9 @@ impl Loan {
     /// Checks all that can be checked without setting anything, and saves the limit.
     fn prepare(device: &Device, limits: &[Watts], deadline: Seconds) -> anyhow::Result<Self> {
         let id = &device.id;
-        let uuid = device.uuid.as_deref().filter(|_| device.backend.as_deref() == Some("cuda"));
-        let uuid = uuid.with_context(|| format!("only the cuda back end sets limits, so not on {id}"))?;
-        let Some(claim) = Claim::take(uuid)? else {
+        let control = Control::new(&Address::of(device), deadline)
+            .with_context(|| format!("roofmark cannot set the power limit of {id} ({})", device.name))?;
+        let Some(claim) = Claim::take(&control.uuid)? else {
             bail!(
                 "another roofmark is sweeping the limit of {id}. Wait for it, or choose others with --device"
             )
@@ -78,8 +83,7 @@ impl Loan {
             device.state.as_ref().is_none_or(|state| !state.in_use),
             "{id} is in use, and a lower limit would slow that work. Stop it, or choose others with --device"
         );
-        let control = Control::new(uuid, deadline);
-        let PowerLimit { current, least, most } =
+        let LimitRange { current, least, most } =
             control.read().map_err(|why| anyhow!("cannot read the limit of {id}: {why}"))?;
         ensure!(device.original_limit().is_some(), "{id} does not tell which limit is in force");
         if let Some(outside) = limits.iter().find(|limit| !(least..=most).contains(limit)) {
@@ -102,7 +106,7 @@ impl BorrowedLimits {
         for found in devices {
             borrowed.0.push(Loan::prepare(&found.device, limits, deadline)?);
         }
-        // NVML cannot be asked about rights, but setting a limit to what it is changes nothing.
+        // A driver cannot be asked about rights, but setting a limit to what it is changes nothing.
         for Loan { id, control, original, .. } in &borrowed.0 {
             control.set(*original).map_err(|why| {
                 anyhow!("cannot set the limit of {id}: {why}. Without this flag, energy needs no such right")
@@ -142,6 +146,7 @@ pub fn restore_after_crash(deadline: Seconds) -> Vec<String> {
 }
 
 fn recover(uuid: &str, deadline: Seconds) -> Option<String> {
+    let control = Control::new(&Address { uuid: Some(uuid.into()), ..Address::default() }, deadline)?;
     let claim = match Claim::take(uuid) {
         // A sweep that is alive, or that has just ended, sees to its own limits.
         Ok(claim) => claim.filter(Claim::has_file)?,
@@ -154,12 +159,14 @@ fn recover(uuid: &str, deadline: Seconds) -> Option<String> {
         Err(error) => {
             return Some(format!(
                 "warning: The power limit of {uuid} cannot be restored, since {} is damaged ({error:#}). Check it \
-                 with `nvidia-smi -q -d POWER`, set it with `nvidia-smi -i {uuid} -pl WATTS`, and delete that file.",
-                claim.path().display()
+                 with `{}`, set it with `{}`, and delete that file.",
+                claim.path().display(),
+                control.limit.read_command(),
+                control.limit.set_command("WATTS")
             ));
         }
     };
-    let (control, now) = (Control::new(uuid, deadline), Boot::current());
+    let now = Boot::current();
     let outcome = match boot.is(&now).then(|| control.read()) {
         None if boot.host != now.host => return None,
         None => "was reset by a reboot".into(),

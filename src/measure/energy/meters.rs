@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use super::deadline::Caller;
 use crate::base::units::Seconds;
 use crate::device::backend::DeviceInfo;
-use crate::device::host::pci;
-use crate::device::telemetry::{Reporter, Sensor, Watcher, cpu};
-use crate::device::vendor::{hwmon, nvidia};
+use crate::device::telemetry::{Reporter, Sensor, Watcher};
+use crate::device::{Address, vendor};
 use crate::domain::finding::Code;
 use crate::domain::record::energy::IdlePower;
 use crate::domain::record::{Device, Finding, Severity, Telemetry, attributed};
@@ -28,7 +27,7 @@ impl Meters {
     pub fn find(devices: &[DeviceInfo], workers: &Workers) -> (Self, Vec<Finding>) {
         let (mut meters, mut findings) = (Vec::new(), Vec::new());
         for found in devices {
-            let (caller, device) = (Caller::new(workers.timeout), found.device.clone());
+            let (caller, device) = (Caller::new(workers.timeout), Address::of(&found.device));
             match caller.call(move || power_sensor(&device)) {
                 Ok((sensor, faults)) => {
                     findings.extend(faults);
@@ -105,33 +104,9 @@ fn wait(time: Seconds, workers: &Workers) {
 }
 
 /// The sensor and the faults of its first reading, or else what would give one.
-fn power_sensor(device: &Device) -> Result<(Box<dyn Sensor>, Vec<Finding>), String> {
-    let (sensor, remedy) = match device.backend.as_deref() {
-        Some("cpu") if cpu::counters_are_forbidden() => (
-            None,
-            "the RAPL counters are for root only. Run as root, or have \
-             /sys/class/powercap/intel-rapl:*/energy_uj made readable",
-        ),
-        Some("cpu") => (
-            cpu::sensor(),
-            "/sys/class/powercap has no RAPL counters. An Intel or AMD CPU has them with the intel_rapl_msr \
-             module loaded; most virtual machines and containers hide them",
-        ),
-        _ if device.is_mig_instance() => {
-            (None, "a MIG instance shares its board's sensor with other tenants. Use a whole GPU")
-        }
-        Some("cuda") => (
-            device.uuid.as_deref().and_then(|uuid| nvidia::sensor(&device.id, uuid)),
-            "NVML gives no power for it. It has to show in `nvidia-smi -q -d POWER`, and a container needs \
-             the `utility` driver capability",
-        ),
-        _ => (
-            (device.pci.as_deref().and_then(|address| hwmon::sensor(&pci::folder(address))))
-                .or_else(|| nvidia::sensor(&device.id, device.uuid.as_deref()?)),
-            "neither NVML nor a hwmon file of its driver gives its power",
-        ),
-    };
-    let (mut sensor, mut faults) = (sensor.ok_or(remedy)?, Vec::new());
+fn power_sensor(device: &Address) -> Result<(Box<dyn Sensor>, Vec<Finding>), String> {
+    let remedy = vendor::of(device).power_remedy(device);
+    let (mut sensor, mut faults) = (vendor::sensor(device).ok_or(remedy)?, Vec::new());
     let reading = sensor.read(&mut faults);
     // A device that reports a fault stays in, so that the fault is not taken for a missing sensor.
     let is_of_use = reading.power.is_some() || reading.energy.is_some() || !faults.is_empty();

@@ -1,8 +1,9 @@
 //! Joins the back ends' answers into one list with each GPU once, and holds that against the PCI bus.
 
-use super::Choice;
-use crate::device::backend::{Discovery, cuda, wgpu};
-use crate::device::host::pci::{self, BusAddress, PciDevice};
+use super::{Choice, PORTABLE};
+use crate::device::backend::Discovery;
+use crate::device::host::pci::{BusAddress, PciDevice};
+use crate::device::vendor::{self, NativeBackend};
 use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
 
@@ -12,25 +13,31 @@ pub type Answer = Result<Discovery, String>;
 /// `answers` are in order of preference, under their back ends' names.
 pub fn combine(answers: Vec<(&str, Answer)>, bus: &[PciDevice], choice: &Choice) -> Discovery {
     let mut all = Discovery::default();
-    let mut cuda_has_explained = false;
+    let natives: Vec<_> = vendor::native_backends().filter(|native| choice.involves(native.name)).collect();
+    // The PCI vendors whose own back end has said why some of their GPUs are missing.
+    let mut explained = Vec::new();
     for (backend, answer) in answers {
         let Discovery { devices, findings, .. } = settled(backend, answer, choice);
         let is_about_others =
             |finding: &Finding| finding.devices.is_empty() && finding.code != Code::BackendAbsent;
-        cuda_has_explained |= backend == cuda::NAME && findings.iter().any(is_about_others);
+        let native = natives.iter().find(|native| native.name == backend);
+        explained
+            .extend(native.filter(|_| findings.iter().any(is_about_others)).map(|native| native.pci_vendor));
         all.devices.extend(devices);
         all.findings.extend(findings);
     }
     let seen = with_aliases(all.devices.iter().map(|found| &found.device).collect());
     let is_named = |device: &Device| choice.devices.contains(&device.id);
-    // Through wgpu such a GPU would pass with its CUDA broken, or be taken from the job that it is hidden for.
-    let evades_cuda = |device: &&Device| {
-        let is_nvidia =
-            device.pci_id.as_ref().is_some_and(|id| id.starts_with(&format!("{:04x}:", pci::NVIDIA)));
-        let is_wgpu_alone = device.backend.as_deref() == Some(wgpu::NAME) && device.reached_by.is_empty();
-        is_nvidia && is_wgpu_alone && choice.involves(cuda::NAME) && !is_named(device)
+    // Through wgpu such a GPU would pass with its own back end broken, or be taken from the job that it is hidden for.
+    let evades = |device: &Device, native: &NativeBackend| {
+        let is_of_maker =
+            device.pci_id.as_ref().is_some_and(|id| id.starts_with(&format!("{:04x}:", native.pci_vendor)));
+        let is_wgpu_alone = device.backend.as_deref() == Some(PORTABLE) && device.reached_by.is_empty();
+        is_of_maker && is_wgpu_alone && !is_named(device)
     };
-    let is_listed = |device: &Device| !evades_cuda(&device) && (!device.is_alias() || is_named(device));
+    let is_listed = |device: &Device| {
+        !natives.iter().any(|native| evades(device, native)) && (!device.is_alias() || is_named(device))
+    };
     all.devices.iter_mut().zip(&seen).for_each(|(found, device)| found.device = device.clone());
     all.devices.retain(|found| is_listed(&found.device));
     all.findings.retain_mut(|finding| {
@@ -40,10 +47,11 @@ pub fn combine(answers: Vec<(&str, Answer)>, bus: &[PciDevice], choice: &Choice)
     });
 
     let severity = severity_of_a_gap(&all, choice);
-    all.findings.extend(beyond_cuda(seen.iter().filter(evades_cuda).collect(), severity));
-    if choice.involves(wgpu::NAME) {
-        let is_explained =
-            |slot: &PciDevice| slot.is_console() || slot.vendor == pci::NVIDIA && cuda_has_explained;
+    for native in &natives {
+        all.findings.extend(left_out(seen.iter().filter(|device| evades(device, native)), native, severity));
+    }
+    if choice.involves(PORTABLE) {
+        let is_explained = |slot: &PciDevice| slot.is_console() || explained.contains(&slot.vendor);
         let gaps =
             bus.iter().filter(|slot| !is_explained(slot) && !seen.iter().any(|device| sits_in(device, slot)));
         all.findings.extend(unreached(gaps.collect(), severity, choice));
@@ -120,10 +128,16 @@ fn severity_of_a_gap(all: &Discovery, choice: &Choice) -> Severity {
     }
 }
 
-fn beyond_cuda(devices: Vec<&Device>, severity: Severity) -> Option<Finding> {
-    let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
+fn left_out<'a>(
+    devices: impl Iterator<Item = &'a Device>,
+    native: &NativeBackend,
+    severity: Severity,
+) -> Option<Finding> {
+    let ids: Vec<&str> = devices.map(|device| device.id.as_str()).collect();
     let message = format!(
-        "NVIDIA GPUs that CUDA does not offer are left out. To measure them through wgpu, pass --device {}.",
+        "{} GPUs that {} does not offer are left out. To measure them through wgpu, pass --device {}.",
+        native.maker,
+        native.name.to_uppercase(),
         ids.join(",")
     );
     (!ids.is_empty()).then(|| Finding::new(Code::BeyondCuda, severity, &[], message))
@@ -131,7 +145,11 @@ fn beyond_cuda(devices: Vec<&Device>, severity: Severity) -> Option<Finding> {
 
 fn unreached(slots: Vec<&PciDevice>, severity: Severity, choice: &Choice) -> Option<Finding> {
     let names: Vec<String> = slots.iter().map(|slot| format!("{} at {}", slot.id(), slot.address)).collect();
-    let subject = if choice.involves(cuda::NAME) { "No back end reaches" } else { "wgpu does not reach" };
+    let subject = if vendor::native_backends().any(|native| choice.involves(native.name)) {
+        "No back end reaches"
+    } else {
+        "wgpu does not reach"
+    };
     let remedy = match severity {
         Severity::Incomplete => {
             " A GPU needs its Vulkan driver. To measure the CPU instead, pass --backend cpu."

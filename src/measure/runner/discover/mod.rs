@@ -10,9 +10,12 @@ use super::link::{Link, Workers};
 use super::plan::Target;
 use super::process::News;
 use super::protocol::{Reply, Request};
-use crate::device::backend::{self, DeviceInfo, Discovery, wgpu};
+use crate::device::backend::{self, DeviceInfo, Discovery};
 use crate::device::host::pci;
 use crate::domain::spec::Spec;
+
+/// The back end that reaches GPUs of any maker. A build may leave it out.
+const PORTABLE: &str = "wgpu";
 
 /// Which devices the user asked for, and what to hold them against.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +36,7 @@ impl Choice {
     /// wgpu loads every graphics driver that is installed. Unless it was asked for, a fault in one of
     /// those is not held against a run on other devices.
     fn can_do_without(&self, backend: &str) -> bool {
-        backend == wgpu::NAME && !self.names(backend)
+        backend == PORTABLE && !self.names(backend)
     }
 
     fn involves(&self, backend: &str) -> bool {
