@@ -8,7 +8,7 @@ use crate::manual::inputs;
 use crate::manual::pattern;
 use crate::manual::shell::{Machine, Shell, Words, redirected_to};
 use crate::manual::shortening::{machine_for, shortened};
-use crate::support::{Ran, provided, say_left_out};
+use crate::support::Ran;
 
 /// Many examples mostly wait, for a sensor or a launcher.
 const AT_ONCE: usize = 6;
@@ -34,11 +34,6 @@ const SCREENS: [(&str, &str); 15] = [
     ("", r"\S"),
 ];
 
-struct Runner {
-    has_doubles: bool,
-    has_launchers: bool,
-}
-
 /// A slow example that several sources give is run for the first, unless others may need its files.
 fn is_run_elsewhere(example: &Example) -> bool {
     let is_slow = machine_for(&example.line) != Machine::Any || example.line.contains("roofmark run");
@@ -49,37 +44,24 @@ fn is_run_elsewhere(example: &Example) -> bool {
     is_slow && stands_alone && !std::ptr::eq(all.find(is_same).unwrap(), example)
 }
 
-impl Runner {
-    fn has(&self, machine: Machine) -> bool {
-        match machine {
-            Machine::Any => true,
-            Machine::Gpus(_) => self.has_doubles,
-            Machine::Mpi | Machine::Slurm => self.has_launchers,
-        }
-    }
+fn faults_of(source: &Source) -> Vec<String> {
+    let (shell, mut faults) = (Shell::new(), Vec::new());
+    for example in source.examples.iter().filter(|example| !is_run_elsewhere(example)) {
+        let machine = machine_for(&example.line);
 
-    fn faults_of(&self, source: &Source) -> Vec<String> {
-        let (shell, mut faults) = (Shell::new(), Vec::new());
-        for example in source.examples.iter().filter(|example| !is_run_elsewhere(example)) {
-            let machine = machine_for(&example.line);
-            if !self.has(machine) {
-                say_left_out(&format!("`{}` needs what scripts/test --all installs", example.line));
-                continue;
-            }
-            let (line, started) = (shortened(&example.line), std::time::Instant::now());
-            let words = Words::of(&line);
-            inputs::provide(&shell, &words);
-            let ran = shell.run(&line, machine);
-            println!("{:5.1} s  {line}", started.elapsed().as_secs_f64());
-            faults.extend(fault(example, &words, &shell, &ran).map(|fault| {
-                format!(
-                    "{}: `{}` {fault}. It ran as `{line}`:\n{}{}",
-                    source.name, example.line, ran.stdout, ran.stderr
-                )
-            }));
-        }
-        faults
+        let (line, started) = (shortened(&example.line), std::time::Instant::now());
+        let words = Words::of(&line);
+        inputs::provide(&shell, &words);
+        let ran = shell.run(&line, machine);
+        println!("{:5.1} s  {line}", started.elapsed().as_secs_f64());
+        faults.extend(fault(example, &words, &shell, &ran).map(|fault| {
+            format!(
+                "{}: `{}` {fault}. It ran as `{line}`:\n{}{}",
+                source.name, example.line, ran.stdout, ran.stderr
+            )
+        }));
     }
+    faults
 }
 
 fn fault(example: &Example, words: &Words, shell: &Shell, ran: &Ran) -> Option<String> {
@@ -122,21 +104,27 @@ fn a_quote_must_be_the_screen() {
 
 #[test]
 fn each_example_does_what_its_reader_expects() {
-    let runner = Runner {
-        has_doubles: provided("ROOFMARK_TEST_DOUBLES").is_some(),
-        has_launchers: std::env::var_os("ROOFMARK_TEST_LAUNCHERS").is_some(),
-    };
-    let mut waiting: Vec<&Source> = SOURCES.iter().collect();
+    run_all(|source| !needs_a_launcher(source));
+}
+
+#[test]
+#[ignore = "needs MPI and Slurm"]
+fn so_does_each_on_a_page_that_uses_a_launcher() {
+    run_all(needs_a_launcher);
+}
+
+fn needs_a_launcher(source: &Source) -> bool {
+    source.examples.iter().any(|example| matches!(machine_for(&example.line), Machine::Mpi | Machine::Slurm))
+}
+
+fn run_all(is_wanted: fn(&Source) -> bool) {
+    let mut waiting: Vec<&Source> = SOURCES.iter().filter(|source| is_wanted(source)).collect();
     // The slowest are taken first, from the end.
     waiting.sort_by_cached_key(|source| {
         source.examples.iter().filter(|example| machine_for(&example.line) != Machine::Any).count()
     });
     let waiting = Mutex::new(waiting);
-    let work = || {
-        Vec::from_iter(
-            std::iter::from_fn(|| waiting.lock().unwrap().pop()).flat_map(|source| runner.faults_of(source)),
-        )
-    };
+    let work = || Vec::from_iter(std::iter::from_fn(|| waiting.lock().unwrap().pop()).flat_map(faults_of));
     assert_none(std::thread::scope(|scope| {
         let worker =
             |_| std::thread::Builder::new().name("an example".into()).spawn_scoped(scope, work).unwrap();

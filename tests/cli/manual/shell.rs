@@ -104,7 +104,7 @@ impl Shell {
         let script = format!("set -eo pipefail\n{}", confined(line));
         let launched = |launcher: Launcher, set_up: &str, ending: &str| {
             let script = format!("export PATH=\"$PROGRAMS:$PATH\" {set_up}\n{ending}\n{script}");
-            launcher.job(&self.folder, &script).unwrap().env("PROGRAMS", &programs).env("HOME", &home)
+            launcher.script(&self.folder, &script).env("PROGRAMS", &programs).env("HOME", &home)
         };
         let mut bash = self.folder.command(installed("bash").to_str().unwrap());
         bash.env_clear().env("HOME", &home).env("PATH", &programs).args(["-c", &script]);
@@ -112,7 +112,7 @@ impl Shell {
             Machine::Any => finish(bash),
             Machine::Gpus(count) => {
                 let state = Folder::new();
-                let doubles = PathBuf::from(std::env::var_os("ROOFMARK_TEST_DOUBLES").unwrap());
+                let doubles = crate::support::doubles();
                 let libraries = ["driver", "cublas", "nccl"].map(|name| doubles.join(name));
                 bash.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap())
                     .env("ROOFMARK_DOUBLE_GPUS", format!("{count}xh100-sxm"))
