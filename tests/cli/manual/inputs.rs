@@ -101,7 +101,7 @@ fn text_of(name: &str) -> Option<String> {
         }
         "energy.json" => saved(&power_sweep::record()),
         "my-chip.toml" => first_block("docs/specs.md", "toml"),
-        "box.toml" => first_block("docs/evaluation.md", "toml"),
+        "box.toml" => first_block("docs/compare.md", "toml"),
         "config.json" => QWEN.into(),
         "results.csv" => results_table(),
         "quotes.csv" => "chip,price\nh100-sxm,25000\nmi300x,15000\n".into(),

@@ -1,6 +1,7 @@
 //! The manual and every `--help`, held to what the program does. Each example in them is run.
 
 mod examples;
+mod findings;
 mod help;
 mod inputs;
 mod links;

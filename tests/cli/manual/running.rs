@@ -118,6 +118,7 @@ fn needs_a_launcher(source: &Source) -> bool {
 }
 
 fn run_all(is_wanted: fn(&Source) -> bool) {
+    let _machine = crate::support::take_the_machine();
     let mut waiting: Vec<&Source> = SOURCES.iter().filter(|source| is_wanted(source)).collect();
     // The slowest are taken first, from the end.
     waiting.sort_by_cached_key(|source| {

@@ -1,4 +1,4 @@
-//! The error against published runs, and that docs/plan-training.md states it truly.
+//! The error against published runs, and that docs/plan.md states it truly.
 
 use roofmark::analysis::planning::assumptions::Assumptions;
 use roofmark::analysis::planning::training::{Fixed, Job, Recompute, Request, Software, Source, best};
@@ -8,7 +8,7 @@ use roofmark::domain::spec::{self, Spec};
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-const MANUAL: &str = include_str!("../../../../docs/plan-training.md");
+const MANUAL: &str = include_str!("../../../../docs/plan.md");
 
 struct Published {
     id: String,
@@ -116,7 +116,7 @@ fn assert_in_manual(passages: &[String]) {
     let manual = MANUAL.split_whitespace().collect::<Vec<_>>().join(" ");
     let missing: Vec<&str> =
         passages.iter().map(String::as_str).filter(|text| !manual.contains(text)).collect();
-    assert!(missing.is_empty(), "docs/plan-training.md should say:\n{}", missing.join("\n"));
+    assert!(missing.is_empty(), "docs/plan.md should say:\n{}", missing.join("\n"));
 }
 
 #[test]
