@@ -1,17 +1,11 @@
 //! `roofmark model`: whether a model suits a chip.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::Context;
-
 use super::output::{self, Output};
-use super::roofline::is_record;
+use super::sources::ChipArgs;
 use super::{Exit, values};
 use crate::analysis::suitability::{self, Chip};
 use crate::base::units::Precision;
 use crate::domain::model::{self, Formats, Model, Scenario};
-use crate::domain::record;
-use crate::domain::spec;
 use crate::report::{terminal, text};
 
 const EXAMPLES: &str = "Examples:
@@ -26,12 +20,8 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[arg(help = model_help())]
     model: String,
-    /// The chip: a catalog id (see `roofmark spec list`) or a spec file
-    #[arg(long, required_unless_present = "from", conflicts_with = "from")]
-    spec: Option<String>,
-    /// Take the roofs from this measured record instead
-    #[arg(long, value_name = "RECORD")]
-    from: Option<PathBuf>,
+    #[command(flatten)]
+    chip: ChipArgs,
     /// How many chips share one copy of the model
     #[arg(long, value_name = "N", default_value = "1", value_parser = values::batch, allow_hyphen_values = true)]
     chips: u64,
@@ -84,15 +74,10 @@ pub fn warn(warnings: &[String]) {
 
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let model = model::load(&args.model)?;
-    let of_record = |path: &Path| {
-        Chip::of_record(&record::file::read(path)?, args.precision)
-            .with_context(|| path.display().to_string())
-    };
-    let chip = match (&args.from, args.spec.as_deref().unwrap_or_default()) {
-        (Some(path), _) => of_record(path)?,
-        (None, name) if is_record(Path::new(name)) => of_record(Path::new(name))?,
-        (None, name) => Chip::of_sheet(&spec::load(name)?, args.precision)?,
-    };
+    let chip = args.chip.load(
+        |sheet| Chip::of_sheet(&sheet, args.precision),
+        |record| Chip::of_record(&record, args.precision),
+    )?;
     let answer = suitability::assess(&model, chip, args.chips, args.load.scenario(&model, args.precision));
     output.answer(&answer, || terminal::model::suitability(&model, &answer))?;
     warn(&answer.warnings);

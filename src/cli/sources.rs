@@ -1,22 +1,51 @@
 //! Tells apart the records, soaks and tables that commands are given, and reads the first two.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
 
 use crate::analysis::soak::Tally;
-use crate::base::text::input::ends_in;
+use crate::base::text::input::{self, ends_in};
 use crate::domain::record::journal::{self, Reader};
 use crate::domain::record::{self, Record};
+use crate::domain::spec::{self, Spec};
+
+/// The flags that name a chip, by its sheet or by a record of it.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct ChipArgs {
+    /// The chip: a catalog id (see `roofmark spec list`) or a spec file
+    #[arg(long, required_unless_present = "from", conflicts_with = "from")]
+    spec: Option<String>,
+    /// Take the chip's rates from this measured record instead
+    #[arg(long, value_name = "RECORD")]
+    pub from: Option<PathBuf>,
+}
+
+impl ChipArgs {
+    pub fn load<T>(
+        &self,
+        of_sheet: impl FnOnce(Spec) -> anyhow::Result<T>,
+        of_record: impl FnOnce(Record) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let name = self.spec.as_deref().unwrap_or_default();
+        match self.from.as_deref().or(Some(Path::new(name)).filter(|path| is_no_spec(path))) {
+            Some(path) => of_record(record::file::read(path)?).with_context(|| path.display().to_string()),
+            None => of_sheet(spec::load(name)?),
+        }
+    }
+}
+
+/// Where either a spec or a record may stand. A catalog id wins over a file of the same name, which `./` selects.
+pub fn is_no_spec(source: &Path) -> bool {
+    let is_catalog_id =
+        spec::catalog().iter().any(|sheet| sheet.id.as_deref().map(Path::new) == Some(source));
+    ends_in(source, &["json"]) || (source.exists() && !ends_in(source, &["toml"]) && !is_catalog_id)
+}
 
 /// By its name, or else by its first character. A pipe can be read only once, so it is a table.
 pub fn is_record(path: &Path) -> bool {
-    let opens_with_brace = || {
-        let mut start = Vec::new();
-        File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).is_ok()
-            && start.into_iter().find(u8::is_ascii_graphic) == Some(b'{')
-    };
-    ends_in(path, &["json"]) || (path.is_file() && opens_with_brace())
+    ends_in(path, &["json"]) || input::opening(path).bytes().find(u8::is_ascii_graphic) == Some(b'{')
 }
 
 pub fn is_table(source: &Path) -> bool {

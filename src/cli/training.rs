@@ -20,7 +20,6 @@ use crate::domain::record::training::ChipPrice;
 use crate::domain::spec;
 use crate::measure::import::training::{self, Given, KNOWN_FORMATS, MOST_LOGS};
 use crate::report::{svg, terminal};
-use strum::VariantArray;
 
 const EXAMPLES: &str = "Examples:
   roofmark training slurm-4711.out --model llama-3.1-8b --spec h100-sxm \\
@@ -57,7 +56,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "model", value_parser = convention)]
     convention: Option<Convention>,
     /// The peak that the MFU is a share of [default: the log's precision, or else bf16]
-    #[arg(long, value_name = "TYPE", value_parser = precision)]
+    #[arg(long, value_name = "TYPE", value_parser = values::precision)]
     precision: Option<Precision>,
     /// A chip's price: 2.50/h to rent, 25000 to buy, 98/h/8chips for a whole node
     #[arg(long, value_name = "AMOUNT")]
@@ -71,10 +70,6 @@ pub struct Args {
 
 fn convention(typed: &str) -> Result<Convention, String> {
     values::one_of(typed, &Convention::ALL, Convention::name)
-}
-
-fn precision(typed: &str) -> Result<Precision, String> {
-    values::one_of(typed, Precision::VARIANTS, Precision::name)
 }
 
 fn chip_price(typed: &str, decimal: Option<DecimalMark>) -> anyhow::Result<ChipPrice> {

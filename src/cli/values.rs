@@ -97,16 +97,11 @@ pub fn price(text: &str, decimal: Option<DecimalMark>) -> Result<Price, String> 
     parse_price(&number::parse(text, decimal.or(implied)).map_err(|problem| problem.to_string())?, "")
 }
 
-/// Where there is no `--decimal`, a point is always the decimal mark, and a lone comma may be either.
-pub fn typed_mark(text: &str) -> Option<DecimalMark> {
-    text.contains('.').then_some(DecimalMark::Point)
-}
-
 /// The price of a kilowatt-hour.
 pub fn electricity(text: &str) -> Result<Price, String> {
     let text = text.to_lowercase();
     let amount = text.trim().trim_end_matches("kwh").trim_end_matches([' ', '/']);
-    let price = price(amount, typed_mark(amount)).ok();
+    let price = price(amount, number::typed_mark(amount)).ok();
     let price = price.filter(|price| price.term != Term::Hourly && price.amount <= 1e6);
     price.ok_or_else(|| "it must be the price of a kWh, above zero, as in 0.10".into())
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub mod number;
 mod parse;
 mod precision;
 mod print;
@@ -119,10 +120,7 @@ impl Joules {
 impl Hertz {
     /// The bare figure, as in `1,410`.
     pub fn megahertz(self) -> String {
-        match (self.0 / 1e6).round() as u64 {
-            whole @ ..1000 => whole.to_string(),
-            whole => format!("{},{:03}", whole / 1000, whole % 1000),
-        }
+        grouped((self.0 / 1e6).round())
     }
 }
 
@@ -178,7 +176,7 @@ impl fmt::Display for Intensity {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = match self.0.round() {
             1e6.. => format!("{:.2e}", self.0),
-            whole @ 1e3.. => format!("{},{:03}", (whole / 1e3).floor(), whole % 1e3),
+            whole @ 1e3.. => grouped(whole),
             _ => significant(format!("{:.2e}", self.0).parse().unwrap_or(self.0)),
         };
         formatter.pad(&text)

@@ -1,5 +1,7 @@
 //! Reads quantities as people type them: `1GiB`, `1 GB`, `48h`, `989 TFLOPS`.
 
+use super::number::{self, Figure, Problem};
+
 /// Text that is not the quantity asked for. The message shows a form that is.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{text:?} is not {what}: {problem}; write it like {example}")]
@@ -49,14 +51,19 @@ pub(super) fn quantity(text: &str, dimension: &Dimension) -> Result<f64, Quantit
         example: dimension.example,
     };
     let compact: String = text.chars().filter(|c| !c.is_whitespace() && *c != '_').collect();
-    let (digits, unit) = compact.split_at(number_length(&compact));
-    let number = number(digits).map_err(error)?;
-    let size = (dimension.unit)(unit).ok_or_else(|| match unit {
+    let (number, unit) = match number::parse(&compact, number::typed_mark(&compact)) {
+        Ok(Figure { value, .. }) if value.is_sign_negative() => Err("it is negative".into()),
+        Ok(Figure { before, value, after }) if before.is_empty() => Ok((value, after)),
+        Err(Problem::Ambiguous { point, comma }) => Err(format!("it could mean {point} or {comma:.3}")),
+        Err(Problem::OutOfRange) => Err("it is too large or too small".into()),
+        _ => Err("it does not start with a number".into()),
+    }
+    .map_err(error)?;
+    let size = (dimension.unit)(&unit).ok_or_else(|| match unit.as_str() {
         "" => error("it has no unit".into()),
         _ => error("its unit is unknown".into()),
     })?;
-    let value = scale(number, size);
-    if value.is_finite() { Ok(value) } else { Err(error("it is too large".into())) }
+    Ok(scale(number, size))
 }
 
 /// A decimal prefix only moves the point: multiplied out, 66.9 T would be 66900000000000.01.
@@ -65,43 +72,6 @@ fn scale(number: f64, size: f64) -> f64 {
         Some(exponent) => format!("{number}e{exponent}").parse().unwrap_or(f64::INFINITY),
         None => number * size,
     }
-}
-
-fn number_length(text: &str) -> usize {
-    let bytes = text.as_bytes();
-    let digit_at = |index: usize| bytes.get(index).is_some_and(u8::is_ascii_digit);
-    let signed_digit_at = |index: usize| matches!(bytes.get(index), Some(b'+' | b'-')) && digit_at(index + 1);
-    (0..bytes.len())
-        .find(|&index| match bytes[index] {
-            b'0'..=b'9' | b'.' | b',' | b'+' | b'-' => false,
-            // An exponent, unless it starts a unit such as EFLOP/s.
-            b'e' | b'E' => !(digit_at(index + 1) || signed_digit_at(index + 1)),
-            _ => true,
-        })
-        .unwrap_or(bytes.len())
-}
-
-fn number(digits: &str) -> Result<f64, String> {
-    if digits.starts_with('-') {
-        return Err("it is negative".into());
-    }
-    let groups: Vec<&str> = digits.split(',').collect();
-    let is_thousands = |group: &&str| group.split('.').next().is_some_and(|whole| whole.len() == 3);
-    let plain = match groups[..] {
-        [_] => digits.to_owned(),
-        [whole, fraction] if !digits.contains('.') => {
-            if fraction.len() == 3 && whole != "0" {
-                return Err(format!("{digits} could mean {whole}{fraction} or {whole}.{fraction}"));
-            }
-            format!("{whole}.{fraction}")
-        }
-        _ if !groups[0].contains('.') && groups[1..].iter().all(is_thousands) => groups.concat(),
-        [whole, fraction] if whole.split('.').skip(1).all(|group| group.len() == 3) => {
-            format!("{}.{fraction}", whole.replace('.', ""))
-        }
-        _ => String::new(),
-    };
-    plain.parse().map_err(|_| "it does not start with a number".into())
 }
 
 fn decimal_prefix(prefix: &str) -> Option<f64> {

@@ -83,8 +83,8 @@ impl Args {
         let formats = Formats { weights: self.weights, cache: self.kv_cache };
         let bound = model.zip(sheet.as_ref()).map(|(model, sheet)| Bound::new(model, formats, sheet, chips));
         let bound = bound.transpose()?;
-        let doubt = bound.as_ref().zip(sheet.as_ref()).and_then(|(bound, sheet)| bound.doubt(sheet));
-        findings.extend(doubt.map(|message| Finding::new(Code::DoesNotFit, Severity::Warn, &[], message)));
+        let misfit = bound.as_ref().zip(sheet.as_ref()).and_then(|(bound, sheet)| bound.misfit(sheet));
+        findings.extend(misfit.map(|message| Finding::new(Code::DoesNotFit, Severity::Warn, &[], message)));
         let weights = id.is_some().then(|| self.weights.name().to_owned());
         Ok(Hardware { model: id, weights, bound, sheet, chips, meter, findings })
     }

@@ -17,7 +17,9 @@ use crate::device::host;
 use crate::domain::record::Record;
 use crate::domain::record::inference::{Inference, Sla};
 use crate::measure::inference::search::Plan;
-use crate::measure::inference::{Address, Api, ApiKey, Lengths, Server, Session, Study, most_users, subject};
+use crate::measure::inference::{
+    Address, Api, ApiKey, Lengths, LoadTest, Server, Session, empty_record, most_users,
+};
 use crate::measure::runner::{Interrupt, Workers};
 use crate::report::inference::{conditions, progress};
 use crate::report::{svg, terminal};
@@ -160,17 +162,17 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         ..inference
     };
     let recording = Recording::start(&args.recording, &here, "inference-", judge)?;
-    let blank = subject(&address, &here, hardware.chips, hardware.sheet.as_ref());
-    let record = |study: &Study| Record {
-        inference: Some(study.inference.clone()),
-        findings: study.findings.clone(),
+    let blank = empty_record(&address, &here, hardware.chips, hardware.sheet.as_ref());
+    let record = |test: &LoadTest| Record {
+        inference: Some(test.inference.clone()),
+        findings: test.findings.clone(),
         ..blank.clone()
     };
 
     let (lengths, seed) =
         (Lengths { input: inference.input_tokens, output: inference.output_tokens }, inference.seed);
     let (interrupt, api) = (&workers.interrupt, args.api.or(address.api));
-    let mut study = Study {
+    let mut test = LoadTest {
         inference,
         findings: hardware.findings,
         window: args.load.seconds,
@@ -180,17 +182,17 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     };
     match Session::open(server, args.served_model.as_deref(), api, lengths, seed, interrupt) {
         Ok(Some(session)) => {
-            tell(&conditions(&study.inference));
+            tell(&conditions(&test.inference));
             // At once, so that an earlier record of the same name cannot pass for this run's.
-            recording.save(record(&study));
-            study.carry_out(session, &plan, |study, level| {
-                tell(&progress(&study.inference, level));
-                recording.save(record(study));
+            recording.save(record(&test));
+            test.run(session, &plan, |test, level| {
+                tell(&progress(&test.inference, level));
+                recording.save(record(test));
             });
         }
         Ok(None) => {}
-        Err(failure) if failure.may_pass() => study.give_up(&failure),
-        Err(failure) => bail!("{}: {failure}.", study.inference.url),
+        Err(failure) if failure.may_pass() => test.give_up(&failure),
+        Err(failure) => bail!("{}: {failure}.", test.inference.url),
     }
-    recording.finish(record(&study), output, svg::plot_of, terminal::screen)
+    recording.finish(record(&test), output, svg::plot_of, terminal::screen)
 }

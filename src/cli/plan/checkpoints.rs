@@ -1,5 +1,7 @@
 //! The flags that say how a job saves and restarts.
 
+use strum::VariantArray;
+
 use super::values::{share, time, time_or_zero};
 use crate::analysis::planning::reliability::Checkpoints;
 use crate::analysis::planning::reliability::scheme::Mode;
@@ -31,7 +33,7 @@ pub struct Args {
 }
 
 fn mode(text: &str) -> Result<Mode, String> {
-    one_of(&text.to_lowercase().replace("asynchronous", "async"), &Mode::ALL, Mode::name)
+    one_of(&text.to_lowercase().replace("asynchronous", "async"), Mode::VARIANTS, Mode::name)
 }
 
 impl Args {

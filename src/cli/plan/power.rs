@@ -95,7 +95,7 @@ fn token_rate(text: &str) -> Result<TokenRate, String> {
 }
 
 fn pue(text: &str) -> Result<f64, String> {
-    let figure = number::parse(text, values::typed_mark(text)).ok().filter(|figure| figure.after.is_empty());
+    let figure = number::parse(text, number::typed_mark(text)).ok().filter(|figure| figure.after.is_empty());
     let ratio = figure.map(|figure| figure.value).filter(|ratio| (1.0..=5.0).contains(ratio));
     ratio.ok_or_else(|| "it must be from 1 to 5, as in 1.2".into())
 }

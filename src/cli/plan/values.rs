@@ -44,7 +44,7 @@ pub fn tokens(text: &str) -> Result<f64, String> {
         "t" | "trillion" => Some(1e12),
         _ => None,
     };
-    let figure = number::parse(text, values::typed_mark(text)).ok().filter(|figure| figure.before.is_empty());
+    let figure = number::parse(text, number::typed_mark(text)).ok().filter(|figure| figure.before.is_empty());
     let tokens = figure.and_then(|figure| Some(figure.value * scale(&figure.after)?));
     let tokens = tokens.filter(|tokens| (1.0..=1e18).contains(tokens));
     tokens.ok_or_else(|| "it must be from 1 to 1e18 tokens, written like 15T, 300B or 1.5e12".into())
@@ -53,7 +53,7 @@ pub fn tokens(text: &str) -> Result<f64, String> {
 /// A small amount with no term can only be hourly.
 pub fn hourly_price(text: &str) -> Result<Price, String> {
     const FORM: &str = "write it like 2.50/h for a chip or 98/h/8chips for a node";
-    let price = values::price(text, values::typed_mark(text)).ok().filter(|price| price.amount < 1e9);
+    let price = values::price(text, number::typed_mark(text)).ok().filter(|price| price.amount < 1e9);
     let price = price.ok_or_else(|| format!("it must be a price above zero; {FORM}"))?;
     if price.term == Term::Purchase && price.amount >= DEAREST_HOUR {
         return Err(format!("that looks like a purchase; spread it over the hours of use and {FORM}"));

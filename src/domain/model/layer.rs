@@ -1,6 +1,6 @@
 //! One transformer layer: its shape, and the weight matrices that follow from it.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layer {
     pub hidden: u64,
     pub attention: Attention,
@@ -11,7 +11,7 @@ pub struct Layer {
     pub vectors: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Attention {
     /// Multi-head where `kv_heads` equals `heads`, multi-query where it is 1.
     Grouped { heads: u64, kv_heads: u64, head_size: u64 },
@@ -19,20 +19,20 @@ pub enum Attention {
     Latent { heads: u64, query_rank: Option<u64>, kv_rank: u64, plain: u64, rotary: u64, value: u64 },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FeedForward {
     Dense(Mlp),
     Experts(Experts),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mlp {
     pub width: u64,
     /// Whether a gate doubles the first matrix, as in SwiGLU.
     pub gated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Experts {
     pub expert: Mlp,
     pub count: u64,

@@ -22,6 +22,7 @@ pub use serving::{Cost, Formats, Hardware, Limit, Load, ServingBound, serving_bo
 pub use tiles::tile_utilization;
 pub use training::Convention;
 
+use crate::base::grouping::grouped;
 use crate::base::suggest::did_you_mean;
 use crate::base::units::{Bytes, Precision};
 
@@ -120,14 +121,8 @@ impl Model {
 
     /// Each distinct layer with how many there are of it, in order of first appearance.
     pub fn layer_kinds(&self) -> Vec<(Layer, u64)> {
-        let mut kinds: Vec<(Layer, u64)> = Vec::new();
-        for layer in &self.layers {
-            match kinds.iter_mut().find(|(kind, _)| kind == layer) {
-                Some((_, count)) => *count += 1,
-                None => kinds.push((*layer, 1)),
-            }
-        }
-        kinds
+        let kinds = grouped(self.layers.iter().copied(), |layer| *layer);
+        kinds.iter().map(|alike| (alike[0], alike.len() as u64)).collect()
     }
 
     fn sum<T: std::iter::Sum>(&self, of_layer: impl Fn(&Layer) -> T) -> T {

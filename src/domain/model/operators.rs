@@ -13,8 +13,11 @@ const ACTIVATIONS: Precision = Precision::Bf16;
 /// A round figure for a norm or an activation function: either waits for memory at any likely count.
 const FLOPS_PER_ELEMENT: f64 = 5.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr, strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Phase {
     /// Forward and backward, in 16 bits whatever the formats for serving.
     Training,
@@ -24,14 +27,8 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub const ALL: [Self; 3] = [Self::Training, Self::Prefill, Self::Decode];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Training => "training",
-            Self::Prefill => "prefill",
-            Self::Decode => "decode",
-        }
+        self.into()
     }
 }
 

@@ -1,6 +1,7 @@
 //! A model's operators under one chip's roofs.
 
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::{Form, Formats, Hardware, Limit, Model, Pass, Phase};
 use crate::base::units::{Bytes, FlopRate, Flops, Intensity, Seconds};
@@ -61,5 +62,5 @@ pub fn place(model: &Model, scenario: Scenario, hardware: Hardware, tile: Option
             }
         })
     };
-    Phase::ALL.into_iter().flat_map(of_phase).collect()
+    Phase::VARIANTS.iter().copied().flat_map(of_phase).collect()
 }

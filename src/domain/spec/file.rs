@@ -3,48 +3,97 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use toml::de::DeValue;
 
-use super::entry::{Document, Entry};
-use super::figure::Figure;
-use super::{Basis, Origin, PRECISIONS, Spec, band};
+use super::band::{BAND_KEYS, CheckedBand};
+use super::document;
+use super::figure::{SOURCED_KEYS, Sourced, figure};
+use super::sheet::{Basis, Origin, PRECISIONS, Spec};
+use crate::base::suggest::nearest;
 use crate::base::text::input::read_edited;
-use crate::base::units::{Bytes, FlopRate};
+use crate::base::units::{ByteRate, Bytes, FlopRate, Hertz, Watts};
+use crate::domain::benchmark::BenchmarkId;
 
 const LARGEST_FILE: Bytes = Bytes::mib(1);
 
-const KEYS: [&str; 28] = [
-    "name",
-    "vendor",
-    "note",
-    "peak",
-    "memory",
-    "memory_bandwidth",
-    "host_link",
-    "chip_link",
-    "chip_link_count",
-    "peer_link",
-    "power",
-    "devices_per_chip",
-    "bands",
-    "chip_link_needs_bridge",
-    "host_link_kind",
-    "max_domain_chips",
-    "compute_units",
-    "matrix_tile",
-    "clock",
-    "vector_clock",
-    "max_clock",
-    "memory_options",
-    "visible_memory",
-    "compute_capability",
-    "gfx_target",
-    "device_names",
-    "pci_ids",
-    "ambiguous",
-];
+/// Lists the keys once, for the file's type, for suggestions, and for the way into a [`Spec`].
+macro_rules! spec_file {
+    (
+        plain { $($plain:ident: $plain_type:ty,)* }
+        sourced { $($one:ident: $one_type:ty,)* }
+        sourced_lists { $($list:ident: $item_type:ty,)* }
+    ) => {
+        const KEYS: &[&str] = &[$(stringify!($plain),)* $(stringify!($one),)* $(stringify!($list),)* "peak", "bands"];
 
-const FIGURE_KEYS: [&str; 5] = ["value", "source", "derived", "unverified", "note"];
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct File {
+            $(#[serde(deserialize_with = "figure")] $plain: $plain_type,)*
+            $($one: Option<Sourced<$one_type>>,)*
+            $(#[serde(deserialize_with = "figure")] $list: Vec<($item_type, Origin)>,)*
+            peak: BTreeMap<String, Sourced<FlopRate>>,
+            bands: BTreeMap<BenchmarkId, CheckedBand>,
+        }
+
+        impl From<File> for Spec {
+            fn from(file: File) -> Self {
+                let mut spec = Self { $($plain: file.$plain,)* ..Self::default() };
+                $(if let Some(Sourced((value, origin))) = file.$one {
+                    spec.$one = Some(value);
+                    spec.origins.insert(stringify!($one).into(), origin);
+                })*
+                $(for (value, origin) in file.$list {
+                    spec.origins.insert(format!("{}.{}", stringify!($list), spec.$list.len()), origin);
+                    spec.$list.push(value);
+                })*
+                for (precision, Sourced((value, origin))) in file.peak {
+                    spec.origins.insert(format!("peak.{precision}"), origin);
+                    spec.peak.insert(precision, value);
+                }
+                spec.bands = file.bands.into_iter().map(|(id, band)| (id, band.0)).collect();
+                spec
+            }
+        }
+    };
+}
+
+spec_file! {
+    plain {
+        name: String,
+        vendor: Option<String>,
+        note: Option<String>,
+        preliminary: bool,
+        chip_link_needs_bridge: bool,
+        ambiguous: Vec<String>,
+    }
+    sourced {
+        memory: Bytes,
+        memory_bandwidth: ByteRate,
+        host_link: ByteRate,
+        chip_link: ByteRate,
+        chip_link_count: u32,
+        peer_link: ByteRate,
+        power: Watts,
+        devices_per_chip: u32,
+        host_link_kind: String,
+        max_domain_chips: u32,
+        compute_units: u32,
+        matrix_tile: u32,
+        clock: Hertz,
+        vector_clock: Hertz,
+        max_clock: Hertz,
+        visible_memory: Bytes,
+        compute_capability: String,
+        gfx_target: String,
+    }
+    sourced_lists {
+        memory_options: Bytes,
+        device_names: String,
+        pci_ids: String,
+    }
+}
 
 pub fn read(path: &Path) -> Result<Spec> {
     parse(&path.display().to_string(), &read_edited(path, "spec file", LARGEST_FILE)?)
@@ -54,116 +103,46 @@ pub fn read(path: &Path) -> Result<Spec> {
 pub fn parse(file_name: &str, text: &str) -> Result<Spec> {
     // TOML forbids no-break spaces and lone carriage returns, but an editor shows neither.
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
-    let mut sheet = sheet(&Document::parse(file_name, &text)?.root())?;
+    let mut sheet = Spec::from(document::read::<File>(file_name, &text, check_key)?);
+    ensure!(
+        !sheet.name.is_empty(),
+        "{file_name}, line 1: the chip has no name. Start the file with a line like name = \"Chip A\""
+    );
     for origin in sheet.origins.values_mut() {
         origin.basis = Basis::User;
     }
     Ok(sheet)
 }
 
-pub fn sheet(table: &Entry) -> Result<Spec> {
-    let mut sheet = Spec::default();
-    let mut figures = Figures::default();
-    for entry in &table.entries()? {
-        match entry.key.as_str() {
-            "name" => sheet.name = Figure::read(entry)?,
-            "vendor" => sheet.vendor = Some(Figure::read(entry)?),
-            "note" => sheet.note = Some(Figure::read(entry)?),
-            "peak" => sheet.peak = figures.peaks(entry)?,
-            "memory" => sheet.memory = figures.one(entry)?,
-            "memory_bandwidth" => sheet.memory_bandwidth = figures.one(entry)?,
-            "host_link" => sheet.host_link = figures.one(entry)?,
-            "chip_link" => sheet.chip_link = figures.one(entry)?,
-            "chip_link_count" => sheet.chip_link_count = figures.one(entry)?,
-            "peer_link" => sheet.peer_link = figures.one(entry)?,
-            "power" => sheet.power = figures.one(entry)?,
-            "devices_per_chip" => sheet.devices_per_chip = figures.one(entry)?,
-            "bands" => sheet.bands = band::read_all(entry)?,
-            "chip_link_needs_bridge" => sheet.chip_link_needs_bridge = entry.flag()?,
-            "host_link_kind" => sheet.host_link_kind = figures.one(entry)?,
-            "max_domain_chips" => sheet.max_domain_chips = figures.one(entry)?,
-            "compute_units" => sheet.compute_units = figures.one(entry)?,
-            "matrix_tile" => sheet.matrix_tile = figures.one(entry)?,
-            "clock" => sheet.clock = figures.one(entry)?,
-            "vector_clock" => sheet.vector_clock = figures.one(entry)?,
-            "max_clock" => sheet.max_clock = figures.one(entry)?,
-            "memory_options" => sheet.memory_options = figures.list(entry)?,
-            "visible_memory" => sheet.visible_memory = figures.one(entry)?,
-            "compute_capability" => sheet.compute_capability = figures.one(entry)?,
-            "gfx_target" => sheet.gfx_target = figures.one(entry)?,
-            "device_names" => sheet.device_names = figures.list(entry)?,
-            "pci_ids" => sheet.pci_ids = figures.list(entry)?,
-            "ambiguous" => sheet.ambiguous = entry.texts()?,
-            key if PRECISIONS.contains(&key) => {
-                return Err(entry.invalid("is a peak. Move it under a [peak] heading"));
-            }
-            _ => return Err(entry.unknown("key", &KEYS)),
+/// serde would refuse the same keys, but with no remedy.
+fn check_key(path: &[&str], value: &DeValue) -> Result<(), String> {
+    let among = |what: &str, key: &str, known: &[&str]| match nearest(key, known.iter().copied()) {
+        _ if known.contains(&key) => Ok(()),
+        Some(near) => Err(format!("unknown {what} `{{key}}`. Did you mean `{near}`?")),
+        None => Err(format!("unknown {what} `{{key}}`. Use one of: {}.", known.join(", "))),
+    };
+    match *path {
+        [key] if PRECISIONS.contains(&key) => Err("`{key}` is a peak. Move it under a [peak] heading".into()),
+        [key] => among("key", key, KEYS),
+        ["peak", key] if KEYS.contains(&key) => {
+            Err("`{key}` is no precision. Move it above the [peak] heading".into())
         }
-    }
-    if sheet.name.is_empty() {
-        return Err(table.error("the chip has no name. Start the file with a line like name = \"Chip A\""));
-    }
-    Ok(Spec { origins: figures.origins, ..sheet })
-}
-
-/// Reads figures, and keeps where each comes from.
-#[derive(Default)]
-struct Figures {
-    origins: BTreeMap<String, Origin>,
-}
-
-impl Figures {
-    fn one<T: Figure>(&mut self, entry: &Entry) -> Result<Option<T>> {
-        self.read(entry.key.clone(), entry).map(Some)
-    }
-
-    fn list<T: Figure>(&mut self, list: &Entry) -> Result<Vec<T>> {
-        let items = list.items().into_iter().enumerate();
-        items.map(|(index, item)| self.read(format!("{}.{index}", list.key), &item)).collect()
-    }
-
-    fn peaks(&mut self, table: &Entry) -> Result<BTreeMap<String, FlopRate>> {
-        let read_peak = |entry: &Entry| match entry.key.as_str() {
-            key if PRECISIONS.contains(&key) => {
-                Ok((key.to_owned(), self.read(format!("peak.{key}"), entry)?))
-            }
-            key if KEYS.contains(&key) => {
-                Err(entry.invalid("is no precision. Move it above the [peak] heading"))
-            }
-            _ => Err(entry.unknown("precision", &PRECISIONS)),
-        };
-        table.entries()?.iter().map(read_peak).collect()
-    }
-
-    fn read<T: Figure>(&mut self, origin_key: String, entry: &Entry) -> Result<T> {
-        let (value, origin) = value_and_origin(entry)?;
-        self.origins.insert(origin_key, origin);
-        T::read(&value)
-    }
-}
-
-/// A figure is a plain value, or a table of the value and where it comes from.
-fn value_and_origin<'a>(figure: &Entry<'a>) -> Result<(Entry<'a>, Origin)> {
-    let mut origin = Origin { basis: Basis::User, source: None, note: None };
-    if !figure.is_table() {
-        return Ok((figure.clone(), origin));
-    }
-    let mut value = None;
-    for field in figure.entries()? {
-        match field.key.as_str() {
-            "value" => value = Some(field),
-            "source" => (origin.basis, origin.source) = (Basis::Cited, Some(Figure::read(&field)?)),
-            "derived" => (origin.basis, origin.source) = (Basis::Derived, Some(Figure::read(&field)?)),
-            "unverified" if field.flag()? => origin.basis = Basis::Unverified,
-            "unverified" => {}
-            "note" => origin.note = Some(Figure::read(&field)?),
-            _ => return Err(field.unknown(&format!("`{}` key", figure.key), &FIGURE_KEYS)),
+        ["peak", key] => among("precision", key, &PRECISIONS),
+        ["bands", key] => {
+            let ids =
+                Vec::from_iter(BenchmarkId::all().filter(|id| id.spec_key().is_some()).map(String::from));
+            among("benchmark", key, &Vec::from_iter(ids.iter().map(String::as_str)))
         }
+        ["bands", _, key] => among("band key", key, &BAND_KEYS),
+        [.., figure, key] => among(&format!("`{figure}` key"), key, &SOURCED_KEYS),
+        [] => Ok(()),
+    }?;
+    if matches!(path, ["peak" | "bands"] | ["bands", _]) && !value.is_table() {
+        return Err(
+            "`{key}` must be a table: a heading in square brackets, with its keys on the lines below".into(),
+        );
     }
-    let mut value =
-        value.ok_or_else(|| figure.invalid("has no `value`. Add one, or leave the figure out"))?;
-    value.key.clone_from(&figure.key);
-    Ok((value, origin))
+    Ok(())
 }
 
 #[cfg(test)]
@@ -173,7 +152,6 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-    use crate::base::units::{ByteRate, Watts};
 
     fn after_a_name(lines: &str) -> Result<Spec> {
         parse("chip.toml", &format!("name = 'A'\n{lines}"))

@@ -2,7 +2,7 @@
 
 mod band;
 mod catalog;
-mod entry;
+mod document;
 mod figure;
 mod file;
 mod floor;

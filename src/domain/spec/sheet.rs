@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Hertz, Watts};
 use crate::domain::benchmark::BenchmarkId;
 
+/// No band reaches beyond this test/spec ratio.
+pub const HIGHEST_RATIO: f64 = 2.0;
+
 /// The keys of [`Spec::peak`], widest first.
 pub const PRECISIONS: [&str; 12] = [
     "fp64",
@@ -84,6 +87,9 @@ pub struct Spec {
     /// Citations, by the key that notes, derivations and evidence give in square brackets.
     pub sources: BTreeMap<String, String>,
     pub note: Option<String>,
+    /// Whether the figures may still change, as before a launch.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub preliminary: bool,
 }
 
 /// The test/spec ratios that sound chips reach, on large problems with the vendor's library.
@@ -151,9 +157,7 @@ impl Spec {
         }
         self.max_domain_chips.take_if(|chips| *chips == 0);
         self.chip_link_count.take_if(|links| *links == 0);
-        self.bands.retain(|_, band| {
-            band.floor > 0.0 && (band.floor..=super::band::HIGHEST_RATIO).contains(&band.ceiling)
-        });
+        self.bands.retain(|_, band| band.floor > 0.0 && (band.floor..=HIGHEST_RATIO).contains(&band.ceiling));
         self
     }
 

@@ -1,9 +1,8 @@
 //! BabelStream, as a table or with `--csv`, in decimal or binary units.
 
-use super::context::Context;
+use super::builder::Size;
+use super::context::{Context, Reader};
 use super::devices::Chip;
-use super::formats::Reader;
-use super::ledger::Size;
 use super::stream::{Kernel, MOST_WAITING, add_kernels, kernel_id};
 use super::words::{brief, bytes_in, number, pattern, times};
 use crate::base::text::log_lines::Line;

@@ -1,9 +1,8 @@
 //! bandwidthTest of the CUDA samples, as tables or with `--csv`.
 
-use super::context::Context;
+use super::builder::{Reading, Series, SeriesId, Size};
+use super::context::{Context, Reader};
 use super::devices::Chip;
-use super::formats::Reader;
-use super::ledger::{Reading, Series, SeriesId, Size};
 use super::words::{pattern, times};
 use crate::base::text::log_lines::Line;
 use crate::domain::benchmark::Family;

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{anyhow, bail};
 
-use super::devices::{Chip, Chips};
-use super::gpu_burn::listed_gpu;
-use super::ledger::{Ledger, Reading, Series, SeriesId, Size};
+use super::builder::{Reading, RecordBuilder, Series, SeriesId, Size};
+use super::devices::{Chip, Chips, MOST_RANKS};
 use super::words::{brief, pattern};
 use super::{Collective, Given, Named};
 use crate::base::text::log_lines::Line;
@@ -20,7 +19,14 @@ use crate::measure::import::collectives;
 use strum::IntoEnumIterator;
 
 const MOST_REMARKS: usize = 1000;
-pub const MOST_RANKS: u32 = 1 << 17;
+
+/// Reads any number of runs of one tool, among lines that are not its own.
+pub trait Reader {
+    fn line(&mut self, line: &Line, context: &mut Context) -> anyhow::Result<()>;
+
+    /// Ends the run that is being read, if there is one.
+    fn finish(&mut self, context: &mut Context) -> anyhow::Result<()>;
+}
 
 pub struct Context<'a> {
     pub given: &'a Given,
@@ -30,12 +36,12 @@ pub struct Context<'a> {
     pub host: Option<String>,
     pub rank: Option<u32>,
     pub hints: Hints,
-    ledger: Ledger,
+    builder: RecordBuilder,
     chips: Chips,
     /// The first line and the count of each.
     remarks: BTreeMap<(Severity, Code, String, String), (u64, u64)>,
     /// With the number of the device that each is about.
-    pub blamed: Vec<(usize, Finding)>,
+    pub device_findings: Vec<(usize, Finding)>,
     benchmark_flag: Flag,
     ranks_flag: Flag,
 }
@@ -71,7 +77,7 @@ impl Hints {
         if !pattern!(r"_perf|Running on |--device|MPI startup|\(UUID: ").is_match(text) {
             return;
         }
-        if let Some(chip) = listed_gpu(text).filter(|_| self.waiting_gpus < MOST_RANKS as usize) {
+        if let Some(chip) = Chip::listed(text).filter(|_| self.waiting_gpus < MOST_RANKS as usize) {
             let own = self.gpus.entry(line.source.host.map(brief)).or_default();
             self.waiting_gpus += usize::from(own.insert(chip.index, chip).is_none());
         } else if let Some(found) = pattern!(r"^MPI startup\(\): +([0-9]{1,5}) +[0-9]+ +(\S+)").captures(text)
@@ -100,10 +106,10 @@ impl<'a> Context<'a> {
             host: None,
             rank: None,
             hints: Hints::default(),
-            ledger: Ledger::default(),
+            builder: RecordBuilder::default(),
             chips: Chips::default(),
             remarks: BTreeMap::new(),
-            blamed: Vec::new(),
+            device_findings: Vec::new(),
             benchmark_flag: Flag::default(),
             ranks_flag: Flag::default(),
         }
@@ -115,11 +121,11 @@ impl<'a> Context<'a> {
     }
 
     pub fn series(&mut self, series: Series) -> SeriesId {
-        self.ledger.series(series)
+        self.builder.series(series)
     }
 
     pub fn add_to(&mut self, series: SeriesId, size: Size, reading: Reading) -> anyhow::Result<()> {
-        self.ledger.add(series, size, reading)
+        self.builder.add(series, size, reading)
     }
 
     pub fn add(&mut self, series: Series, size: Size, reading: Reading) -> anyhow::Result<()> {
@@ -180,9 +186,9 @@ impl<'a> Context<'a> {
         self.remarks.entry((severity, code, self.file.clone(), what.into())).or_insert((self.line, 0)).1 += 1;
     }
 
-    pub fn blame(&mut self, device: usize, finding: Finding) {
-        if self.blamed.len() < MOST_RANKS as usize {
-            self.blamed.push((device, finding));
+    pub fn add_finding(&mut self, device: usize, finding: Finding) {
+        if self.device_findings.len() < MOST_RANKS as usize {
+            self.device_findings.push((device, finding));
         }
     }
 
@@ -215,8 +221,8 @@ impl<'a> Context<'a> {
         findings.collect()
     }
 
-    pub fn into_results(self) -> (Ledger, Chips) {
-        (self.ledger, self.chips)
+    pub fn into_results(self) -> (RecordBuilder, Chips) {
+        (self.builder, self.chips)
     }
 }
 

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use anyhow::ensure;
 
-use super::context::MOST_RANKS;
-use super::words::brief;
+use super::words::{brief, pattern};
 use crate::base::grouping::distinct;
 use crate::domain::finding::Code;
 use crate::domain::record::{Clique, Device, DeviceKind, DeviceState, Finding, Host, Severity};
 use crate::domain::spec::{self, Identified, Identity, Spec};
+
+pub const MOST_RANKS: u32 = 1 << 17;
 
 /// A device as one log tells of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -27,6 +28,12 @@ pub struct Chip {
 impl Chip {
     pub fn cpu() -> Self {
         Self { is_cpu: true, name: Some(Device::UNNAMED_CPU.into()), ..Self::default() }
+    }
+
+    /// From a line of `nvidia-smi -L`.
+    pub fn listed(text: &str) -> Option<Self> {
+        let found = pattern!(r"^GPU ([0-9]{1,4}): (.+) \(UUID: (.+)\)").captures(text)?;
+        Some(Self { uuid: Some(brief(&found[3])), ..Self::named(&found[2], found[1].parse().ok()?) })
     }
 
     pub fn named(name: &str, index: u32) -> Self {
@@ -143,7 +150,7 @@ fn attach_sheets(devices: &mut [Device], given: Option<&Spec>) -> Vec<Finding> {
     let mut sheets = HashMap::new();
     for device in devices {
         let given = given.filter(|_| device.kind == DeviceKind::Accelerator || !has_accelerator);
-        let doubt = given.and_then(|sheet| doubt_about(device, sheet));
+        let doubt = given.and_then(|sheet| spec_mismatch(device, sheet));
         for finding in device.attach_sheet(given).into_iter().chain(doubt) {
             match findings.iter_mut().find(|known| known.message == finding.message) {
                 Some(known) => known.devices.extend(finding.devices),
@@ -157,7 +164,7 @@ fn attach_sheets(devices: &mut [Device], given: Option<&Spec>) -> Vec<Finding> {
     findings
 }
 
-fn doubt_about(device: &Device, sheet: &Spec) -> Option<Finding> {
+fn spec_mismatch(device: &Device, sheet: &Spec) -> Option<Finding> {
     let given = sheet.id.as_ref()?;
     let found = match identified(&device.name) {
         _ if device.kind == DeviceKind::Cpu => "a CPU".into(),

@@ -6,21 +6,14 @@ use std::sync::LazyLock;
 use anyhow::{Context as _, bail, ensure};
 use regex::Regex;
 
-use super::context::{Context, Hints, MOST_RANKS};
-use super::words::brief;
+use super::context::{Context, Hints, Reader};
+use super::devices::MOST_RANKS;
+use super::words::{brief, pattern};
 use super::{babelstream, bandwidth_test, google, gpu_burn, json, mamf, nccl, nvbandwidth, osu, stream};
 use crate::base::text::log_lines::{Line, LogLines, Source};
 
 pub const KNOWN_FORMATS: &str = "nccl-tests, rccl-tests, nvbandwidth, bandwidthTest, BabelStream, STREAM, OSU, \
                                  mamf-finder, gpu-burn and accelerator-microbenchmarks";
-
-/// Reads any number of runs of one tool, among lines that are not its own.
-pub trait Reader {
-    fn line(&mut self, line: &Line, context: &mut Context) -> anyhow::Result<()>;
-
-    /// Ends the run that is being read, if there is one.
-    fn finish(&mut self, context: &mut Context) -> anyhow::Result<()>;
-}
 
 struct Format {
     /// Matches the start of a line that only this tool prints.
@@ -49,15 +42,12 @@ const PREFIX_ENDS: [char; 4] = [':', '|', '>', ']'];
 
 /// The format that `text` is marked as, and the length of any prefix before the mark.
 fn recognise(text: &str) -> Option<(usize, usize)> {
-    fn compiled(pattern: String) -> Regex {
-        Regex::new(&pattern).expect("tests compile every mark")
-    }
-    static ANY: LazyLock<Regex> = LazyLock::new(|| {
-        compiled(format!(r"(?:^|[:|>\]]\s*)(?:{})", FORMATS.map(|format| format.mark).join("|")))
+    static EACH: LazyLock<[Regex; FORMATS.len()]> = LazyLock::new(|| {
+        FORMATS.map(|format| Regex::new(&format!("^(?:{})", format.mark)).expect("tests compile every mark"))
     });
-    static EACH: LazyLock<Vec<Regex>> =
-        LazyLock::new(|| FORMATS.iter().map(|format| compiled(format!("^(?:{})", format.mark))).collect());
-    if !ANY.is_match(text) {
+    if !pattern!(&format!(r"(?:^|[:|>\]]\s*)(?:{})", FORMATS.map(|format| format.mark).join("|")))
+        .is_match(text)
+    {
         return None;
     }
     let mut starts = [0].into_iter().chain(text.match_indices(PREFIX_ENDS).map(|(at, _)| at + 1)).take(16);
@@ -96,17 +86,17 @@ impl Streams {
             let fresh = || Stream { host: host.map(brief), rank, format, reader: (FORMATS[format].reader)() };
             match self.all.get_mut(self.latest) {
                 Some(stream) if stream.format == format => {}
-                Some(stream) => std::mem::replace(stream, fresh()).speak(context).finish(context)?,
+                Some(stream) => std::mem::replace(stream, fresh()).reader_in(context).finish(context)?,
                 None => self.all.push(fresh()),
             }
         }
         let stream = self.all.get_mut(own.unwrap_or(self.latest));
-        stream.map_or(Ok(()), |stream| stream.speak(context).line(line, context))
+        stream.map_or(Ok(()), |stream| stream.reader_in(context).line(line, context))
     }
 }
 
 impl Stream {
-    fn speak(&mut self, context: &mut Context) -> &mut dyn Reader {
+    fn reader_in(&mut self, context: &mut Context) -> &mut dyn Reader {
         context.host.clone_from(&self.host);
         context.rank = self.rank;
         self.reader.as_mut()
@@ -138,7 +128,7 @@ pub fn read(mut lines: LogLines, context: &mut Context) -> anyhow::Result<()> {
     }
     documents.finish(context).with_context(|| place(context))?;
     for stream in &mut streams.all {
-        stream.speak(context).finish(context).with_context(|| place(context))?;
+        stream.reader_in(context).finish(context).with_context(|| place(context))?;
     }
     ensure!(!is_empty, "the log {} is empty", context.file);
     if streams.all.is_empty() && !documents.had_results {

@@ -1,7 +1,6 @@
 //! Finds the JSON objects in a log, one at a time, so that an array or a file of them may be of any length.
 
 use anyhow::ensure;
-use serde_json::Value;
 
 use super::context::Context;
 use super::{google, nccl, nvbandwidth};
@@ -127,9 +126,4 @@ impl Documents {
 fn could_be_json(line: &str) -> bool {
     line.starts_with(|c: char| c.is_ascii_digit() || "\"{}[],-".contains(c))
         || ["true", "false", "null", "NaN", "Infinity"].contains(&line.trim_end_matches(','))
-}
-
-/// None, of what is no list.
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }

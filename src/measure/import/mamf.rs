@@ -1,10 +1,9 @@
 //! mamf-finder: a search over GEMM shapes, of which the winners are kept.
 
 use super::Named;
-use super::context::Context;
+use super::builder::{Reading, Series, Size};
+use super::context::{Context, Reader};
 use super::devices::Chip;
-use super::formats::Reader;
-use super::ledger::{Reading, Series, Size};
 use super::words::{self, brief, pattern, times};
 use crate::base::text::log_lines::Line;
 use crate::base::units::Precision;
@@ -43,7 +42,7 @@ fn outcome(text: &str) -> Winner {
     Some((rate, shape(after.split_once(' ')?.0)?))
 }
 
-fn contest(leader: &mut Winner, rival: Winner) {
+fn keep_faster(leader: &mut Winner, rival: Winner) {
     if rival.map(|(rate, _)| rate) > leader.map(|(rate, _)| rate) {
         *leader = rival;
     }
@@ -147,7 +146,7 @@ impl Run {
         let Some(sides) = shape(sides).filter(|_| !self.has_summary) else { return };
         self.shapes += 1;
         for (leader, rate) in [&mut self.mean, &mut self.median, &mut self.fastest].into_iter().zip(rates) {
-            contest(leader, times(rate, 1e12).map(|rate| (rate, sides)));
+            keep_faster(leader, times(rate, 1e12).map(|rate| (rate, sides)));
         }
     }
 }

@@ -2,22 +2,22 @@
 
 mod babelstream;
 mod bandwidth_test;
+mod builder;
 mod collective;
 mod context;
-pub(crate) mod devices;
+mod devices;
 pub mod failures;
 mod formats;
 mod google;
 mod gpu_burn;
 mod json;
-mod ledger;
 mod mamf;
 mod nccl;
 mod nvbandwidth;
 mod osu;
 mod stream;
 pub mod training;
-pub(crate) mod words;
+mod words;
 
 use std::path::PathBuf;
 
@@ -55,10 +55,10 @@ pub fn import(files: &[PathBuf], given: &Given) -> anyhow::Result<Record> {
         formats::read(LogLines::open(file)?, &mut context)?;
     }
     context.check_flags()?;
-    let (mut findings, blamed) = (context.remarks(), std::mem::take(&mut context.blamed));
-    let (ledger, chips) = context.into_results();
+    let (mut findings, device_findings) = (context.remarks(), std::mem::take(&mut context.device_findings));
+    let (builder, chips) = context.into_results();
     let machines = chips.resolve(given.sheet.as_ref());
-    let (measurements, unsteady) = ledger.measurements(&machines.ids);
+    let (measurements, unsteady) = builder.measurements(&machines.ids);
     if measurements.is_empty() {
         ensure!(!findings.is_empty(), "there is no result to import. Give the whole output of a run");
         let reasons: Vec<&str> = findings.iter().take(3).map(|finding| finding.message.as_str()).collect();
@@ -68,7 +68,7 @@ pub fn import(files: &[PathBuf], given: &Given) -> anyhow::Result<Record> {
         devices: vec![machines.ids[device].clone()],
         ..finding
     };
-    findings.extend(attributed(&machines.devices, blamed.into_iter().map(own)));
+    findings.extend(attributed(&machines.devices, device_findings.into_iter().map(own)));
     findings.extend(unsteady);
     findings.extend(machines.findings);
     Ok(Record { measurements, findings, ..Record::new(machines.hosts, machines.devices) })

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::context::Context;
+use super::builder::{Reading, Series, Size};
+use super::context::{Context, Reader};
 use super::devices::Chip;
-use super::formats::Reader;
-use super::json::items;
-use super::ledger::{Reading, Series, Size};
-use super::words::{brief, pattern, times};
+use super::words::{brief, items, pattern, times};
 use crate::base::text::log_lines::Line;
 use crate::domain::benchmark::transfer::Direction;
 use crate::domain::benchmark::transfer::HostMemory;

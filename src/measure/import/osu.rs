@@ -2,10 +2,9 @@
 
 use anyhow::anyhow;
 
-use super::context::Context;
+use super::builder::{Reading, Series, SeriesId, Size};
+use super::context::{Context, Reader};
 use super::devices::Chip;
-use super::formats::Reader;
-use super::ledger::{Reading, Series, SeriesId, Size};
 use super::words::{brief, number, pattern, times};
 use super::{Collective, Named};
 use crate::base::grouping::distinct;

@@ -1,9 +1,8 @@
 //! STREAM, and the kernels that it shares with BabelStream.
 
-use super::context::Context;
+use super::builder::{Reading, Series, Size};
+use super::context::{Context, Reader};
 use super::devices::Chip;
-use super::formats::Reader;
-use super::ledger::{Reading, Series, Size};
 use super::words::{number, pattern, times};
 use crate::base::text::log_lines::Line;
 use crate::domain::benchmark::{BenchmarkId, memory};

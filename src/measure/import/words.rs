@@ -1,6 +1,6 @@
 //! Numbers and names as tools print them.
 
-pub(crate) use crate::base::text::pattern;
+pub(crate) use crate::base::pattern;
 use crate::base::units::Precision;
 
 /// Zero, or of a size that no later arithmetic can take to infinity.
@@ -44,4 +44,9 @@ pub fn precision(name: &str) -> Option<Precision> {
 /// Text from a log, short enough for a name or a message.
 pub fn brief(text: &str) -> String {
     text.trim().chars().take(120).collect()
+}
+
+/// Empty for what is no JSON list.
+pub fn items(list: &serde_json::Value) -> &[serde_json::Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }

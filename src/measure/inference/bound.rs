@@ -35,7 +35,7 @@ impl Bound {
     }
 
     /// Why the flags cannot be those of a server that works, if they cannot.
-    pub fn doubt(&self, sheet: &Spec) -> Option<String> {
+    pub fn misfit(&self, sheet: &Spec) -> Option<String> {
         let (weights, memory) =
             (self.formats.weights.size_of(self.model.parameters()), sheet.memory? * self.hardware.chips);
         let [needed, there] = [weights, memory].map(|size| scaled(size.0 as f64, "B"));

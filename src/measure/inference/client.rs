@@ -29,14 +29,14 @@ pub enum Limit {
 
 /// All of a request but its prompt.
 #[derive(Clone)]
-pub struct Form {
+pub struct RequestTemplate {
     pub model: String,
     pub api: Api,
     pub limit: Limit,
     pub output_tokens: u32,
 }
 
-impl Form {
+impl RequestTemplate {
     fn body(&self, prompt: String) -> String {
         let mut body =
             json!({"model": self.model, "stream": true, "stream_options": {"include_usage": true}});
@@ -91,7 +91,7 @@ impl<'a> Client<'a> {
     }
 
     /// With the moment that the request was sent.
-    pub async fn ask(&self, form: &Form, prompt: String) -> Result<(Instant, Answer), Failure> {
+    pub async fn ask(&self, form: &RequestTemplate, prompt: String) -> Result<(Instant, Answer), Failure> {
         let request =
             self.connections.maker().post(self.server.address.url(form.api.path())).body(form.body(prompt));
         let request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "text/event-stream");

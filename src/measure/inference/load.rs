@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use super::client::{Client, block_on};
 use super::connections::Connections;
+use super::level_stats::LevelStats;
 use super::percentiles::Histogram;
-use super::tally::Tally;
 use super::{Failure, Meter, Session};
 use crate::base::os;
 use crate::base::units::{Seconds, Watts};
@@ -43,13 +43,13 @@ pub struct Load {
 }
 
 pub struct Outcome {
-    pub tally: Tally,
+    pub stats: LevelStats,
     pub window: Seconds,
     pub client: ClientLoad,
     pub power: Option<Result<Watts, String>>,
 }
 
-struct Crowd {
+struct Generator {
     session: Arc<Session>,
     load: Load,
     started: Instant,
@@ -59,7 +59,7 @@ struct Crowd {
 
 #[derive(Default)]
 struct State {
-    tally: Tally,
+    stats: LevelStats,
     lag: Histogram,
     /// The users that have sent a measured request. The window stays open until all have.
     measured_users: u32,
@@ -84,24 +84,26 @@ pub fn run(
     let pools = pools.map_err(|error| Failure::of_client(&error))?;
     let started = Instant::now();
     let opens = started + load.ramp.duration();
-    let crowd = &Arc::new(Crowd { session: session.clone(), load, started, opens, state: Mutex::default() });
+    let generator =
+        &Arc::new(Generator { session: session.clone(), load, started, opens, state: Mutex::default() });
     let (closed, busy, power) = thread::scope(|scope| {
         let start = |(first, pool)| {
             let users = (first..load.users).step_by(threads as usize);
-            thread::Builder::new().spawn_scoped(scope, move || block_on(crowd.serve(users, pool)))
+            thread::Builder::new().spawn_scoped(scope, move || block_on(generator.serve(users, pool)))
         };
         let workers: Vec<_> = (0..).zip(pools).map(start).collect();
-        let metering = meter.map(|meter| thread::Builder::new().spawn_scoped(scope, || crowd.meter(meter)));
+        let metering =
+            meter.map(|meter| thread::Builder::new().spawn_scoped(scope, || generator.meter(meter)));
         let has_lost_one =
             || workers.iter().any(|worker| worker.as_ref().map_or(true, |it| it.is_finished()));
-        let closed = crowd.direct(|| interrupt.signal().is_some() || has_lost_one());
+        let closed = generator.close_window(|| interrupt.signal().is_some() || has_lost_one());
         let busy: Result<Vec<f64>, _> = workers.into_iter().map(|worker| joined(worker)?).collect();
         (closed, busy, metering.map(joined).transpose())
     });
     let (busy, power) = (busy?.into_iter().fold(0.0, f64::max), power?);
-    let State { tally, lag, .. } = std::mem::take(&mut *crowd.lock());
+    let State { stats, lag, .. } = std::mem::take(&mut *generator.lock());
     let client = ClientLoad { busy, lag: lag.at(99.0).unwrap_or_default() };
-    Ok(closed.map(|closed| Outcome { tally, window: (closed - opens).into(), client, power }))
+    Ok(closed.map(|closed| Outcome { stats, window: (closed - opens).into(), client, power }))
 }
 
 fn joined<T>(thread: std::io::Result<thread::ScopedJoinHandle<T>>) -> Result<T, Failure> {
@@ -109,13 +111,13 @@ fn joined<T>(thread: std::io::Result<thread::ScopedJoinHandle<T>>) -> Result<T, 
     Ok(ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
 }
 
-impl Crowd {
+impl Generator {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Closes the window and ends the level. Gives the moment of closing, unless it had to give up.
-    fn direct(&self, must_give_up: impl Fn() -> bool) -> Option<Instant> {
+    fn close_window(&self, must_give_up: impl Fn() -> bool) -> Option<Instant> {
         let due = self.opens + self.load.window.duration().max(self.load.ramp.duration());
         loop {
             thread::sleep(TICK);
@@ -139,14 +141,14 @@ impl Crowd {
         meter.mean_until(&|| is_over() || self.lock().closed.is_some())
     }
 
-    /// Plays these users until the level is over, and gives the share of the time that it computed.
+    /// Runs these users until the level is over, and gives the share of the time that it computed.
     async fn serve(
         self: &Arc<Self>,
         users: impl Iterator<Item = u32>,
         pool: Connections,
     ) -> Result<f64, Failure> {
         for number in users {
-            tokio::task::spawn_local(self.clone().play(number, pool.clone()));
+            tokio::task::spawn_local(self.clone().run_user(number, pool.clone()));
         }
         // As a task, it waits in the same queue as the users.
         let watching = tokio::task::spawn_local(self.clone().watch_own_load());
@@ -167,7 +169,7 @@ impl Crowd {
         }
     }
 
-    async fn play(self: Arc<Self>, number: u32, pool: Connections) {
+    async fn run_user(self: Arc<Self>, number: u32, pool: Connections) {
         let (session, ramp) = (&self.session, self.load.ramp.duration());
         let client = Client::new(&session.server, &pool);
         tokio::time::sleep_until((self.started + ramp * number / self.load.users).into()).await;
@@ -191,13 +193,13 @@ impl Crowd {
                 match &outcome {
                     Ok((sent, answer)) => {
                         let closed = state.closed.map_or(f64::INFINITY, |closed| since(*sent, closed));
-                        state.tally.add_tokens(answer, since(*sent, self.opens)..closed);
-                        state.tally.resent += u64::from(client.was_resent());
+                        state.stats.add_tokens(answer, since(*sent, self.opens)..closed);
+                        state.stats.resent += u64::from(client.was_resent());
                         if is_measured {
-                            state.tally.add_times(answer);
+                            state.stats.add_times(answer);
                         }
                     }
-                    Err(failure) => state.tally.add_failure(failure),
+                    Err(failure) => state.stats.add_failure(failure),
                 }
             }
             // So that a quick refusal weighs as one request, and the server is not hammered.

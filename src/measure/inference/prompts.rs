@@ -7,7 +7,7 @@ use crate::device::backend::pattern::mix;
 /// Common enough to be one token each in most vocabularies.
 const WORDS: &str = "time year people way day man thing woman life child world school state family student group \
     country problem hand part place case week company system program question work government number night point \
-    home water room mother area money story fact month lot right study book eye job word business issue side kind \
+    home water room mother area money story fact month lot right test book eye job word business issue side kind \
     head house service friend father power hour game line end member law car city name team minute idea body back \
     parent face level office door health person art war history party result change morning reason research girl \
     moment air teacher force foot boy age policy music market sense nation plan college interest field light road \

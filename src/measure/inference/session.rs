@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::answer::Answer;
-use super::client::{Client, Form, Limit, block_on};
+use super::client::{Client, Limit, RequestTemplate, block_on};
 use super::connections::Connections;
 use super::prompts::{FEWEST_WORDS, Prompts};
 use super::{Api, Failure, Server};
@@ -25,7 +25,7 @@ pub struct Lengths {
 /// A server that has answered, and what to ask it.
 pub struct Session {
     pub(super) server: Server,
-    pub(super) form: Form,
+    pub(super) form: RequestTemplate,
     pub(super) prompts: Prompts,
     pub(super) words: u32,
     /// How long an answer takes when nobody else is asking.
@@ -46,16 +46,17 @@ impl Session {
         let opened = alone(&server, interrupt, async |client| {
             let model = match model {
                 Some(model) => model.to_owned(),
-                None => patiently(async || client.first_model().await).await?,
+                None => with_retries(async || client.first_model().await).await?,
             };
-            let ask = async |form: &Form, words: u32| {
-                patiently(async || Ok(client.ask(form, prompts.next(words)).await?.1)).await
+            let ask = async |form: &RequestTemplate, words: u32| {
+                with_retries(async || Ok(client.ask(form, prompts.next(words)).await?.1)).await
             };
             let few = (lengths.input / 2).max(FEWEST_WORDS);
-            let trial = async |form: &Form| ask(form, few).await;
+            let trial = async |form: &RequestTemplate| ask(form, few).await;
             let (form, first) =
                 first_accepted(forms(&model, api, lengths.output.min(TRIAL_TOKENS)), trial).await?;
-            let (form, first) = (Form { output_tokens: lengths.output, ..form }, (few, first.input_tokens));
+            let (form, first) =
+                (RequestTemplate { output_tokens: lengths.output, ..form }, (few, first.input_tokens));
             let guess = words_for(lengths.input, first, first);
             let answer = ask(&form, guess).await?;
             Ok((form, words_for(lengths.input, first, (guess, answer.input_tokens)), answer.ended))
@@ -66,7 +67,7 @@ impl Session {
     /// Tells a server that was overloaded from one that is gone.
     pub(super) fn check(&self, interrupt: &Interrupt) -> Result<(), Failure> {
         let ask = async |client: &Client| {
-            patiently(async || client.ask(&self.form, self.prompts.next(self.words)).await).await
+            with_retries(async || client.ask(&self.form, self.prompts.next(self.words)).await).await
         };
         alone(&self.server, interrupt, ask).map(drop)
     }
@@ -93,7 +94,7 @@ fn alone<T>(
     })
 }
 
-async fn patiently<T>(attempt: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
+async fn with_retries<T>(attempt: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
     for tried in 1..TRIES {
         match attempt().await {
             Err(failure) if failure.may_pass() => tokio::time::sleep(PAUSE * tried).await,
@@ -103,10 +104,10 @@ async fn patiently<T>(attempt: impl AsyncFn() -> Result<T, Failure>) -> Result<T
     attempt().await
 }
 
-fn forms(model: &str, api: Option<Api>, output_tokens: u32) -> impl Iterator<Item = Form> {
+fn forms(model: &str, api: Option<Api>, output_tokens: u32) -> impl Iterator<Item = RequestTemplate> {
     let apis = [Api::Chat, Api::Completions].into_iter().filter(move |own| api.is_none_or(|api| api == *own));
     apis.flat_map(move |api| {
-        [Limit::Exact, Limit::MaxTokens, Limit::MaxCompletionTokens].map(|limit| Form {
+        [Limit::Exact, Limit::MaxTokens, Limit::MaxCompletionTokens].map(|limit| RequestTemplate {
             model: model.into(),
             api,
             limit,
@@ -117,9 +118,9 @@ fn forms(model: &str, api: Option<Api>, output_tokens: u32) -> impl Iterator<Ite
 
 /// If all are refused, the first refusal is the one to tell.
 async fn first_accepted(
-    forms: impl Iterator<Item = Form>,
-    ask: impl AsyncFn(&Form) -> Result<Answer, Failure>,
-) -> Result<(Form, Answer), Failure> {
+    forms: impl Iterator<Item = RequestTemplate>,
+    ask: impl AsyncFn(&RequestTemplate) -> Result<Answer, Failure>,
+) -> Result<(RequestTemplate, Answer), Failure> {
     let mut refusal = None;
     for form in forms {
         match ask(&form).await {

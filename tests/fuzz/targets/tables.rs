@@ -8,13 +8,14 @@ use roofmark::analysis::planning::reliability::causes::Selection;
 use roofmark::analysis::planning::reliability::estimate::Estimate;
 use roofmark::analysis::planning::reliability::history::{self, History, Sizing};
 use roofmark::analysis::planning::reliability::scheme::Mode;
-use roofmark::analysis::planning::reliability::{self, Checkpoints, Failures, Practice, Transfers};
+use roofmark::analysis::planning::reliability::{self, Checkpoints, Failures, Policy, Transfers};
 use roofmark::base::text::table::{self, DecimalMark};
 use roofmark::base::text::time::DateOrder;
 use roofmark::base::units::{Seconds, Watts};
 use roofmark::domain::record::failures::Log;
 use roofmark::measure::import;
 use roofmark::report::{html, markdown, svg, terminal};
+use strum::VariantArray;
 
 use crate::campaign::Target;
 use crate::consumers::{self, SOUND_RECORDS};
@@ -82,10 +83,10 @@ fn failures(trial: &Trial) -> Option<()> {
     let ((log, notes), chips) = (trial.reads(import::failures::read)?, trial.pick(&[64, 16_384]));
     let history = trial.attempts(|| history_of(&log, chips))?;
     let mut assumptions = Assumptions::default();
-    let practice = Practice {
+    let policy = Policy {
         scale_to: None,
-        mode: trial.pick(&Mode::ALL),
-        costs: Checkpoints::default().costs(Transfers::default(), &Mode::ALL, &mut assumptions),
+        mode: trial.pick(Mode::VARIANTS),
+        costs: Checkpoints::default().costs(Transfers::default(), Mode::VARIANTS, &mut assumptions),
         every: None,
         stragglers: 0.0,
         spares: trial.pick(&[None, Some(2)]),
@@ -97,7 +98,7 @@ fn failures(trial: &Trial) -> Option<()> {
         (Estimate::counted(history.failures, history.running_seconds, 0.95), Some(history));
     let failures =
         Failures { estimate, confidence: 0.95, chips: Some(chips), chips_per_node: 8, history, notes };
-    let plan = trial.attempts(|| reliability::plan(failures, &practice, assumptions))?;
+    let plan = trial.attempts(|| reliability::plan(failures, &policy, assumptions))?;
     trial.require((0.0..=1.0).contains(&plan.goodput), "the goodput is no share", plan.goodput);
     trial.prints("the reliability plan", || terminal::plan::reliability::screen(&plan, None));
     trial.writes_xml("the reliability plot", || svg::reliability(&plan));

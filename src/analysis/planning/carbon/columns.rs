@@ -1,11 +1,9 @@
 //! Which columns of a table hold intensities, and in what unit.
 
-use std::sync::LazyLock;
-
 use anyhow::bail;
-use regex::Regex;
 
 use super::series::GridIntensity;
+use crate::base::pattern;
 use crate::base::text::table::{Column, Layout, Row, Table, number};
 use crate::base::units::significant;
 
@@ -42,12 +40,11 @@ const DIRTIEST: GridIntensity = GridIntensity(4000.0);
 
 /// One of the unit that `text` names, as in `gCO2eq/kWh` or `lbs_per_mwh`.
 pub fn unit(text: &str) -> Option<GridIntensity> {
-    static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        let form = r"(?:^|[^a-z])(g|kg|lb|pound|t)(?:rams?|onnes?|s)?[ _]?(?:co[2₂][ _-]?(?:eq?)?)?[ _]?(?:/|per|_)[ _]?([km])wh";
-        Regex::new(form).expect("a valid pattern")
-    });
+    let form = pattern!(
+        r"(?:^|[^a-z])(g|kg|lb|pound|t)(?:rams?|onnes?|s)?[ _]?(?:co[2₂][ _-]?(?:eq?)?)?[ _]?(?:/|per|_)[ _]?([km])wh"
+    );
     let text = text.to_lowercase();
-    let [mass, energy] = FORM.captures(&text)?.extract().1;
+    let [mass, energy] = form.captures(&text)?.extract().1;
     let grams = match mass {
         "g" => 1.0,
         "kg" => 1e3,

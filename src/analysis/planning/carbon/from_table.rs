@@ -101,7 +101,7 @@ impl Region {
 }
 
 /// What was assumed or left out in reading `columns` of the table.
-fn doubts(table: &Table, columns: &[&str], is_zoneless: bool) -> Vec<String> {
+fn warnings(table: &Table, columns: &[&str], is_zoneless: bool) -> Vec<String> {
     let unread: Vec<&str> = table.repeated().filter(|column| !columns.contains(column)).take(8).collect();
     let not_read = format!("columns not read: `{}`.", unread.join("`, `"));
     let as_utc =
@@ -145,7 +145,7 @@ impl Grid {
         let zone = table.heading(clock.column).and_then(time::zone_in_heading).or(hints.zone.clone());
         let is_zoneless =
             zone.is_none() && rows.iter().any(|(_, written)| matches!(written, Written::Local(_)));
-        self.notes.extend(doubts(table, &columns, is_zoneless));
+        self.notes.extend(warnings(table, &columns, is_zoneless));
         let zone = zone.unwrap_or(TimeZone::UTC);
         let usual = self.usual_unit(table, &columns, name, hints);
         for column in &columns {

@@ -96,30 +96,17 @@ fn how_many_fit(limit: Watts, each: Watts) -> u64 {
     (limit / each * (1.0 + 1e-12)) as u64
 }
 
-/// The chips in the whole nodes that stay under `limit`.
-fn chips_under(flag: &str, limit: Watts, each: Watts, node: u64) -> anyhow::Result<u64> {
-    let nodes = how_many_fit(limit, each * node as f64);
+/// The chips in the whole nodes or racks, of `size` each, that stay under `limit`.
+fn chips_under(flag: &str, limit: Watts, each: Watts, (unit, size): (&str, u64)) -> anyhow::Result<u64> {
+    let units = how_many_fit(limit, each * size as f64);
     ensure!(
-        nodes > 0,
-        "{flag} {} is less than the {} that one node of {node} takes. Raise it, or give a smaller \
-         --chips-per-node.",
+        units > 0,
+        "{flag} {} is less than the {} that one {unit} of {size} takes. Raise it, or give a smaller \
+         --chips-per-{unit}.",
         print_power(limit),
-        print_power(each * node as f64)
+        print_power(each * size as f64)
     );
-    Ok(nodes * node)
-}
-
-/// The chips in the whole NVLink racks that stay under a site's `limit`.
-fn racked_chips_under(limit: Watts, each: Watts, rack: u64) -> anyhow::Result<u64> {
-    let racks = how_many_fit(limit, each * rack as f64);
-    ensure!(
-        racks > 0,
-        "--site-limit {} is less than the {} that one rack of {rack} takes with its cooling. Raise it, or \
-         give a smaller --chips-per-rack.",
-        print_power(limit),
-        print_power(each * rack as f64)
-    );
-    Ok(racks * rack)
+    Ok(units * size)
 }
 
 /// The chips of a system that is sold as one NVLink rack.
@@ -145,12 +132,12 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
             assumptions.note(name, Some(limit.0), print_power(limit), Origin::Given);
         }
     }
-    let rack_room =
-        request.rack_limit.map(|limit| chips_under("--rack-limit", limit, in_rack, node)).transpose()?;
-    let site_room = request.site_limit.map(|limit| match whole_rack {
-        Some(chips) => racked_chips_under(limit, in_rack * pue, request.chips_per_rack.unwrap_or(chips)),
-        None => chips_under("--site-limit", limit, in_rack * pue, node),
-    });
+    let rack_room = request
+        .rack_limit
+        .map(|limit| chips_under("--rack-limit", limit, in_rack, ("node", node)))
+        .transpose()?;
+    let unit = whole_rack.map_or(("node", node), |chips| ("rack", request.chips_per_rack.unwrap_or(chips)));
+    let site_room = request.site_limit.map(|limit| chips_under("--site-limit", limit, in_rack * pue, unit));
     let site_room = site_room.transpose()?;
 
     let sources = [(request.chips_per_rack, Origin::Given), (whole_rack, Origin::Sheet)];

@@ -2,6 +2,7 @@
 
 use anyhow::ensure;
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::estimate::Estimate;
 use super::goodput::{chip_hours, daly, young};
@@ -28,7 +29,7 @@ pub struct Failures {
 }
 
 /// How the job is run.
-pub struct Practice {
+pub struct Policy {
     pub scale_to: Option<u64>,
     pub mode: Mode,
     pub costs: Costs,
@@ -115,33 +116,34 @@ pub struct Spares {
     pub paid_goodput: f64,
 }
 
-pub fn plan(failures: Failures, practice: &Practice, assumptions: Assumptions) -> anyhow::Result<Plan> {
+pub fn plan(failures: Failures, policy: &Policy, assumptions: Assumptions) -> anyhow::Result<Plan> {
     let Failures { estimate: observed, confidence, chips_per_node, history, notes, .. } = failures;
-    let projection = failures.chips.zip(practice.scale_to);
+    let projection = failures.chips.zip(policy.scale_to);
     let estimate = projection.map_or(observed, |(from, to)| observed.projected(from, to));
-    let (mtbf, chips) = (estimate.mtbf, practice.scale_to.or(failures.chips));
+    let (mtbf, chips) = (estimate.mtbf, policy.scale_to.or(failures.chips));
     let in_chip_hours = |time: Seconds| chips.map(|chips| chip_hours(time, chips));
 
-    let basis = if mtbf <= practice.costs.checkpoint * NEAR { Basis::Simulation } else { Basis::Formula };
-    let job = practice.chosen_job(mtbf)?;
-    let chosen = outcome(practice.mode, job, basis, practice.seed);
+    let basis = if mtbf <= policy.costs.checkpoint * NEAR { Basis::Simulation } else { Basis::Formula };
+    let job = policy.chosen_job(mtbf)?;
+    let chosen = outcome(policy.mode, job, basis, policy.seed);
     let goodput = chosen.shares.goodput;
     let mut modes = Vec::from_iter(
-        Mode::ALL
-            .into_iter()
-            .filter(|mode| *mode != practice.mode)
-            .map(|mode| outcome(mode, practice.best_job(mode, mtbf), basis, practice.seed)),
+        Mode::VARIANTS
+            .iter()
+            .copied()
+            .filter(|mode| *mode != policy.mode)
+            .map(|mode| outcome(mode, policy.best_job(mode, mtbf), basis, policy.seed)),
     );
-    modes.insert(practice.mode as usize, chosen);
+    modes.insert(policy.mode as usize, chosen);
 
     let paid_chips = |spares: u64| chips.map(|chips| chips + spares * chips_per_node);
     let working_share = |spares: u64| Some(chips? as f64 / paid_chips(spares)? as f64);
-    let best_spares = practice.repair.zip(chips).and_then(|(repair, chips)| {
+    let best_spares = policy.repair.zip(chips).and_then(|(repair, chips)| {
         let pool = Pool::best(mtbf, repair, chips as f64 / chips_per_node as f64);
         let goodput = Job { pool: Some(pool), ..job }.by_formula().goodput;
         Some(Spares { nodes: pool.spares, paid_goodput: goodput * working_share(pool.spares)? })
     });
-    let point = paid_chips(practice.spares.unwrap_or(0)).map(|chips| chip_hours(Seconds::DAY * POINT, chips));
+    let point = paid_chips(policy.spares.unwrap_or(0)).map(|chips| chip_hours(Seconds::DAY * POINT, chips));
     let saving = Seconds::DAY * (job.scheme.stall / job.scheme.cycle());
     // Bursts belong to the fleet that had them, and do not scale.
     let gaps =
@@ -163,25 +165,25 @@ pub fn plan(failures: Failures, practice: &Practice, assumptions: Assumptions) -
         daly_seconds: daly(mtbf, job.scheme.stall),
         checkpoint_seconds_per_day: saving,
         checkpoint_chip_hours_per_day: in_chip_hours(saving),
-        mode: practice.mode,
+        mode: policy.mode,
         goodput,
         goodput_basis: basis,
-        goodput_at_best_interval: practice
+        goodput_at_best_interval: policy
             .every
-            .map(|_| practice.best_job(practice.mode, mtbf).by_formula().goodput),
-        replayed_goodput: gaps.map(|gaps| simulation::replayed(&job, practice.seed, gaps).goodput),
-        paid_goodput: practice.spares.and_then(working_share).map(|share| goodput * share),
+            .map(|_| policy.best_job(policy.mode, mtbf).by_formula().goodput),
+        replayed_goodput: gaps.map(|gaps| simulation::replayed(&job, policy.seed, gaps).goodput),
+        paid_goodput: policy.spares.and_then(working_share).map(|share| goodput * share),
         modes,
         best_spares,
         point_chip_hours_per_day: point,
-        point_cost_per_day: point.zip(practice.price_per_chip_hour).map(|(hours, price)| hours * price),
+        point_cost_per_day: point.zip(policy.price_per_chip_hour).map(|(hours, price)| hours * price),
         history,
         assumptions,
         notes,
     })
 }
 
-impl Practice {
+impl Policy {
     fn best_job(&self, mode: Mode, mtbf: Seconds) -> Job {
         let pool = self.spares.zip(self.repair).map(|(spares, repair)| Pool { spares, repair });
         Job { mtbf, scheme: Scheme::best(mode, &self.costs, mtbf), pool, stragglers: self.stragglers }

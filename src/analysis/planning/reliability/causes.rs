@@ -55,7 +55,7 @@ impl Selection {
     }
 
     /// The most frequent first.
-    pub fn tally<'a>(&self, labels: impl Iterator<Item = Label<'a>>) -> Vec<Cause> {
+    pub fn count_causes<'a>(&self, labels: impl Iterator<Item = Label<'a>>) -> Vec<Cause> {
         let mut counts: BTreeMap<Label, u64> = BTreeMap::new();
         labels.for_each(|label| *counts.entry(label).or_default() += 1);
         let cause = |(label, count): (Label, u64)| Cause {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::causes::{Cause, Label, Selection};
 use super::goodput::chip_hours;
-use super::trend::{Stint, Trend, trend};
+use super::trend::{Trend, Uptime, trend};
 use crate::base::stats;
 use crate::base::units::Seconds;
 use crate::domain::record::failures::{Attempt, Fault, JOB_STATES, Trace};
@@ -55,7 +55,7 @@ impl Spread {
         Some(Self {
             count: times.len(),
             median_seconds: Seconds(stats::median(&times)?),
-            mean_seconds: Seconds(times.iter().sum::<f64>() / times.len() as f64),
+            mean_seconds: Seconds(stats::mean(&times)?),
             p90_seconds: Seconds(stats::quantile(&times, 0.9)?),
             longest_seconds: Seconds(stats::maximum(times)?),
         })
@@ -108,15 +108,15 @@ pub fn of_jobs(
     let running = Seconds(attempts().map(|attempt| attempt.elapsed.0 * weight(attempt)).sum());
     ensure!(running.0 > 0.0, "no job in it has run for any time. Give sacct a window with -S and -E.");
 
-    let causes = selection.tally(attempts().map(|attempt| (None, attempt.state)));
+    let causes = selection.count_causes(attempts().map(|attempt| (None, attempt.state)));
     let is_failure =
         |attempt: &&Attempt| causes.iter().any(|cause| cause.counted && cause.name == attempt.state);
     let ends: Vec<Seconds> =
         attempts().filter(is_failure).filter_map(|attempt| Some(attempt.start? + attempt.elapsed)).collect();
-    let stint = |attempt: &Attempt| {
-        Some(Stint { start: attempt.start?, length: attempt.elapsed, weight: weight(attempt) })
+    let uptime = |attempt: &Attempt| {
+        Some(Uptime { start: attempt.start?, length: attempt.elapsed, weight: weight(attempt) })
     };
-    let stints: Vec<Stint> = attempts().filter_map(stint).filter(|stint| stint.length.0 > 0.0).collect();
+    let uptimes: Vec<Uptime> = attempts().filter_map(uptime).filter(|uptime| uptime.length.0 > 0.0).collect();
     Ok(History {
         source: Source::Sacct {
             jobs: all.len(),
@@ -127,7 +127,7 @@ pub fn of_jobs(
         running_seconds: running,
         chip_hours: chips.map(|chips| chip_hours(running, chips)),
         failures: attempts().filter(is_failure).count() as u64,
-        trend: trend(&stints, &ends),
+        trend: trend(&uptimes, &ends),
         queue_wait: Spread::of(attempts().filter_map(|attempt| attempt.wait)),
         repair: None,
         gaps: Vec::new(),
@@ -153,7 +153,7 @@ pub fn of_trace(
     let last = trace.faults.last().map(|fault| fault.time).unwrap_or_default();
     ensure!(window.0 >= 1.0, "its events span no time. Say with --over how long the fleet was watched.");
     ensure!(window >= last, "its last fault comes after {last}, so --over cannot be {window}");
-    let causes = selection.tally(trace.faults.iter().map(label));
+    let causes = selection.count_causes(trace.faults.iter().map(label));
     selection
         .check(causes.iter().flat_map(|cause| cause.level.iter().chain([&cause.name])).map(String::as_str))?;
 
@@ -171,7 +171,7 @@ pub fn of_trace(
         chip_hours: chips.map(|chips| chip_hours(window, chips)),
         failures: counted.len() as u64,
         causes,
-        trend: trend(&[Stint { start: Seconds(0.0), length: window, weight: 1.0 }], &times),
+        trend: trend(&[Uptime { start: Seconds(0.0), length: window, weight: 1.0 }], &times),
         queue_wait: None,
         repair: Spread::of(counted.iter().filter_map(|fault| fault.repair)),
         gaps: next_times.zip(&times).map(|(next, time)| Seconds(next.0 - time.0)).collect(),

@@ -12,5 +12,5 @@ pub mod simulation;
 pub mod spares;
 pub mod trend;
 
-pub use answer::{Basis, Failures, Outcome, Plan, Practice, plan};
+pub use answer::{Basis, Failures, Outcome, Plan, Policy, plan};
 pub use checkpoints::{Checkpoints, Transfers};

@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::goodput::{daly, goodput};
 use crate::base::units::Seconds;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Mode {
     /// Training stops until the checkpoint is in storage.
     Blocking,
@@ -17,14 +18,8 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub const ALL: [Self; 3] = [Self::Blocking, Self::Async, Self::Tiered];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Blocking => "blocking",
-            Self::Async => "async",
-            Self::Tiered => "tiered",
-        }
+        self.into()
     }
 }
 

@@ -10,7 +10,7 @@ pub const FEWEST_FAILURES: usize = 10;
 const SIGNIFICANT: f64 = 1.96;
 
 /// A stretch of time in which something could fail.
-pub struct Stint {
+pub struct Uptime {
     pub start: Seconds,
     pub length: Seconds,
     /// Its size over that of the job which the MTBF is stated for.
@@ -46,14 +46,15 @@ pub struct Period {
     pub failures: usize,
 }
 
-/// The running time that has added up by each moment at which a stint starts or ends.
+/// The running time that has added up by each moment at which an uptime starts or ends.
 struct Exposure(Vec<(f64, f64)>);
 
 impl Exposure {
-    fn of(stints: &[Stint]) -> Self {
-        let ends =
-            |stint: &Stint| [(stint.start.0, stint.weight), ((stint.start + stint.length).0, -stint.weight)];
-        let mut edges: Vec<(f64, f64)> = stints.iter().flat_map(ends).collect();
+    fn of(uptimes: &[Uptime]) -> Self {
+        let ends = |uptime: &Uptime| {
+            [(uptime.start.0, uptime.weight), ((uptime.start + uptime.length).0, -uptime.weight)]
+        };
+        let mut edges: Vec<(f64, f64)> = uptimes.iter().flat_map(ends).collect();
         edges.sort_by(|left, right| left.0.total_cmp(&right.0));
         let (mut weight, mut total, mut before) = (0.0, 0.0, 0.0);
         let knot = |(time, change): (f64, f64)| {
@@ -76,8 +77,8 @@ impl Exposure {
 }
 
 /// `None` without failures or running time.
-pub fn trend(stints: &[Stint], failures: &[Seconds]) -> Option<Trend> {
-    let exposure = Exposure::of(stints);
+pub fn trend(uptimes: &[Uptime], failures: &[Seconds]) -> Option<Trend> {
+    let exposure = Exposure::of(uptimes);
     let (&(first, _), &(last, total)) = (exposure.0.first()?, exposure.0.last()?);
     if failures.is_empty() || total <= 0.0 {
         return None;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::budget::Budget;
 use super::search::{TIGHT, best_again};
-use super::validation::{is_preliminary, unvalidated};
+use super::validation::unvalidated;
 use super::{
     Estimate, FasterNetwork, Job, Layout, MOST_CHIPS, Memory, Part, Request, Run, Software, Step, best,
 };
@@ -132,7 +132,7 @@ pub fn plan(request: &Request) -> anyhow::Result<Plan> {
         faster_network: FasterNetwork::new(&job, fixed, &estimate, terms, &run)?,
         curve: sizes(*chips).filter_map(resized).collect(),
         unvalidated: unvalidated(source, &job, &estimate.layout),
-        preliminary: is_preliminary(&source.sheet),
+        preliminary: source.sheet.preliminary,
         assumptions,
         warnings: model.warnings.iter().cloned().chain(warnings(request, &job, &estimate)).collect(),
         notes: [&model.notes[..], &source.linear.notes].concat(),
@@ -198,5 +198,5 @@ fn warnings(request: &Request, job: &Job, estimate: &Estimate) -> impl Iterator<
             domain % group
         )
     });
-    [tight, long, wide, stranded].into_iter().flatten().chain(request.source.doubts())
+    [tight, long, wide, stranded].into_iter().flatten().chain(request.source.warnings())
 }

@@ -60,7 +60,7 @@ impl Source {
     }
 
     /// Why a record's rates may not be those that a job gets.
-    pub fn doubts(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let Some((record, device)) = &self.record else { return Vec::new() };
         let is_used = |one: &&Measurement| {
             let is_like = |id: &String| record.device(id).is_some_and(|other| other.name == device.name);

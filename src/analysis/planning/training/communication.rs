@@ -3,7 +3,7 @@
 use super::Job;
 use super::fabric::{Axis, Route};
 use super::layout::Layout;
-use super::memory::Held;
+use super::memory::LocalParameters;
 use super::shape::VALUE_BYTES;
 use super::software::{DATA_OVERLAP, EXPERT_IMBALANCE};
 use crate::base::units::Seconds;
@@ -69,7 +69,7 @@ impl Routes {
     }
 
     /// For a whole step, on a stage that holds `held` and takes `micro_batch` for each micro batch.
-    pub fn data(&self, job: &Job, layout: &Layout, held: Held, micro_batch: Seconds) -> Seconds {
+    pub fn data(&self, job: &Job, layout: &Layout, held: LocalParameters, micro_batch: Seconds) -> Seconds {
         let layers = job.shape.layers.div_ceil(layout.pp) as f64;
         let collective = |bytes_each: f64| {
             let of = |route: Route, parameters: f64| {

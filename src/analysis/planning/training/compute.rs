@@ -2,7 +2,7 @@
 
 use super::Job;
 use super::layout::{Layout, Recompute};
-use super::memory::{Held, OPTIMIZER_BYTES};
+use super::memory::{LocalParameters, OPTIMIZER_BYTES};
 use super::shape::VALUE_BYTES;
 use super::software::EXPERT_IMBALANCE;
 use crate::base::units::Seconds;
@@ -40,7 +40,8 @@ pub fn layer(job: &Job, layout: &Layout) -> Work {
         if job.is_fp8 { CAST_BYTES_PER_OPERAND * (shape.whole_operands + shape.split_operands) } else { 0.0 };
     let per_pass = VALUE_BYTES * (operands + software.elementwise_trips * shape.elementwise_values()) + casts;
     let redone = if layout.recompute == Recompute::Selective { 2.0 * shape.cheap_values() } else { 0.0 };
-    let weights = (2.0 * VALUE_BYTES + job.gradient_bytes) * Held::of_layers(job, layout, 1.0).total();
+    let weights =
+        (2.0 * VALUE_BYTES + job.gradient_bytes) * LocalParameters::of_layers(job, layout, 1.0).total();
     let bytes = tokens * (passes * per_pass + VALUE_BYTES * redone) + weights;
     Work {
         compute: Seconds(tokens * passes * (matrices + attention)),
@@ -59,7 +60,7 @@ pub fn head(job: &Job, layout: &Layout) -> Work {
 }
 
 /// The optimizer reads the gradients for their norm and again to apply them, and rewrites all else.
-pub fn update(job: &Job, layout: &Layout, held: Held) -> Seconds {
+pub fn update(job: &Job, layout: &Layout, held: LocalParameters) -> Seconds {
     let bytes = 2.0 * job.gradient_bytes + 2.0 * OPTIMIZER_BYTES + VALUE_BYTES;
     Seconds(bytes * held.updated(layout) / job.rates.memory.0)
 }

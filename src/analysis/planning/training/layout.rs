@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::shape::Shape;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Recompute {
     None,
     Selective,
@@ -14,14 +15,8 @@ pub enum Recompute {
 }
 
 impl Recompute {
-    pub const ALL: [Self; 3] = [Self::None, Self::Selective, Self::Full];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Selective => "selective",
-            Self::Full => "full",
-        }
+        self.into()
     }
 }
 

@@ -32,12 +32,12 @@ impl Memory {
 
 /// The parameters that one chip computes with, before ZeRO shards them.
 #[derive(Clone, Copy)]
-pub struct Held {
+pub struct LocalParameters {
     pub dense: f64,
     pub experts: f64,
 }
 
-impl Held {
+impl LocalParameters {
     pub fn of_layers(job: &Job, layout: &Layout, layers: f64) -> Self {
         Self {
             dense: layers * job.shape.dense_parameters / layout.tp as f64,
@@ -72,20 +72,21 @@ impl Held {
 }
 
 /// The first stage holds the most micro batches, the second may have a layer more, and the last has logits.
-pub fn telling_stages(layout: &Layout) -> impl Iterator<Item = u64> {
+pub fn candidate_stages(layout: &Layout) -> impl Iterator<Item = u64> {
     [0, 1, layout.pp - 1].into_iter().take(layout.pp.min(3) as usize)
 }
 
 pub fn fullest(job: &Job, layout: &Layout) -> Memory {
-    let stages = telling_stages(layout).map(|stage| on_stage(job, layout, stage));
+    let stages = candidate_stages(layout).map(|stage| on_stage(job, layout, stage));
     stages.max_by_key(Memory::total).expect("a pipeline has a stage")
 }
 
 fn on_stage(job: &Job, layout: &Layout, stage: u64) -> Memory {
-    let held = Held::on_stage(job, layout, stage);
+    let held = LocalParameters::on_stage(job, layout, stage);
     let layers = layout.layers_on(stage, job.shape.layers) as f64;
     let in_use = if layout.pp == 1 { LAYERS_GATHERED } else { layers / layout.virtual_stages as f64 };
-    let partly = (held.sharded(layout) + Held::of_layers(job, layout, in_use).total()).min(held.total());
+    let partly =
+        (held.sharded(layout) + LocalParameters::of_layers(job, layout, in_use).total()).min(held.total());
     let sharded_from = |zero| if layout.zero >= zero { partly } else { held.total() };
     let bytes = |count: f64| Bytes(count.round() as u64);
     Memory {

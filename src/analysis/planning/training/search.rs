@@ -1,6 +1,7 @@
 //! The best layout among those that a user has left open.
 
 use anyhow::Context;
+use strum::VariantArray;
 
 use super::Job;
 use super::communication::Routes;
@@ -125,7 +126,7 @@ fn schedules(job: &Job, fixed: &Fixed, sizes: Layout) -> Vec<Layout> {
     let zeros = open(fixed.zero, &[1, 2, 3]);
 
     let mut layouts = Vec::new();
-    for recompute in open(fixed.recompute, &Recompute::ALL) {
+    for recompute in open(fixed.recompute, Recompute::VARIANTS) {
         for &virtual_stages in &chunkings {
             for &micro_batch in &micro_batch_sizes {
                 let micro_batches = sizes.micro_batches / micro_batch;

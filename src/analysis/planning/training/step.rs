@@ -4,7 +4,7 @@ use serde::ser::{Serialize, Serializer};
 
 use super::communication::Routes;
 use super::layout::Layout;
-use super::memory::{Held, telling_stages};
+use super::memory::{LocalParameters, candidate_stages};
 use super::{Job, compute};
 use crate::base::units::Seconds;
 
@@ -67,7 +67,7 @@ impl Step {
         let slowest = last.0.max(whole_layer.0 * layers.div_ceil(stages) as f64);
         let pipeline = routes.pipeline(job, layout, usual);
 
-        let held = telling_stages(layout).map(|stage| Held::on_stage(job, layout, stage));
+        let held = candidate_stages(layout).map(|stage| LocalParameters::on_stage(job, layout, stage));
         let held = held.max_by(|one, other| one.total().total_cmp(&other.total())).expect("there is a stage");
         let (count, none) = (layout.micro_batches as f64, Seconds(0.0));
         let update = compute::update(job, layout, held);

@@ -2,7 +2,6 @@
 
 use super::fabric::Wiring;
 use super::{Job, Layout, Source};
-use crate::domain::spec::Spec;
 
 const CHIPS_WITH_RUNS: [&str; 2] = ["h100-sxm", "a100-sxm4-80gb"];
 const LARGEST_CLUSTER: u64 = 16_384;
@@ -27,12 +26,4 @@ pub fn unvalidated(source: &Source, job: &Job, layout: &Layout) -> Vec<&'static 
         (job.shape.hidden < NARROWEST_MODEL, "a hidden size under 4,096"),
     ];
     kinds.into_iter().filter_map(|(applies, kind)| applies.then_some(kind)).collect()
-}
-
-/// Whether the sheet says of itself, or of any figure, that it may still change.
-pub fn is_preliminary(sheet: &Spec) -> bool {
-    let notes = sheet.note.iter().chain(sheet.origins.values().filter_map(|origin| origin.note.as_ref()));
-    notes
-        .map(|note| note.to_lowercase())
-        .any(|note| note.contains("provisional") || note.contains("preliminary"))
 }

@@ -2,7 +2,6 @@
 
 mod header;
 pub mod lines;
-pub mod number;
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -11,7 +10,8 @@ use std::path::Path;
 use anyhow::{anyhow, bail, ensure};
 
 pub use header::{Column, Layout, split_heading};
-pub use number::{DecimalMark, Figure};
+
+pub use crate::base::units::number::{self, DecimalMark, Figure};
 
 use crate::base::grouping::first_of;
 use crate::base::text::input;

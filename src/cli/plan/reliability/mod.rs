@@ -1,7 +1,7 @@
 //! `roofmark plan reliability`: how often a cluster fails, and the goodput that is left.
 
 mod failures;
-mod practice;
+mod policy;
 
 use std::path::{Path, PathBuf};
 
@@ -33,19 +33,19 @@ pub struct Args {
     #[command(flatten)]
     failures: failures::Args,
     #[command(flatten)]
-    practice: practice::Args,
+    policy: policy::Args,
 }
 
 pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let inputs: Vec<&Path> =
-        args.failures.log.iter().chain(&args.practice.from).map(PathBuf::as_path).collect();
+        args.failures.log.iter().chain(&args.policy.from).map(PathBuf::as_path).collect();
     let plot = Plot::open(args.out.as_deref(), &inputs)?;
 
     let mut assumptions = Assumptions::default();
-    let mut failures = args.failures.settle(args.practice.has_nodes_to_repair(), &mut assumptions)?;
-    let practice = args.practice.settle(&mut failures, &mut assumptions)?;
-    let plan = reliability::plan(failures, &practice, assumptions)?;
-    let screen = || terminal::plan::reliability::screen(&plan, args.practice.currency());
+    let mut failures = args.failures.settle(args.policy.has_nodes_to_repair(), &mut assumptions)?;
+    let policy = args.policy.settle(&mut failures, &mut assumptions)?;
+    let plan = reliability::plan(failures, &policy, assumptions)?;
+    let screen = || terminal::plan::reliability::screen(&plan, args.policy.currency());
     plot.answer(output, &plan, || svg::reliability(&plan), screen)?;
     Ok(Exit::Done)
 }

@@ -3,9 +3,7 @@
 mod flags;
 mod values;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::Context;
+use std::path::PathBuf;
 
 use self::flags::{FabricFlags, LayoutFlags, RunFlags};
 use super::plot::Plot;
@@ -13,11 +11,9 @@ use crate::analysis::planning::training::{self, Request, Source};
 use crate::base::units::Precision;
 use crate::cli::model::warn;
 use crate::cli::output::Output;
-use crate::cli::roofline::is_record;
+use crate::cli::sources::ChipArgs;
 use crate::cli::{Exit, values::batch, values::tokens};
 use crate::domain::model;
-use crate::domain::record;
-use crate::domain::spec;
 use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
@@ -37,12 +33,8 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[arg(long, help = crate::cli::model::model_help())]
     model: String,
-    /// The chip: a catalog id (see `roofmark spec list`) or a spec file
-    #[arg(long, required_unless_present = "from", conflicts_with = "from")]
-    spec: Option<String>,
-    /// Take the GEMM, memory and collective rates from this measured record instead
-    #[arg(long, value_name = "RECORD")]
-    from: Option<PathBuf>,
+    #[command(flatten)]
+    chip: ChipArgs,
     /// How many chips the job has
     #[arg(long, value_name = "N", value_parser = values::count)]
     chips: u64,
@@ -69,25 +61,14 @@ pub struct Args {
     run: RunFlags,
 }
 
-impl Args {
-    fn source(&self) -> anyhow::Result<Source> {
-        let of_record = |path: &Path| {
-            Source::of_record(record::file::read(path)?, self.precision)
-                .with_context(|| path.display().to_string())
-        };
-        match (&self.from, self.spec.as_deref().unwrap_or_default()) {
-            (Some(path), _) => of_record(path),
-            (None, name) if is_record(Path::new(name)) => of_record(Path::new(name)),
-            (None, name) => Source::of_sheet(spec::load(name)?, self.precision),
-        }
-    }
-}
-
 pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let plot = Plot::open(args.out.as_deref(), args.from.as_deref().as_slice())?;
+    let plot = Plot::open(args.out.as_deref(), args.chip.from.as_deref().as_slice())?;
     let plan = training::plan(&Request {
         model: model::load(&args.model)?,
-        source: args.source()?,
+        source: args.chip.load(
+            |sheet| Source::of_sheet(sheet, args.precision),
+            |record| Source::of_record(record, args.precision),
+        )?,
         chips: args.chips,
         seq: args.seq,
         batch: args.batch,

@@ -1,5 +1,7 @@
 //! The values of `plan training`'s own flags.
 
+use strum::VariantArray;
+
 use crate::analysis::planning::training::{MOST_CHIPS, Recompute, Torus};
 use crate::base::units::Precision;
 use crate::cli::values::{one_of, whole};
@@ -27,7 +29,7 @@ pub fn zero(text: &str) -> Result<u8, String> {
 }
 
 pub fn recompute(text: &str) -> Result<Recompute, String> {
-    one_of(text, &Recompute::ALL, Recompute::name)
+    one_of(text, Recompute::VARIANTS, Recompute::name)
 }
 
 pub fn torus(text: &str) -> Result<Torus, String> {

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use toml::Spanned;
 
-use super::entry::{Document, Entry};
-use super::{Basis, Spec, band, file};
+use super::band::CheckedBand;
+use super::file::File;
+use super::{Basis, Spec};
+use crate::domain::benchmark::BenchmarkId;
 
 macro_rules! embed {
     ($($name:literal),*) => { [$(($name, include_str!($name))),*] };
@@ -34,13 +38,21 @@ pub fn catalog() -> &'static [Spec] {
 fn read() -> Result<Vec<Spec>> {
     let mut sheets = Vec::new();
     for (name, text) in FAMILIES {
-        for chip in Document::parse(name, text)?.root().entries()? {
-            sheets.push(Spec { id: Some(chip.key.clone()), ..file::sheet(&chip)? });
-        }
+        let chips: BTreeMap<Spanned<String>, File> = toml::from_str(text).context(*name)?;
+        let mut chips = Vec::from_iter(chips);
+        chips.sort_by_key(|(id, _)| id.span().start);
+        sheets.extend(chips.into_iter().map(|(id, file)| Spec { id: Some(id.into_inner()), ..file.into() }));
     }
-    let bands = Document::parse("bands.toml", include_str!("bands.toml"))?;
-    for table in bands.root().entries()?.iter().flat_map(Entry::items) {
-        add_band(&mut sheets, &table)?;
+    let bands: BTreeMap<String, Vec<SharedBand>> = toml::from_str(include_str!("bands.toml"))?;
+    for SharedBand { chips, benchmarks, band } in bands.into_values().flatten() {
+        let CheckedBand(band) = band.try_into()?;
+        for chip in &chips {
+            let sheet = sheets.iter_mut().find(|sheet| sheet.id.as_ref() == Some(chip));
+            let bands = &mut sheet.with_context(|| format!("a band is for an unknown chip, {chip}"))?.bands;
+            for id in &benchmarks {
+                ensure!(bands.insert(id.clone(), band.clone()).is_none(), "{chip} has two bands for {id}");
+            }
+        }
     }
     let sources = toml::from_str(include_str!("sources.toml"))?;
     for sheet in &mut sheets {
@@ -50,26 +62,12 @@ fn read() -> Result<Vec<Spec>> {
 }
 
 /// One body of evidence often covers several chips and benchmarks, so a band lists those it is for.
-fn add_band(sheets: &mut [Spec], table: &Entry) -> Result<()> {
-    let (mut chips, mut benchmarks, mut fields) = (Vec::new(), Vec::new(), Vec::new());
-    for field in table.entries()? {
-        match field.key.as_str() {
-            "chips" => chips = field.texts()?,
-            "benchmarks" => benchmarks = field.texts()?,
-            _ => fields.push(field),
-        }
-    }
-    let band = band::read(table, &fields)?;
-    for chip in &chips {
-        let sheet = sheets.iter_mut().find(|sheet| sheet.id.as_ref() == Some(chip));
-        let sheet = sheet.ok_or_else(|| table.error(format!("unknown chip `{chip}`")))?;
-        for benchmark in &benchmarks {
-            if sheet.bands.insert(benchmark.as_str().into(), band.clone()).is_some() {
-                return Err(table.error(format!("`{chip}` already has a band for `{benchmark}`")));
-            }
-        }
-    }
-    Ok(())
+#[derive(Deserialize)]
+struct SharedBand {
+    chips: Vec<String>,
+    benchmarks: Vec<BenchmarkId>,
+    #[serde(flatten)]
+    band: toml::Table,
 }
 
 /// Gives the sheet its citations in full, so that a record that holds it needs no catalog.
@@ -96,10 +94,12 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::domain::spec::PRECISIONS;
 
     #[test]
     fn every_figure_is_cited_derived_or_marked_unverified() {
         for sheet in read().unwrap() {
+            assert!(sheet.peak.keys().all(|key| PRECISIONS.contains(&key.as_str())), "{}", sheet.name);
             for (key, origin) in &sheet.origins {
                 assert_ne!(origin.basis, Basis::User, "{} {key}", sheet.name);
                 assert_eq!(

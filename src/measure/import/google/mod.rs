@@ -5,8 +5,7 @@ mod row;
 
 use serde_json::Value;
 
-use super::context::Context;
-use super::formats::Reader;
+use super::context::{Context, Reader};
 use super::words::pattern;
 use crate::base::text::log_lines::Line;
 use row::Row;

@@ -1,20 +1,19 @@
 //! gpu-burn: progress records and a verdict for each GPU, which counts only if the GPU did work.
 
-mod pace;
+mod progress;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Named;
-use super::context::Context;
+use super::builder::{Reading, Series, Size};
+use super::context::{Context, Reader};
 use super::devices::Chip;
-use super::formats::Reader;
-use super::ledger::{Reading, Series, Size};
 use super::words::{brief, number, pattern, times};
 use crate::base::text::log_lines::Line;
 use crate::base::units::{Celsius, Precision, Seconds};
 use crate::domain::finding::Code;
 use crate::domain::record::{ExecutionUnit, Finding, Severity, Statistic, Status};
-use pace::Pace;
+use progress::Progress;
 
 pub const MARK: &str =
     r"[0-9.]+% +proc'd:|Burning for [0-9]|Initialized device [0-9]+ with|Tested [0-9]+ GPUs:";
@@ -22,15 +21,9 @@ const TOOL: &str = "gpu-burn";
 /// Stands in for the length of a run whose log does not say it, so that a drop of a tenth of it is lasting.
 const ANY_LENGTH: Seconds = Seconds(1000.0);
 
-/// What `nvidia-smi -L` printed, which gpu-burn starts with and which is no result alone.
-pub fn listed_gpu(text: &str) -> Option<Chip> {
-    let found = pattern!(r"^GPU ([0-9]{1,4}): (.+) \(UUID: (.+)\)").captures(text)?;
-    Some(Chip { uuid: Some(brief(&found[3])), ..Chip::named(&found[2], found[1].parse().ok()?) })
-}
-
 #[derive(Default)]
 struct Worker {
-    pace: Pace,
+    progress: Progress,
     temperature: Option<f64>,
     has_errors: bool,
     has_died: bool,
@@ -59,19 +52,19 @@ pub struct Run {
 impl Reader for Run {
     fn line(&mut self, line: &Line, context: &mut Context) -> anyhow::Result<()> {
         let text = line.text;
-        let progress = text.split_once("proc'd:");
+        let record = text.split_once("proc'd:");
         let initialised = text.strip_prefix("Initialized device ");
         let has_verdicts = self.workers.values().any(|worker| worker.is_ok.is_some());
         let is_start = text.starts_with("Burning for");
-        if has_verdicts && (progress.is_some() || is_start || text.starts_with("Tested "))
+        if has_verdicts && (record.is_some() || is_start || text.starts_with("Tested "))
             || is_start && !self.workers.is_empty()
         {
             self.finish(context)?;
         }
-        if self.workers.is_empty() && (progress.is_some() || text.starts_with("Tested ")) {
+        if self.workers.is_empty() && (record.is_some() || text.starts_with("Tested ")) {
             self.listed = context.hints.take_gpus(context.host.as_deref());
         }
-        if let Some((percent, record)) = progress {
+        if let Some((percent, record)) = record {
             self.is_open = true;
             self.progress(percent, record);
         } else if let Some(found) = pattern!(r"^Burning for ([0-9]{1,8}) ").captures(text) {
@@ -132,7 +125,7 @@ impl Reader for Run {
                 context.remark(Severity::Fail, Code::DeviceDied, &format!("the worker of GPU {place} died"));
             }
             if let Some(finding) = run.fault(worker, was_too_short) {
-                context.blame(device, finding);
+                context.add_finding(device, finding);
             }
             let plain = Series::new(TOOL, Named::Gemm(precision).id(), &[device], Statistic::Mean);
             let units = (precision == Precision::Fp64).then_some(ExecutionUnit::Matrix);
@@ -161,7 +154,7 @@ impl Run {
                 .and_then(|rate| times(rate, 1e9))
                 .filter(|rate| (0.0..1e30).contains(rate));
             if let Some(rate) = rate {
-                worker.pace.add(percent, products.trim().parse().unwrap_or_default(), rate);
+                worker.progress.add(percent, products.trim().parse().unwrap_or_default(), rate);
             }
             worker.has_died |= errors.contains("DIED");
             let count = errors.split_ascii_whitespace().next().and_then(|count| count.parse::<i128>().ok());
@@ -175,7 +168,7 @@ impl Run {
 
     /// GPUs start one after another, so while the first has done only two batches, a sound one may have done none.
     fn was_too_short(&self) -> bool {
-        let most = self.workers.values().map(|worker| worker.pace.products()).max().unwrap_or_default();
+        let most = self.workers.values().map(|worker| worker.progress.products()).max().unwrap_or_default();
         let is_early = match self.batch {
             Some(batch) => most <= batch.saturating_mul(2),
             // gpu-burn names its batch only as it ends.
@@ -185,7 +178,7 @@ impl Run {
     }
 
     fn fault(&self, worker: &Worker, was_too_short: bool) -> Option<Finding> {
-        if worker.pace.rate == 0.0 {
+        if worker.progress.rate == 0.0 {
             let finding = Finding::new(
                 Code::NoWork,
                 Severity::Fail,
@@ -195,7 +188,7 @@ impl Run {
             return (!was_too_short && !worker.has_died).then(|| finding.summed_up("did no work"));
         }
         let length = self.length.unwrap_or(ANY_LENGTH);
-        let drops = worker.pace.drops(length);
+        let drops = worker.progress.drops(length);
         let drop = drops.first().filter(|_| !worker.has_died)?;
         let in_percent = |time: Seconds| 100.0 * (time / length);
         let span = |time: Seconds| match self.length {
@@ -228,7 +221,7 @@ impl Worker {
             Reading::failed(Status::WrongResult, "gpu-burn counted errors")
         } else if self.has_died {
             Reading::failed(Status::Error, "its worker died")
-        } else if self.pace.rate == 0.0 {
+        } else if self.progress.rate == 0.0 {
             let remedy = if was_too_short { "; burn for longer" } else { "" };
             Reading::failed(
                 Status::Error,
@@ -238,7 +231,7 @@ impl Worker {
             Reading {
                 checked: true,
                 temperature: self.temperature.map(Celsius),
-                ..Reading::of(self.pace.rate)
+                ..Reading::of(self.progress.rate)
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::domain::record::Clique;
-use crate::measure::import::context::MOST_RANKS;
+use crate::measure::import::devices::MOST_RANKS;
 use crate::measure::import::words::{brief, pattern};
 
 /// By short host name, as nccl-tests and NCCL both cut it. A host may be known to be in none.

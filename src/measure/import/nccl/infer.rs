@@ -9,7 +9,8 @@ use super::table::{Check, Row};
 use crate::domain::finding::Code;
 use crate::domain::record::Severity;
 use crate::measure::import::collective_in;
-use crate::measure::import::context::{Context, MOST_RANKS};
+use crate::measure::import::context::Context;
+use crate::measure::import::devices::MOST_RANKS;
 use crate::measure::import::{Collective, Named};
 
 /// Half of the last digit of a printed bandwidth.

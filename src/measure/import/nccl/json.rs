@@ -4,11 +4,9 @@ use serde_json::Value;
 
 use super::Run;
 use crate::measure::import::collective_in;
-use crate::measure::import::context::{Context, MOST_RANKS};
-use crate::measure::import::devices::Chip;
-use crate::measure::import::formats::Reader;
-use crate::measure::import::json::items;
-use crate::measure::import::words::brief;
+use crate::measure::import::context::{Context, Reader};
+use crate::measure::import::devices::{Chip, MOST_RANKS};
+use crate::measure::import::words::{brief, items};
 
 const HEADER: &str = "size count type redop root time algbw busbw #wrong time algbw busbw #wrong";
 

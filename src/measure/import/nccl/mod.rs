@@ -9,10 +9,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use json::read_json;
 
-use super::context::{Context, MOST_RANKS};
-use super::devices::Chip;
-use super::formats::Reader;
-use super::ledger::{Reading, Series, Size};
+use super::builder::{Reading, Series, Size};
+use super::context::{Context, Reader};
+use super::devices::{Chip, MOST_RANKS};
 use super::words::{brief, number, pattern};
 use super::{Collective, Named};
 use crate::base::text::log_lines::Line;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::ensure;
 
 use super::fields::{step_number, whole};
-use super::step::{Facts, Format, Step};
+use super::step::{Format, JobInfo, Step};
 use crate::base::text::log_lines::{LONGEST_LINE, Line, LogLines};
 use crate::base::text::table::{self, Column, DecimalMark, Layout, Row, Table, split_heading};
 use crate::base::text::time;
@@ -116,14 +116,14 @@ impl Rows {
     }
 
     /// What its headings tell.
-    pub fn facts(&self) -> Facts {
+    pub fn info(&self) -> JobInfo {
         let names_chips = |column| {
             self.table.heading(column).is_some_and(|heading| heading.to_lowercase().contains("chip"))
         };
-        Facts {
+        JobInfo {
             counts_chips: names_chips("chips"),
             has_rates_of_chips: names_chips("tokens per second per chip"),
-            ..Facts::default()
+            ..JobInfo::default()
         }
     }
 
@@ -132,7 +132,7 @@ impl Rows {
         &self.table.notes
     }
 
-    pub fn next_step(&mut self, lines: &mut LogLines, facts: &mut Facts) -> anyhow::Result<Option<Step>> {
+    pub fn next_step(&mut self, lines: &mut LogLines, info: &mut JobInfo) -> anyhow::Result<Option<Step>> {
         while self.ready.is_empty() {
             let lines_before = self.part.lines;
             self.part.text.clear();
@@ -144,7 +144,7 @@ impl Rows {
             self.convert()?;
         }
         Ok(self.ready.pop_front().map(|(step, [chips, seq])| {
-            (facts.devices, facts.seq) = (chips.or(facts.devices), seq.or(facts.seq));
+            (info.devices, info.seq) = (chips.or(info.devices), seq.or(info.seq));
             step
         }))
     }

@@ -42,16 +42,16 @@ impl Setup {
 }
 
 pub fn of(job: &Job, given: &Given, devices_per_chip: u32) -> anyhow::Result<Figures> {
-    let tally = &job.history.tally;
+    let stats = &job.history.stats;
     check_steady(job)?;
     let all =
-        |figure: &dyn Fn(&Step) -> Option<f64>| tally.steady.items().filter_map(figure).collect::<Vec<_>>();
+        |figure: &dyn Fn(&Step) -> Option<f64>| stats.steady.items().filter_map(figure).collect::<Vec<_>>();
     let per_chip = |is_of_chips: bool| if is_of_chips { 1.0 } else { f64::from(devices_per_chip) };
-    let logged_chips = job.facts.devices.map(|devices| f64::from(devices) / per_chip(job.facts.counts_chips));
+    let logged_chips = job.info.devices.map(|devices| f64::from(devices) / per_chip(job.info.counts_chips));
     let setup = Setup {
         chips: agreed(job, "--chips", logged_chips, job.chips)?,
-        devices_per_chip: per_chip(job.facts.has_rates_of_chips),
-        seq: agreed(job, "--seq", job.facts.seq.map(f64::from), given.seq)?,
+        devices_per_chip: per_chip(job.info.has_rates_of_chips),
+        seq: agreed(job, "--seq", job.info.seq.map(f64::from), given.seq)?,
         batch: agreed(job, "--batch", median(&all(&|step| step.batch)), job.batch)?,
     };
     let step_seconds = median(&all(&|step| step.seconds)).map(Seconds);
@@ -71,24 +71,24 @@ pub fn of(job: &Job, given: &Given, devices_per_chip: u32) -> anyhow::Result<Fig
         chips: setup.chips.map(|chips| chips.ceil() as u32),
         logs: job.logs,
         global_batch: setup.batch,
-        first_step: if tally.is_of_steps() { tally.first_step } else { 1 },
-        last_step: tally.last_step,
-        logged_steps: tally.lines,
+        first_step: if stats.is_of_steps() { stats.first_step } else { 1 },
+        last_step: stats.last_step,
+        logged_steps: stats.lines,
         duplicate_lines: job.history.duplicates,
-        warm_up_until: tally.warm_up_until,
-        warm_up_steps: tally.warm_up_lines,
-        falsely_short_steps: tally.falsely_short,
-        steady_steps: tally.steady.count,
-        includes_warm_up: !tally.is_of_steps(),
+        warm_up_until: stats.warm_up_until,
+        warm_up_steps: stats.warm_up_lines,
+        falsely_short_steps: stats.falsely_short,
+        steady_steps: stats.steady.count,
+        includes_warm_up: !stats.is_of_steps(),
         step_seconds,
         tokens_per_second_per_chip: TokenRate(rate),
         flops_per_chip: counted.as_ref().map(|(flops, _)| FlopRate(flops.0 * rate)),
         flops_per_token: counted.as_ref().map(|(flops, _)| *flops),
         convention: counted.map(|(_, name)| name),
         logged_mfu: median(&all(&|step| step.mfu)).filter(|mfu| *mfu <= 1.0),
-        goodput: tally.goodput(),
-        restarts: tally.restarts.clone(),
-        timeline: tally.timeline.points(),
+        goodput: stats.goodput(),
+        restarts: stats.restarts.clone(),
+        timeline: stats.timeline.points(),
         ..Run::default()
     };
     let samples = rates.iter().copied().step_by(rates.len().div_ceil(MOST_SAMPLES)).collect();
@@ -96,14 +96,14 @@ pub fn of(job: &Job, given: &Given, devices_per_chip: u32) -> anyhow::Result<Fig
 }
 
 fn check_steady(job: &Job) -> anyhow::Result<()> {
-    let tally = &job.history.tally;
+    let stats = &job.history.stats;
     let cause = if job.ran_out_of_memory { "The job ran out of memory." } else { "Train for more steps." };
     ensure!(
-        tally.steady.count >= tally.lines.min(2),
+        stats.steady.count >= stats.lines.min(2),
         "{} has no steady state: {} is past warm-up, of {} logged. {cause}",
         job.name,
-        if tally.steady.count == 0 { "no step" } else { "only one step" },
-        tally.lines,
+        if stats.steady.count == 0 { "no step" } else { "only one step" },
+        stats.lines,
     );
     Ok(())
 }
@@ -124,7 +124,7 @@ fn agreed(job: &Job, flag: &str, logged: Option<f64>, given: Option<u32>) -> any
 
 /// What the log does give, and the flags that would make a rate of it.
 fn lacking(job: &Job, setup: &Setup, step_seconds: Option<Seconds>) -> String {
-    let counts_tokens = job.history.tally.steady.items().any(|step| step.tokens.is_some());
+    let counts_tokens = job.history.stats.steady.items().any(|step| step.tokens.is_some());
     let needs = [
         (setup.chips.is_none(), "the number of chips", "--chips N"),
         (setup.seq.is_none() && !counts_tokens, "the sequence length", "--seq N"),

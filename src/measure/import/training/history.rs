@@ -1,8 +1,8 @@
 //! Puts a job's steps in order: drops those that several ranks print, and finds the restarts.
 
 use super::ranks::Ranks;
+use super::stats::{Entry, StepStats};
 use super::step::Step;
-use super::tally::{Entry, Tally};
 
 #[derive(Default)]
 pub struct History {
@@ -11,7 +11,7 @@ pub struct History {
     interval: Option<u64>,
     ranks: Ranks,
     pub duplicates: u64,
-    pub tally: Tally,
+    pub stats: StepStats,
 }
 
 impl History {
@@ -30,7 +30,7 @@ impl History {
         }
         self.ranks.note(&step);
         self.last = Some(entry);
-        self.tally.add(entry);
+        self.stats.add(entry);
     }
 
     fn after(&mut self, last: &Entry, mut step: Step) -> Entry {

@@ -2,7 +2,7 @@
 //! finished run is timed, so the whole run is one step.
 
 use super::fields::{count, step_after, step_number};
-use super::step::{Facts, Format, Reader, Step};
+use super::step::{Format, JobInfo, Reader, Step};
 use crate::measure::import::words::{number, pattern};
 
 pub const FORMAT: Format = Format { name: "Hugging Face Trainer", convention: "6N" };
@@ -46,7 +46,7 @@ impl Trainer {
 }
 
 impl Reader for Trainer {
-    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+    fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step> {
         let opening = pattern!(
             "Num Epochs =|Total optimization steps =|Total train batch size|Continuing training from global"
         );
@@ -56,7 +56,7 @@ impl Reader for Trainer {
             self.planned_epochs = count(line, "Num Epochs").or(self.planned_epochs);
             self.done = None;
             self.resumed_at = step_after(line, "from global step").unwrap_or(self.resumed_at);
-            facts.batch = count(line, "accumulation)").or(facts.batch);
+            info.batch = count(line, "accumulation)").or(info.batch);
         }
         if self.planned.is_some() {
             self.read_progress(line);
@@ -87,7 +87,7 @@ impl Reader for Trainer {
         None
     }
 
-    fn finish(&mut self, facts: &Facts) -> Option<Step> {
+    fn finish(&mut self, info: &JobInfo) -> Option<Step> {
         let (runtime, steps) = (self.runtime?, self.steps().filter(|_| !self.has_lost_count)?);
         let timed = steps.checked_sub(self.resumed_at).filter(|timed| *timed > 0)?;
         // The Trainer divides the samples of all planned steps by its time since it started, however many it ran.
@@ -96,7 +96,7 @@ impl Reader for Trainer {
         Some(Step {
             number: timed,
             seconds: Some(runtime / timed as f64),
-            batch: facts.batch.map(f64::from).or(Some(if is_whole { batch.round() } else { batch })),
+            batch: info.batch.map(f64::from).or(Some(if is_whole { batch.round() } else { batch })),
             tokens: self.tokens.map(|tokens| tokens / steps as f64),
             flops: self.flops.map(|flops| flops / steps as f64),
             is_whole_run: true,

@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 
 use super::history::History;
 use super::log::Log;
-use super::step::{Facts, Format, Step};
+use super::step::{Format, JobInfo, Step};
 
 const MOST_SIZES: usize = 64;
 
@@ -13,7 +13,7 @@ pub struct Job {
     pub name: String,
     pub logs: u32,
     pub format: Format,
-    pub facts: Facts,
+    pub info: JobInfo,
     /// From `--chips`.
     pub chips: Option<u32>,
     /// From `--batch`.
@@ -38,14 +38,14 @@ impl Jobs {
         batch: Option<u32>,
     ) -> anyhow::Result<()> {
         let mut current = self.job_of(&log, chips, batch)?;
-        let (mut next, mut setup) = (Some(first), (log.facts.devices, log.facts.seq));
+        let (mut next, mut setup) = (Some(first), (log.info.devices, log.info.seq));
         while let Some(mut step) = next {
             // A job may come back with another size.
-            if setup != (log.facts.devices, log.facts.seq) {
-                (current, setup) = (self.job_of(&log, chips, batch)?, (log.facts.devices, log.facts.seq));
+            if setup != (log.info.devices, log.info.seq) {
+                (current, setup) = (self.job_of(&log, chips, batch)?, (log.info.devices, log.info.seq));
             }
-            step.batch = step.batch.or(log.facts.batch.map(f64::from));
-            step.seconds = step.seconds.or_else(|| implied_seconds(&step, &log.facts));
+            step.batch = step.batch.or(log.info.batch.map(f64::from));
+            step.seconds = step.seconds.or_else(|| implied_seconds(&step, &log.info));
             self.all[current].history.add(step);
             next = log.next_step()?;
         }
@@ -56,14 +56,14 @@ impl Jobs {
 
     fn job_of(&mut self, log: &Log, chips: Option<u32>, batch: Option<u32>) -> anyhow::Result<usize> {
         self.all.iter().try_for_each(|job| job.check_same_work(log))?;
-        let is_same_size = |job: &Job| match job.facts.devices.zip(log.facts.devices) {
+        let is_same_size = |job: &Job| match job.info.devices.zip(log.info.devices) {
             Some((own, other)) => own == other,
-            None => job.chips == chips && (chips.is_some() || job.facts.devices == log.facts.devices),
+            None => job.chips == chips && (chips.is_some() || job.info.devices == log.info.devices),
         };
         if let Some(index) = self.all.iter().position(is_same_size) {
             let job = &mut self.all[index];
             ensure!(
-                job.history.tally.is_of_steps(),
+                job.history.stats.is_of_steps(),
                 "{} and {} are whole runs that are not known to differ in size. Give --chips a value for each, \
                  as in --chips 8,16, or read them one at a time.",
                 job.name,
@@ -79,7 +79,7 @@ impl Jobs {
                 );
             }
             job.logs += 1;
-            job.facts.seq = job.facts.seq.or(log.facts.seq);
+            job.info.seq = job.info.seq.or(log.info.seq);
             return Ok(index);
         }
         ensure!(
@@ -91,7 +91,7 @@ impl Jobs {
             name: log.name().into(),
             logs: 1,
             format: log.format,
-            facts: log.facts.clone(),
+            info: log.info.clone(),
             chips,
             batch,
             ran_out_of_memory: false,
@@ -104,16 +104,16 @@ impl Jobs {
 impl Job {
     /// Only one workload on one kind of chip has a history, or a loss from scaling.
     fn check_same_work(&self, log: &Log) -> anyhow::Result<()> {
-        let traits = |format: Format, facts: &Facts| {
+        let traits = |format: Format, info: &JobInfo| {
             [
                 ("program", Some(format.name.to_owned())),
-                ("model", facts.model()),
-                ("sequence length", facts.seq.map(|seq| seq.to_string())),
-                ("precision", facts.precision.map(|precision| precision.name().to_owned())),
-                ("chip", facts.chip.clone()),
+                ("model", info.model()),
+                ("sequence length", info.seq.map(|seq| seq.to_string())),
+                ("precision", info.precision.map(|precision| precision.name().to_owned())),
+                ("chip", info.chip.clone()),
             ]
         };
-        for pair in traits(self.format, &self.facts).into_iter().zip(traits(log.format, &log.facts)) {
+        for pair in traits(self.format, &self.info).into_iter().zip(traits(log.format, &log.info)) {
             if let ((what, Some(own)), (_, Some(other))) = pair
                 && own != other
             {
@@ -130,6 +130,6 @@ impl Job {
 }
 
 /// For a log that gives a rate and no time.
-fn implied_seconds(step: &Step, facts: &Facts) -> Option<f64> {
-    Some(step.batch? * f64::from(facts.seq?) / f64::from(facts.devices?) / step.token_rate?)
+fn implied_seconds(step: &Step, info: &JobInfo) -> Option<f64> {
+    Some(step.batch? * f64::from(info.seq?) / f64::from(info.devices?) / step.token_rate?)
 }

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::csv::{self, Part, Rows};
-use super::step::{Facts, Format, Reader, Step};
+use super::step::{Format, JobInfo, Reader, Step};
 use super::{hugging_face, maxtext, megatron, nemo, torchtitan};
 use crate::base::text::log_lines::{Line, LogLines};
 use crate::base::text::table::DecimalMark;
@@ -14,7 +14,7 @@ pub const KNOWN_FORMATS: &str = "Megatron-LM, NeMo, torchtitan, MaxText or the H
 struct Candidate {
     format: Format,
     reader: Box<dyn Reader>,
-    facts: Facts,
+    info: JobInfo,
 }
 
 pub struct Log {
@@ -29,7 +29,7 @@ pub struct Log {
     /// The first rank to announce a start. Another's announcement is of the same one, and may come late.
     announcer: Option<u32>,
     pub format: Format,
-    pub facts: Facts,
+    pub info: JobInfo,
     pub ran_out_of_memory: bool,
 }
 
@@ -46,14 +46,14 @@ impl Log {
             lines,
             decimal,
             candidates: readers
-                .map(|(format, reader)| Candidate { format, reader, facts: Facts::default() })
+                .map(|(format, reader)| Candidate { format, reader, info: JobInfo::default() })
                 .into(),
             opening: Some(Part::default()),
             rows: None,
             has_ended: false,
             announcer: None,
             format: csv::FORMAT,
-            facts: Facts::default(),
+            info: JobInfo::default(),
             ran_out_of_memory: false,
         }
     }
@@ -79,29 +79,29 @@ impl Log {
         }
     }
 
-    /// Afterwards, `format` and `facts` are those that hold for this step.
+    /// Afterwards, `format` and `info` are those that hold for this step.
     pub fn next_step(&mut self) -> anyhow::Result<Option<Step>> {
         loop {
             if self.opening.as_ref().is_some_and(|part| self.has_ended || part.is_past_titles()) {
                 self.open_if_table()?;
             }
             if let Some(rows) = &mut self.rows {
-                return rows.next_step(&mut self.lines, &mut self.facts);
+                return rows.next_step(&mut self.lines, &mut self.info);
             }
             if self.has_ended {
                 let last = std::mem::take(&mut self.candidates).into_iter().map(|mut candidate| {
-                    let step = candidate.reader.finish(&candidate.facts);
+                    let step = candidate.reader.finish(&candidate.info);
                     (candidate, step)
                 });
                 let (timed, others): (Vec<_>, Vec<_>) = last.partition(|(_, step)| step.is_some());
                 self.candidates = others.into_iter().map(|(candidate, _)| candidate).collect();
                 return Ok(timed.into_iter().next().and_then(|(candidate, step)| {
-                    self.adopt(candidate.format, candidate.facts);
+                    self.adopt(candidate.format, candidate.info);
                     step
                 }));
             }
             if let Some(step) = self.read_line()? {
-                return Ok(Some(Step { follows_start: std::mem::take(&mut self.facts.has_started), ..step }));
+                return Ok(Some(Step { follows_start: std::mem::take(&mut self.info.has_started), ..step }));
             }
         }
     }
@@ -111,14 +111,14 @@ impl Log {
         let is_named_so = name.ends_with(".csv") || name.ends_with(".tsv");
         if let Some(part) = self.opening.take().filter(|part| is_named_so || part.has_header()) {
             let rows = Rows::new(part, &mut self.lines, self.decimal)?;
-            self.facts = Facts { chip: self.facts.chip.take(), ..rows.facts() };
+            self.info = JobInfo { chip: self.info.chip.take(), ..rows.info() };
             self.rows = Some(rows);
         }
         Ok(())
     }
 
-    fn adopt(&mut self, format: Format, facts: Facts) {
-        self.facts = Facts { chip: facts.chip.or(self.facts.chip.take()), ..facts };
+    fn adopt(&mut self, format: Format, info: JobInfo) {
+        self.info = JobInfo { chip: info.chip.or(self.info.chip.take()), ..info };
         (self.format, self.opening) = (format, None);
     }
 
@@ -128,35 +128,35 @@ impl Log {
             return Ok(None);
         };
         self.opening.iter_mut().for_each(|part| part.add(&line));
-        let (text, had_started) = (uncut(&line), self.facts.has_started);
+        let (text, had_started) = (uncut(&line), self.info.has_started);
         let found = match &mut self.candidates[..] {
-            [only] => only.reader.read(text, &mut self.facts).map(|step| (0, step)),
+            [only] => only.reader.read(text, &mut self.info).map(|step| (0, step)),
             all => (all.iter_mut().enumerate())
-                .find_map(|(index, one)| Some((index, one.reader.read(text, &mut one.facts)?))),
+                .find_map(|(index, one)| Some((index, one.reader.read(text, &mut one.info)?))),
         };
         let Some((index, step)) = found else {
             let announces = match &self.candidates[..] {
-                [_] => self.facts.has_started && !had_started,
-                all => all.iter().any(|one| one.facts.has_started),
+                [_] => self.info.has_started && !had_started,
+                all => all.iter().any(|one| one.info.has_started),
             };
             if let Some(rank) = line.source.rank.filter(|_| announces) {
-                self.facts.has_started &= *self.announcer.get_or_insert(rank) == rank;
+                self.info.has_started &= *self.announcer.get_or_insert(rank) == rank;
             }
             self.ran_out_of_memory |= pattern!("OutOfMemoryError|RESOURCE_EXHAUSTED").is_match(text);
             // From `nvidia-smi -L`, which job scripts often run.
             if let Some(listed) = pattern!(r"GPU [0-9]+: ([^(]+) \(UUID").captures(text) {
-                self.facts.chip = Some(brief(&listed[1]));
+                self.info.chip = Some(brief(&listed[1]));
             }
             return Ok(None);
         };
-        let mut printer = DefaultHasher::new();
-        (line.source.host, line.source.rank, process(line.whole)).hash(&mut printer);
+        let mut emitter = DefaultHasher::new();
+        (line.source.host, line.source.rank, process(line.whole)).hash(&mut emitter);
         if self.candidates.len() > 1 {
             self.candidates = vec![self.candidates.swap_remove(index)];
-            let facts = std::mem::take(&mut self.candidates[0].facts);
-            self.adopt(self.candidates[0].format, facts);
+            let info = std::mem::take(&mut self.candidates[0].info);
+            self.adopt(self.candidates[0].format, info);
         }
-        Ok(Some(Step { printer: printer.finish(), ..step }))
+        Ok(Some(Step { emitter: emitter.finish(), ..step }))
     }
 }
 

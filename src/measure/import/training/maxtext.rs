@@ -1,7 +1,7 @@
 //! MaxText, whose rates are per device and count padding as tokens.
 
 use super::fields::{figure, step_after, whole};
-use super::step::{Facts, Format, Reader, Step};
+use super::step::{Format, JobInfo, Reader, Step};
 use crate::base::text::time;
 use crate::base::units::Precision;
 use crate::measure::import::words::{brief, number, pattern, precision};
@@ -15,13 +15,13 @@ pub struct MaxText {
 }
 
 impl Reader for MaxText {
-    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+    fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step> {
         let Some(found) = pattern!("completed step: ").find(line) else {
-            self.read_setting(line, facts);
+            self.read_setting(line, info);
             return None;
         };
         let (before, fields) = line.split_at(found.start());
-        let batch = self.batch_per_device.zip(facts.devices).map(|(each, devices)| each * f64::from(devices));
+        let batch = self.batch_per_device.zip(info.devices).map(|(each, devices)| each * f64::from(devices));
         Some(Step {
             number: step_after(fields, "step")?,
             seconds: Some(figure(fields, "seconds")?),
@@ -35,17 +35,17 @@ impl Reader for MaxText {
 }
 
 impl MaxText {
-    fn read_setting(&mut self, line: &str, facts: &mut Facts) {
+    fn read_setting(&mut self, line: &str, info: &mut JobInfo) {
         let form = pattern!(r"(Config param [a-z_]+|Num_devices): ([^\s,]+)");
         let Some((_, [name, value])) = form.captures(line).map(|found| found.extract()) else { return };
         let size = number(value).filter(|size| *size > 0.0);
         match name.trim_start_matches("Config param ") {
-            "Num_devices" => (facts.devices, facts.has_started) = (size.and_then(whole), true),
-            "max_target_length" => facts.seq = size.and_then(whole),
+            "Num_devices" => (info.devices, info.has_started) = (size.and_then(whole), true),
+            "max_target_length" => info.seq = size.and_then(whole),
             "per_device_batch_size" => self.batch_per_device = size,
             "gradient_accumulation_steps" => self.accumulation = size,
-            "model_name" if value != "default" => facts.model = Some(brief(value)),
-            "quantization" => facts.precision = precision(value).filter(|found| *found != Precision::Fp32),
+            "model_name" if value != "default" => info.model = Some(brief(value)),
+            "quantization" => info.precision = precision(value).filter(|found| *found != Precision::Fp32),
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
 //! Megatron-LM and its forks, whose fields come and go.
 
 use super::fields::{count, figure, step_after, whole};
-use super::step::{Facts, Format, Reader, Step};
+use super::step::{Format, JobInfo, Reader, Step};
 use crate::base::text::time;
 use crate::base::units::Precision;
 use crate::measure::import::words::{number, pattern};
@@ -14,9 +14,9 @@ pub struct Megatron {
 }
 
 impl Reader for Megatron {
-    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+    fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step> {
         let Some(found) = pattern!(r"(?-u)iteration +\d+/ *\d+ \|").find(line) else {
-            self.read_setting(line, facts);
+            self.read_setting(line, info);
             return None;
         };
         let fields = &line[found.start()..];
@@ -38,10 +38,10 @@ impl Reader for Megatron {
 }
 
 impl Megatron {
-    fn read_setting(&mut self, line: &str, facts: &mut Facts) {
+    fn read_setting(&mut self, line: &str, info: &mut JobInfo) {
         if pattern!("using world size: |before the start of training step").is_match(line) {
-            facts.devices = count(line, "using world size").or(facts.devices);
-            facts.has_started = true;
+            info.devices = count(line, "using world size").or(info.devices);
+            info.has_started = true;
         }
         // DeepSpeed lists its settings in the same way, and its `world_size` is the data-parallel size.
         let setting = pattern!(r"([a-z_0-9]+) \.{3,} (\S+)").captures(line);
@@ -49,17 +49,17 @@ impl Megatron {
         let (_, [name, value]) = setting.extract();
         let (size, is_on) = (number(value).and_then(whole), !matches!(value, "None" | "False"));
         match name {
-            "world_size" => facts.devices = size,
-            "seq_length" => facts.seq = size,
-            "global_batch_size" => facts.batch = size,
-            "num_layers" => facts.layers = size,
-            "hidden_size" => facts.hidden = size,
+            "world_size" => info.devices = size,
+            "seq_length" => info.seq = size,
+            "global_batch_size" => info.batch = size,
+            "num_layers" => info.layers = size,
+            "hidden_size" => info.hidden = size,
             "checkpoint_activations" | "recompute_granularity" => self.recomputes |= is_on,
             // In the alphabet's order, so that a narrow type outranks the one that it is mixed with.
-            "bf16" if is_on => facts.precision = Some(Precision::Bf16),
-            "fp16" if is_on => facts.precision = Some(Precision::Fp16),
-            "fp4" if is_on => facts.precision = Some(Precision::Fp4),
-            "fp8" if is_on => facts.precision = Some(Precision::Fp8),
+            "bf16" if is_on => info.precision = Some(Precision::Bf16),
+            "fp16" if is_on => info.precision = Some(Precision::Fp16),
+            "fp4" if is_on => info.precision = Some(Precision::Fp4),
+            "fp8" if is_on => info.precision = Some(Precision::Fp8),
             _ => {}
         }
     }

@@ -12,8 +12,8 @@ mod megatron;
 mod nemo;
 mod ranks;
 mod results;
+mod stats;
 mod step;
-mod tally;
 mod thinning;
 mod torchtitan;
 

@@ -1,7 +1,7 @@
 //! NeMo 2's lines, and NeMo 1's progress bar with the DLLogger text that may follow it.
 
 use super::fields::{count, figure, step_after, whole};
-use super::step::{Facts, Format, Reader, Step};
+use super::step::{Format, JobInfo, Reader, Step};
 use crate::base::text::time;
 use crate::base::units::Precision;
 use crate::measure::import::words::{number, pattern};
@@ -14,9 +14,9 @@ pub struct Nemo {
 }
 
 impl Reader for Nemo {
-    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+    fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step> {
         if !pattern!("train_step_timing in s").is_match(line) {
-            self.read_settings(line, facts);
+            self.read_settings(line, info);
             return None;
         }
         // The bar rounds to three digits, and DLLogger does not.
@@ -32,9 +32,9 @@ impl Reader for Nemo {
 }
 
 impl Nemo {
-    fn read_settings(&mut self, line: &str, facts: &mut Facts) {
+    fn read_settings(&mut self, line: &str, info: &mut JobInfo) {
         if pattern!("processes registered. Starting with").is_match(line) {
-            (facts.devices, facts.has_started) = (count(line, "Starting with"), true);
+            (info.devices, info.has_started) = (count(line, "Starting with"), true);
         }
         // As YAML, or as DLLogger's list of parameters.
         let form = pattern!(
@@ -46,18 +46,18 @@ impl Nemo {
             let (_, [name, value]) = found.extract();
             let size = number(value).and_then(whole);
             match name {
-                "encoder_seq_length" | "seq_length" => facts.seq = size.or(facts.seq),
-                "global_batch_size" => facts.batch = size.or(facts.batch),
-                "num_layers" => facts.layers = size.or(facts.layers),
-                "hidden_size" => facts.hidden = size.or(facts.hidden),
+                "encoder_seq_length" | "seq_length" => info.seq = size.or(info.seq),
+                "global_batch_size" => info.batch = size.or(info.batch),
+                "num_layers" => info.layers = size.or(info.layers),
+                "hidden_size" => info.hidden = size.or(info.hidden),
                 "fp8" if ["true", "hybrid", "e4m3"].contains(&value.to_lowercase().as_str()) => {
-                    (self.is_fp8, facts.precision) = (true, Some(Precision::Fp8));
+                    (self.is_fp8, info.precision) = (true, Some(Precision::Fp8));
                 }
                 "precision" if !self.is_fp8 && value.starts_with("bf16") => {
-                    facts.precision = Some(Precision::Bf16)
+                    info.precision = Some(Precision::Bf16)
                 }
                 "precision" if !self.is_fp8 && value.starts_with("16") => {
-                    facts.precision = Some(Precision::Fp16)
+                    info.precision = Some(Precision::Fp16)
                 }
                 _ => {}
             }

@@ -9,12 +9,12 @@ const LONGEST_LAG: f64 = 30.0;
 /// Without time stamps, going back by this many lines is a race between ranks.
 const RACING_LINES: usize = 2;
 const REMEMBERED_LINES: usize = 1024;
-const MOST_PRINTERS: usize = 1 << 17;
+const MOST_EMITTERS: usize = 1 << 17;
 
 /// What the ranks have printed since the job last started.
 #[derive(Default)]
 pub struct Ranks {
-    /// The furthest step of each printer. Ranks without a prefix are one printer.
+    /// The furthest step of each emitter. Ranks without a prefix are one emitter.
     furthest: HashMap<u64, u64>,
     /// The latest steps in order, and how often each was printed.
     copies: VecDeque<(u64, u32)>,
@@ -22,8 +22,8 @@ pub struct Ranks {
 
 impl Ranks {
     pub fn note(&mut self, step: &Step) {
-        if self.furthest.len() < MOST_PRINTERS {
-            let furthest = self.furthest.entry(step.printer).or_default();
+        if self.furthest.len() < MOST_EMITTERS {
+            let furthest = self.furthest.entry(step.emitter).or_default();
             *furthest = step.number.max(*furthest);
         }
         if self.copies.back().is_none_or(|(latest, _)| step.number > *latest) {
@@ -45,7 +45,7 @@ impl Ranks {
             _ if step.follows_start => false,
             _ if step.number == last.number => true,
             Some(..LONGEST_LAG) => true,
-            _ => match self.furthest.get(&step.printer) {
+            _ => match self.furthest.get(&step.emitter) {
                 Some(furthest) if step.number > *furthest => true,
                 Some(_) => elapsed.is_none() && self.is_awaited(step.number),
                 None => elapsed.is_none(),

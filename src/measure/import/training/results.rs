@@ -21,13 +21,13 @@ const OTHER_MODEL: f64 = 0.1;
 const FEW_STEPS: u64 = 3;
 
 pub fn record(mut jobs: Jobs, given: &Given) -> anyhow::Result<Record> {
-    jobs.all.iter_mut().for_each(|job| job.history.tally.finish());
-    let facts = || jobs.all.iter().map(|job| &job.facts);
+    jobs.all.iter_mut().for_each(|job| job.history.stats.finish());
+    let info = || jobs.all.iter().map(|job| &job.info);
     let mut chips = Chips::default();
-    chips.number_of(Chip::named(facts().find_map(|facts| facts.chip.as_deref()).unwrap_or_default(), 0))?;
+    chips.number_of(Chip::named(info().find_map(|info| info.chip.as_deref()).unwrap_or_default(), 0))?;
     let machines = chips.resolve(given.sheet.as_ref());
     let device = &machines.devices[0];
-    let stated = given.precision.or(facts().find_map(|facts| facts.precision));
+    let stated = given.precision.or(info().find_map(|info| info.precision));
     // Where nothing else is stated, an MFU is by custom a share of the bf16 peak.
     let precision = stated.unwrap_or(Precision::Bf16).name();
     let peak = device.sheet.as_ref().and_then(|sheet| sheet.peak.get(precision)).copied();
@@ -47,8 +47,7 @@ pub fn record(mut jobs: Jobs, given: &Given) -> anyhow::Result<Record> {
     }
     sizes.sort_by_key(|(_, figures)| figures.run.chips);
     let (job, largest) = sizes.last().context("there is no log to read")?;
-    let model =
-        given.model.as_ref().map(|model| model.id.clone()).or(facts().find_map(|facts| facts.model()));
+    let model = given.model.as_ref().map(|model| model.id.clone()).or(info().find_map(|info| info.model()));
     let training = Training {
         program: job.format.name.into(),
         model,
@@ -153,7 +152,7 @@ fn about_model(model: &Model, job: &Job, figures: &Figures) -> Vec<Finding> {
     let doubt = |message: &String| Finding::new(Code::ModelDoubt, Severity::Warn, &[], message);
     let mut findings: Vec<_> = model.warnings.iter().map(doubt).collect();
     let given = (model.layers.len() as u64, model.hidden);
-    let logged = job.facts.layers.map(u64::from).zip(job.facts.hidden.map(u64::from));
+    let logged = job.info.layers.map(u64::from).zip(job.info.hidden.map(u64::from));
     if let Some((layers, hidden)) = logged.filter(|logged| *logged != given) {
         findings.push(doubt(&format!(
             "The log is of {layers} layers of {hidden}, but {} has {} of {}, so the MFU is not this job's. Check \

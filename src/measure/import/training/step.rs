@@ -22,7 +22,7 @@ pub struct Step {
     pub flop_rate: Option<f64>,
     pub mfu: Option<f64>,
     /// A hash of the host and the rank that printed it.
-    pub printer: u64,
+    pub emitter: u64,
     /// Whether the program announced its start since the step before.
     pub follows_start: bool,
     /// Whether it is the mean of a whole run, warm-up and all.
@@ -31,7 +31,7 @@ pub struct Step {
 
 /// What a log has said of its job so far.
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
+pub struct JobInfo {
     pub devices: Option<u32>,
     /// A table may say that its `devices`, or its token rates, are those of whole chips.
     pub counts_chips: bool,
@@ -47,7 +47,7 @@ pub struct Facts {
     pub has_started: bool,
 }
 
-impl Facts {
+impl JobInfo {
     /// The model's name, or else its size.
     pub fn model(&self) -> Option<String> {
         self.model.clone().or_else(|| Some(format!("{} layers of {}", self.layers?, self.hidden?)))
@@ -56,11 +56,11 @@ impl Facts {
 
 /// The reader of one program's lines.
 pub trait Reader {
-    /// The step that `line` reports, if any. Other lines may add to `facts`.
-    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step>;
+    /// The step that `line` reports, if any. Other lines may add to `info`.
+    fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step>;
 
     /// A step that only the whole log makes known.
-    fn finish(&mut self, _facts: &Facts) -> Option<Step> {
+    fn finish(&mut self, _facts: &JobInfo) -> Option<Step> {
         None
     }
 

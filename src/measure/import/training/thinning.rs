@@ -41,7 +41,7 @@ impl<T> Sample<T> {
 }
 
 #[derive(Clone, Copy)]
-struct Stretch {
+struct Bin {
     position: u64,
     lines: u64,
     slowest: f64,
@@ -49,7 +49,7 @@ struct Stretch {
     steady_total: f64,
 }
 
-impl Stretch {
+impl Bin {
     fn joined(self, next: Self) -> Self {
         Self {
             position: self.position,
@@ -64,33 +64,32 @@ impl Stretch {
 /// Step times for a plot. Neighbours are joined as it fills, and the slowest of them stays visible.
 #[derive(Default)]
 pub struct Timeline {
-    stretches: Vec<Stretch>,
+    bins: Vec<Bin>,
     halvings: u32,
 }
 
 impl Timeline {
     pub fn add(&mut self, position: u64, slowest: f64, steady: Option<f64>) {
         let (steady_lines, steady_total) = (steady.is_some().into(), steady.unwrap_or(0.0));
-        let new = Stretch { position, lines: 1, slowest, steady_lines, steady_total };
-        if let Some(last) = self.stretches.last_mut().filter(|last| last.lines < 1 << self.halvings) {
+        let new = Bin { position, lines: 1, slowest, steady_lines, steady_total };
+        if let Some(last) = self.bins.last_mut().filter(|last| last.lines < 1 << self.halvings) {
             *last = last.joined(new);
             return;
         }
-        if self.stretches.len() == MOST_POINTS {
-            self.stretches = self.stretches.chunks_exact(2).map(|pair| pair[0].joined(pair[1])).collect();
+        if self.bins.len() == MOST_POINTS {
+            self.bins = self.bins.chunks_exact(2).map(|pair| pair[0].joined(pair[1])).collect();
             self.halvings += 1;
         }
-        self.stretches.push(new);
+        self.bins.push(new);
     }
 
     pub fn points(&self) -> Vec<StepTime> {
-        let point = |stretch: &Stretch| StepTime {
-            position: stretch.position,
-            slowest: Seconds(stretch.slowest),
-            steady: (stretch.steady_lines > 0)
-                .then(|| Seconds(stretch.steady_total / stretch.steady_lines as f64)),
+        let point = |bin: &Bin| StepTime {
+            position: bin.position,
+            slowest: Seconds(bin.slowest),
+            steady: (bin.steady_lines > 0).then(|| Seconds(bin.steady_total / bin.steady_lines as f64)),
         };
-        self.stretches.iter().map(point).collect()
+        self.bins.iter().map(point).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! torchtitan, whose rates are per device and averaged since the line before.
 
 use super::fields::{count, figure, step_after, whole};
-use super::step::{Facts, Format, Reader, Step};
+use super::step::{Format, JobInfo, Reader, Step};
 use crate::base::text::time;
 use crate::base::units::Precision;
 use crate::measure::import::words::{brief, number, pattern};
@@ -11,9 +11,9 @@ pub const FORMAT: Format = Format { name: "torchtitan", convention: "PaLM" };
 pub struct Torchtitan;
 
 impl Reader for Torchtitan {
-    fn read(&mut self, line: &str, facts: &mut Facts) -> Option<Step> {
+    fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step> {
         let Some(found) = pattern!(r"step: +[0-9]+ +loss:").find(line) else {
-            read_setting(line, facts);
+            read_setting(line, info);
             return None;
         };
         let (before, fields) = line.split_at(found.start());
@@ -31,23 +31,23 @@ impl Reader for Torchtitan {
     }
 }
 
-fn read_setting(line: &str, facts: &mut Facts) {
+fn read_setting(line: &str, info: &mut JobInfo) {
     let known = pattern!(
         "device mesh with |global batch size [0-9]|Training starts at step|CUDA capacity: |Float8 training active| total parameters"
     );
     let Some(found) = known.find(line) else { return };
     let rest = &line[found.end()..];
     match found.as_str() {
-        "device mesh with " => facts.devices = mesh_size(rest).or(facts.devices),
-        "CUDA capacity: " => facts.chip = rest.split_once(" with ").map(|(name, _)| brief(name)),
-        "Float8 training active" => facts.precision = Some(Precision::Fp8),
+        "device mesh with " => info.devices = mesh_size(rest).or(info.devices),
+        "CUDA capacity: " => info.chip = rest.split_once(" with ").map(|(name, _)| brief(name)),
+        "Float8 training active" => info.precision = Some(Precision::Fp8),
         " total parameters" => {
-            facts.model = pattern!("Model (.+) size: ").captures(line).map(|found| brief(&found[1]));
+            info.model = pattern!("Model (.+) size: ").captures(line).map(|found| brief(&found[1]));
         }
         words => {
-            facts.batch = count(line, "global batch size").or(facts.batch);
-            facts.seq = count(line, "sequence length").or(facts.seq);
-            facts.has_started |= words == "Training starts at step";
+            info.batch = count(line, "global batch size").or(info.batch);
+            info.seq = count(line, "sequence length").or(info.seq);
+            info.has_started |= words == "Training starts at step";
         }
     }
 }

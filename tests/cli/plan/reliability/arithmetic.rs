@@ -8,8 +8,9 @@ use roofmark::analysis::planning::reliability::job::{Job, Shares};
 use roofmark::analysis::planning::reliability::scheme::{Costs, Mode, Scheme};
 use roofmark::analysis::planning::reliability::simulation;
 use roofmark::analysis::planning::reliability::spares::Pool;
-use roofmark::analysis::planning::reliability::trend::{Direction, Stint, trend};
+use roofmark::analysis::planning::reliability::trend::{Direction, Uptime, trend};
 use roofmark::base::units::Seconds;
+use strum::VariantArray;
 
 use crate::support::assert_close;
 
@@ -34,7 +35,7 @@ prop_compose! {
         mtbf in times(mtbfs),
         [checkpoint, snapshot, restart, memory_restart] in prop::array::uniform4(times(costs)),
         memory_share in 0.0..0.99,
-        mode in prop::sample::select(Mode::ALL.to_vec()),
+        mode in prop::sample::select(Mode::VARIANTS.to_vec()),
         pool in prop::option::of((0..40u64, times(2.0..6.0))),
         stragglers in 0.0..0.2,
     ) -> Job {
@@ -118,14 +119,14 @@ fn the_interval_of_a_large_count_is_the_normal_one() {
 
 #[test]
 fn a_trend_is_told_from_a_cluster_that_grew() {
-    let stint = |start, weight| Stint { start: Seconds(start), length: Seconds(100.0), weight };
-    let direction = |stints: &[Stint], times: &[Seconds]| trend(stints, times).unwrap().direction;
+    let uptime = |start, weight| Uptime { start: Seconds(start), length: Seconds(100.0), weight };
+    let direction = |uptimes: &[Uptime], times: &[Seconds]| trend(uptimes, times).unwrap().direction;
     let early = (0..20).map(|index| 5.0 * f64::from(index));
     let times: Vec<_> = early.chain((100..200).map(f64::from)).map(Seconds).collect();
     let reversed: Vec<_> = times.iter().map(|time| Seconds(200.0 - time.0)).collect();
-    let even = [stint(0.0, 1.0), stint(100.0, 1.0)];
+    let even = [uptime(0.0, 1.0), uptime(100.0, 1.0)];
     assert_eq!(direction(&even, &times), Direction::Worsening);
     assert_eq!(direction(&even, &reversed), Direction::Improving);
     assert_eq!(direction(&even, &times[..9]), Direction::TooFewFailures);
-    assert_eq!(direction(&[stint(0.0, 1.0), stint(100.0, 5.0)], &times), Direction::Steady);
+    assert_eq!(direction(&[uptime(0.0, 1.0), uptime(100.0, 5.0)], &times), Direction::Steady);
 }

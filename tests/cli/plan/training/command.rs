@@ -203,8 +203,7 @@ fn one_size_makes_the_others_one_unless_a_search_is_asked_for() {
 #[test]
 fn the_screen_and_the_plot_mark_what_is_uncertain_and_keep_names_as_text() {
     let folder = Folder::new();
-    let sheet =
-        "name = '<b>&'\nnote = 'Preliminary.'\nmemory_bandwidth = '2 TB/s'\npeak.bf16 = '500 TFLOP/s'";
+    let sheet = "name = '<b>&'\npreliminary = true\nmemory_bandwidth = '2 TB/s'\npeak.bf16 = '500 TFLOP/s'";
     folder.write("chip.toml", sheet);
     let flags = "--model mixtral-8x7b --spec chip.toml --chips 64";
     let screen = folder.run(&format!("plan training {flags} --out plan.svg")).exits(0).stdout;

@@ -7,6 +7,7 @@ use roofmark::domain::model::{self, Convention, Model};
 use roofmark::domain::spec::{self, Spec};
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
+use strum::VariantArray;
 
 const MANUAL: &str = include_str!("../../../../docs/plan.md");
 
@@ -36,7 +37,7 @@ impl Published {
                 .zip(["none", "zero1", "zero2", "zero3"])
                 .find(|(_, name)| run["sharding"] == *name)
                 .map(|(stage, _)| stage),
-            recompute: Recompute::ALL.into_iter().find(|kind| run["recompute"] == kind.name()),
+            recompute: Recompute::VARIANTS.iter().copied().find(|kind| run["recompute"] == kind.name()),
         };
         let request = Request {
             seq: count("sequence_length"),

@@ -101,13 +101,13 @@ struct Point {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct RecordBuilder {
     numbers: HashMap<Series, usize>,
     points: HashMap<(usize, Size), Point>,
     listed: usize,
 }
 
-impl Ledger {
+impl RecordBuilder {
     pub fn series(&mut self, series: Series) -> SeriesId {
         let (next, devices) = (self.numbers.len(), series.devices.len());
         SeriesId { number: *self.numbers.entry(series).or_insert(next), devices }

@@ -13,7 +13,7 @@ use crate::domain::spec::Spec;
 use crate::measure::runner::Interrupt;
 
 /// The record of a server that has not been measured yet. `here` is the machine that sends the load.
-pub fn subject(address: &Address, here: &Host, chips: u32, sheet: Option<&Spec>) -> Record {
+pub fn empty_record(address: &Address, here: &Host, chips: u32, sheet: Option<&Spec>) -> Record {
     let elsewhere = || Host { name: address.host().into(), ..Host::default() };
     let host = if address.is_this_machine() { here.clone() } else { elsewhere() };
     let chip = |number| {
@@ -33,7 +33,7 @@ pub fn subject(address: &Address, here: &Host, chips: u32, sheet: Option<&Spec>)
     Record::new(vec![host], devices)
 }
 
-pub struct Study<'a> {
+pub struct LoadTest<'a> {
     pub inference: Inference,
     pub findings: Vec<Finding>,
     pub window: Seconds,
@@ -42,9 +42,9 @@ pub struct Study<'a> {
     pub interrupt: &'a Interrupt,
 }
 
-impl Study<'_> {
+impl LoadTest<'_> {
     /// Calls `on_level` after each level, so that it can be shown and saved.
-    pub fn carry_out(&mut self, session: Session, plan: &Plan, mut on_level: impl FnMut(&Self, &Level)) {
+    pub fn run(&mut self, session: Session, plan: &Plan, mut on_level: impl FnMut(&Self, &Level)) {
         let inference = &mut self.inference;
         inference.url = session.server.address.url(session.form.api.path()).into();
         inference.served_model.clone_from(&session.form.model);
@@ -90,9 +90,9 @@ impl Study<'_> {
         Load { users: step.users, ramp, window }
     }
 
-    fn level(&mut self, step: Step, Outcome { tally, window, client, power }: Outcome) -> Level {
+    fn level(&mut self, step: Step, Outcome { stats, window, client, power }: Outcome) -> Level {
         let Inference { sla, chips, ref price, .. } = self.inference;
-        let mut level = tally.level(sla, window, chips);
+        let mut level = stats.level(sla, window, chips);
         (level.concurrency, level.confirming, level.client) = (step.users, step.is_confirming, client);
         let rate = level.output_rate;
         level.bound = self.bound.as_ref().and_then(|bound| bound.on(&level));

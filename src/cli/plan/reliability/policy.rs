@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use strum::VariantArray;
 
 use super::chips;
 use crate::analysis::compare::Price;
 use crate::analysis::planning::assumptions::{Assumptions, Origin};
 use crate::analysis::planning::reliability::scheme::Mode;
 use crate::analysis::planning::reliability::spares::MOST_SPARES;
-use crate::analysis::planning::reliability::{Failures, Practice, Transfers};
+use crate::analysis::planning::reliability::{Failures, Policy, Transfers};
 use crate::base::units::{ByteRate, Bytes, Seconds, in_currency};
 use crate::cli::plan::checkpoints;
 use crate::cli::plan::values::{hourly_price, share, time, time_or_zero};
@@ -71,7 +72,7 @@ impl Args {
         self.price.as_ref()?.currency.as_deref()
     }
 
-    pub fn settle(&self, failures: &mut Failures, assumptions: &mut Assumptions) -> anyhow::Result<Practice> {
+    pub fn settle(&self, failures: &mut Failures, assumptions: &mut Assumptions) -> anyhow::Result<Policy> {
         for (flag, is_given) in [("--scale-to", self.scale_to.is_some()), ("--price", self.price.is_some())] {
             ensure!(
                 !is_given || failures.chips.is_some(),
@@ -87,10 +88,10 @@ impl Args {
             Some((path, size)) => self.transfers(path, size, assumptions, &mut failures.notes)?,
             None => Transfers::default(),
         };
-        Ok(Practice {
+        Ok(Policy {
             scale_to: self.scale_to,
             mode,
-            costs: checkpoints.costs(transfers, &Mode::ALL, assumptions),
+            costs: checkpoints.costs(transfers, Mode::VARIANTS, assumptions),
             every: self.every,
             stragglers: assumptions.choose_share("stragglers", self.stragglers, 0.0),
             spares: self.spares,

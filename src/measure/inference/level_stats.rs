@@ -10,7 +10,7 @@ use crate::base::units::{Seconds, TokenRate};
 use crate::domain::record::inference::{Failures, Level, Sla};
 
 #[derive(Default)]
-pub struct Tally {
+pub struct LevelStats {
     answers: Vec<Timed>,
     failures: Vec<Failures>,
     pub resent: u64,
@@ -30,7 +30,7 @@ struct Timed {
     cached_tokens: Option<u32>,
 }
 
-impl Tally {
+impl LevelStats {
     /// `window` is on the answer's own clock. Its tokens are spread evenly over its chunks.
     pub fn add_tokens(&mut self, answer: &Answer, window: Range<f64>) {
         let inside = answer.arrivals.iter().filter(|arrival| window.contains(&arrival.0)).count();
@@ -115,14 +115,14 @@ mod tests {
             cached_tokens: None,
         };
         let level = |percentile| {
-            let mut tally = Tally::default();
+            let mut stats = LevelStats::default();
             // Begun in the warm-up, within the window, and cut by its end.
             for window in [1.2..5.2, -1.0..3.0, -3.2..0.8] {
-                tally.add_tokens(&answer, window);
+                stats.add_tokens(&answer, window);
             }
-            (0..2).for_each(|_| tally.add_times(&answer));
-            tally.add_failure(&Failure::stalled(Seconds(1.0)));
-            tally.level(Sla { percentile, ttft: Seconds(0.5), tpot: Seconds(0.25) }, Seconds(4.0), 2)
+            (0..2).for_each(|_| stats.add_times(&answer));
+            stats.add_failure(&Failure::stalled(Seconds(1.0)));
+            stats.level(Sla { percentile, ttft: Seconds(0.5), tpot: Seconds(0.25) }, Seconds(4.0), 2)
         };
         let median = level(50.0);
         assert_eq!((median.output_rate.0, median.input_rate.0), (9.0 * 1.75 / 8.0, 25.0));

@@ -49,7 +49,7 @@ impl Entry {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct StepStats {
     pending: Vec<Entry>,
     is_warming_up: bool,
     /// The steps that were run again so far.
@@ -67,7 +67,7 @@ pub struct Tally {
     time: Goodput,
 }
 
-impl Tally {
+impl StepStats {
     pub fn add(&mut self, entry: Entry) {
         match (self.lines, &mut self.pending[..]) {
             (0, _) => self.first_step = entry.step.number,

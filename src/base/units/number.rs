@@ -1,6 +1,6 @@
-//! Numbers as spreadsheets print them: `1.800,5`, `1 800`, `$1,800.50`, `1.8E+03 GB/s`.
+//! The one reader of numbers, as people type them and spreadsheets print them: `1.800,5`, `1 800`, `$1,800.50`, `1.8E+03 GB/s`.
 
-use crate::base::text::pattern;
+use crate::base::pattern;
 
 const SIZES: std::ops::Range<f64> = 1e-30..1e30;
 
@@ -97,6 +97,11 @@ fn bare(text: &str, decimal: Option<DecimalMark>) -> Option<f64> {
 
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Where there is no `--decimal`, a point is always the decimal mark, and a lone comma may be either.
+pub fn typed_mark(text: &str) -> Option<DecimalMark> {
+    text.contains('.').then_some(DecimalMark::Point)
 }
 
 /// `decimal` counts only where `text` makes a different number with each mark.

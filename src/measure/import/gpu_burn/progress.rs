@@ -1,4 +1,4 @@
-//! One GPU's pace through a run of gpu-burn, whose records tell the time in percent.
+//! One GPU's progress through a run of gpu-burn, whose records tell the time in percent.
 
 use crate::base::units::Seconds;
 use crate::domain::record::Slowdown;
@@ -11,7 +11,7 @@ const TICK: Seconds = Seconds(1.0);
 const STEP: f64 = 0.1;
 
 #[derive(Default)]
-pub struct Pace {
+pub struct Progress {
     /// The count of products and the rate, as last printed. Both stay as they are until a batch ends.
     shown: (u64, f64),
     /// Of the latest record that had work in it.
@@ -25,7 +25,7 @@ pub struct Pace {
     history: History,
 }
 
-impl Pace {
+impl Progress {
     pub fn add(&mut self, percent: f64, products: u64, rate: f64) {
         self.records += f64::from(percent > self.now);
         self.now = self.now.max(percent);
