@@ -125,6 +125,8 @@ fn the_json_report_of_nccl_tests_reads_as_its_table_does() {
         headline
     };
     assert_eq!(headline(report.to_string(), 0), headline(nccl(ALL_REDUCE, 2), 0));
+    let named = import(report.to_string().replace("NVIDIA H100 80GB HBM3", "AMD Infinity X"), "").json();
+    assert_eq!(named["devices"][0]["name"], "AMD Infinity X");
 
     let wrong = report.to_string().replacen("\"nwrong\":0.0", "\"nwrong\":3.0", 1);
     assert_eq!(headline(wrong, 1)["status"], "wrong-result");
