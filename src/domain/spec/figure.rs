@@ -48,7 +48,11 @@ impl<T: Figure> Figure for (T, Origin) {
 }
 
 fn optional<T: Figure>(table: &mut toml::Table, key: &str) -> Result<Option<T>, String> {
-    table.remove(key).map(T::read).transpose().map_err(|problem| format!("has a `{key}` that {problem}"))
+    table
+        .remove(key)
+        .map(T::read)
+        .transpose()
+        .map_err(|problem| format!("has the key `{key}`, which {problem}"))
 }
 
 impl<T: Figure> Figure for Option<T> {

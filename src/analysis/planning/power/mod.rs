@@ -97,11 +97,18 @@ fn how_many_fit(limit: Watts, each: Watts) -> u64 {
 }
 
 /// The chips in the whole nodes or racks, of `size` each, that stay under `limit`.
-fn chips_under(flag: &str, limit: Watts, each: Watts, (unit, size): (&str, u64)) -> anyhow::Result<u64> {
+fn chips_under(
+    flag: &str,
+    limit: Watts,
+    each: Watts,
+    pue: f64,
+    (unit, size): (&str, u64),
+) -> anyhow::Result<u64> {
+    let (each, cooling) = (each * pue, if pue > 1.0 { " with its cooling" } else { "" });
     let units = how_many_fit(limit, each * size as f64);
     ensure!(
         units > 0,
-        "{flag} {} is less than the {} that one {unit} of {size} takes. Raise it, or give a smaller \
+        "{flag} {} is less than the {} that one {unit} of {size} takes{cooling}. Raise it, or give a smaller \
          --chips-per-{unit}.",
         print_power(limit),
         print_power(each * size as f64)
@@ -134,10 +141,10 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
     }
     let rack_room = request
         .rack_limit
-        .map(|limit| chips_under("--rack-limit", limit, in_rack, ("node", node)))
+        .map(|limit| chips_under("--rack-limit", limit, in_rack, 1.0, ("node", node)))
         .transpose()?;
     let unit = whole_rack.map_or(("node", node), |chips| ("rack", request.chips_per_rack.unwrap_or(chips)));
-    let site_room = request.site_limit.map(|limit| chips_under("--site-limit", limit, in_rack * pue, unit));
+    let site_room = request.site_limit.map(|limit| chips_under("--site-limit", limit, in_rack, pue, unit));
     let site_room = site_room.transpose()?;
 
     let sources = [(request.chips_per_rack, Origin::Given), (whole_rack, Origin::Sheet)];
