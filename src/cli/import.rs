@@ -70,6 +70,6 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         raw,
         output,
         svg::roofline_of,
-        |record| terminal::peer_matrix(record) + &terminal::screen(record),
+        terminal::screen,
     )
 }

@@ -69,7 +69,7 @@ fn a_sheet_says_how_sure_each_figure_is() {
     assert_eq!(row(&sheet, "[titan]"), "[titan] pytorch/torchtitan:torchtitan/tools/utils.py");
     assert_eq!(row(&sheet, "peak.int8"), "peak.int8 1.67 POP/s derived: 2 x bf16 on Hopper");
     assert_eq!(row(&sheet, "chip_link"), "chip_link 300 GB/s with a bridge unverified");
-    assert_eq!(row(&sheet, "gemm/bf16,"), "gemm/bf16, gemm/fp16, gemm/fp8, gemm/tf32: 0.4 to 0.59");
+    assert_eq!(row(&sheet, "gemm/tf32,"), "gemm/tf32, gemm/fp16, gemm/bf16, gemm/fp8: 0.4 to 0.59");
 }
 
 #[test]

@@ -39,7 +39,8 @@ fn a_record_gives_measured_rates_and_a_slow_chip_a_slow_plan() {
 
     let across = with(&|one| {
         if one.id() == "collective/all-gather".into() {
-            (one.case.conditions.span, one.case.collective().nodes) = (Some(Span::Nodes), Some(2));
+            crate::support::restate(one, "nodes", 2);
+            one.case.conditions.span = Some(Span::Nodes);
         }
     });
     assert_within(0.02, assumed(&across, "network rate").0, 350e9 / 4.0);
@@ -57,7 +58,8 @@ fn a_collective_counts_only_for_the_links_that_it_used() {
     };
     let rack = on("gb200", &|one| {
         if one.id() == "collective/all-gather".into() {
-            (one.case.conditions.span, one.case.collective().nodes) = (Some(Span::Nodes), Some(2));
+            crate::support::restate(one, "nodes", 2);
+            one.case.conditions.span = Some(Span::Nodes);
         }
     });
     assert_eq!(assumed(&rack, "network rate").1, "default");
