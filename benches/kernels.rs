@@ -12,6 +12,7 @@ use roofmark::domain::benchmark::Metric;
 use roofmark::domain::benchmark::collective::Collective;
 use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::measure::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase};
+use roofmark::measure::sampling::batch;
 
 const ARRAY_WORDS: u64 = 1 << 27;
 
@@ -34,9 +35,9 @@ fn cases() -> Vec<(Case, String)> {
 
 fn kernels(criterion: &mut Criterion) {
     for isa in Isa::available() {
-        let mut session = Cpu::new(isa, Topology::detect()).open().unwrap();
+        let mut session = Cpu::new(isa, Topology::detect()).open(&[]).unwrap();
         for (case, size) in cases() {
-            let staged = match case.stage(session.as_mut()) {
+            let staged = match case.set_up(session.as_mut()) {
                 Err(Error::Unsupported(_)) => continue,
                 staged => staged.unwrap(),
             };
@@ -49,11 +50,11 @@ fn kernels(criterion: &mut Criterion) {
                 Metric::Bandwidth => Throughput::BytesDecimal(case.counted() as u64),
                 _ => Throughput::Elements(case.counted() as u64),
             });
-            for mut kernel in session.prepare(&staged.operation).unwrap() {
+            for mut kernel in session.compile(&staged.calls).unwrap() {
                 group.bench_function(kernel.describe().name, |bencher| {
                     bencher.iter_custom(|launches| {
                         let start = Instant::now();
-                        kernel.time(launches).unwrap();
+                        batch(kernel.as_mut(), launches).unwrap();
                         start.elapsed()
                     });
                 });

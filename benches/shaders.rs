@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use roofmark::base::stats;
 use roofmark::base::units::Precision;
+use roofmark::device::backend::Program;
 use roofmark::device::backend::wgpu::{self, Design};
-use roofmark::device::backend::{Kernel, Operation, Session};
 use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::domain::record::ExecutionUnit;
 use roofmark::measure::bench::{GemmCase, Workload};
+use roofmark::measure::sampling::batch;
 
 const CASE: GemmCase = GemmCase::new(Precision::Fp32, Shape::cube(1024));
 
@@ -24,14 +25,14 @@ fn baseline() -> Design {
     }
 }
 
-fn time(kernel: &mut dyn Kernel, launches: u64) -> Duration {
+fn time(kernel: &mut dyn Program, launches: u64) -> Duration {
     let start = Instant::now();
-    kernel.time(launches).unwrap();
+    batch(kernel, launches).unwrap();
     start.elapsed()
 }
 
 /// The kernels take turns, so that a disturbance does not favour one. The first is the baseline.
-fn print_speedups(kernels: &mut [Box<dyn Kernel>]) {
+fn print_speedups(kernels: &mut [Box<dyn Program>]) {
     const ROUNDS: usize = 5;
     let round = |_| Vec::from_iter(kernels.iter_mut().map(|kernel| time(kernel.as_mut(), 1).as_secs_f64()));
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
@@ -45,22 +46,20 @@ fn print_speedups(kernels: &mut [Box<dyn Kernel>]) {
 }
 
 fn shaders(criterion: &mut Criterion) {
-    let mut session = match wgpu::open_first() {
+    let mut session = match wgpu::open_first(baseline()) {
         Ok(session) => session,
         Err(why) => return eprintln!("The shaders are left out: {why}."),
     };
-    let mut staged = CASE.stage(&mut session).unwrap();
-    let Operation::Gemm { operands, .. } = &staged.operation else { unreachable!() };
-    let mut kernels = vec![session.gemm_by(&baseline(), CASE.precision, CASE.shape, operands).unwrap()];
-    kernels.extend(session.prepare(&staged.operation).unwrap());
+    let mut staged = CASE.set_up(session.as_mut()).unwrap();
+    let mut kernels = session.compile(&staged.calls).unwrap();
 
     let mut group = criterion.benchmark_group("gemm/fp32/1024");
     group.sample_size(10).sampling_mode(SamplingMode::Flat).warm_up_time(Duration::from_millis(300));
     group.throughput(Throughput::Elements(CASE.counted() as u64));
     for kernel in &mut kernels {
-        staged.audit.reset(&mut session, 1).unwrap();
-        kernel.time(1).unwrap();
-        staged.audit.verify(&mut session, 1).unwrap();
+        staged.verifier.reset(kernel.as_mut(), 1).unwrap();
+        let first = batch(kernel.as_mut(), 1).unwrap();
+        staged.verifier.verify(session.as_mut(), kernel.as_mut(), &first).unwrap();
         group.bench_function(kernel.describe().name, |bencher| {
             bencher.iter_custom(|launches| time(kernel.as_mut(), launches));
         });

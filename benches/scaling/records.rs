@@ -43,7 +43,8 @@ fn swept(folder: &Path, points: u64) -> String {
         record.measurements.iter().find(|result| result.id() == "transfer/h2d".into()).unwrap().clone();
     record.measurements.extend((1..=points).map(|number| {
         let mut point = headline.clone();
-        (point.case.bytes(), point.headline) = (Some(Bytes::kib(number)), false);
+        (point.case, point.headline) =
+            (crate::full_node::case("transfer/h2d", serde_json::json!({"bytes": Bytes::kib(number)})), false);
         point
     }));
     write(folder, "swept.json", to_json(&record))

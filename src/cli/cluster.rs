@@ -14,7 +14,7 @@ use crate::base::units::ByteRate;
 use crate::device::host;
 use crate::device::host::network::Network;
 use crate::domain::record::{Host, Minimum, Record};
-use crate::measure::cluster::{self, Commission, Ending, Launch, Meeting, Observer};
+use crate::measure::cluster::{self, Bootstrap, Commission, Ending, Launch, Observer};
 use crate::measure::runner::RunOptions;
 use crate::report::svg;
 
@@ -26,16 +26,16 @@ const TIME_FOR_RANK_0: Duration = Duration::from_secs(2);
 #[command(next_help_heading = "Clusters")]
 pub struct Args {
     /// Be one rank of a job started by mpirun or srun, which also measures collectives across nodes
-    #[arg(long, group = "meeting")]
+    #[arg(long, group = "bootstrap")]
     mpi: bool,
     /// The same for GPUs without MPI, under srun or torchrun: the ranks meet in this shared folder
-    #[arg(long, value_name = "DIR", group = "meeting")]
+    #[arg(long, value_name = "DIR", group = "bootstrap")]
     rendezvous: Option<PathBuf>,
     /// The MPI library to load [default: the one that goes with the launcher]
     #[arg(long, value_name = "FILE", requires = "mpi", conflicts_with = "rendezvous")]
     mpi_library: Option<PathBuf>,
     /// The sum of one node's network cards, one way, as in 3200Gb/s [default: read from sysfs]
-    #[arg(long, value_name = "RATE", requires = "meeting", value_parser = values::network_rate, allow_hyphen_values = true)]
+    #[arg(long, value_name = "RATE", requires = "bootstrap", value_parser = values::network_rate, allow_hyphen_values = true)]
     network_rate: Option<ByteRate>,
 }
 
@@ -62,16 +62,16 @@ impl Args {
         self.mpi || self.rendezvous.is_some()
     }
 
-    fn meeting(&self) -> anyhow::Result<Meeting> {
+    fn bootstrap(&self) -> anyhow::Result<Bootstrap> {
         let Some(folder) = &self.rendezvous else {
             // A bare name is the loader's to look up, unless there is such a file here.
             let located = |file: &PathBuf| std::path::absolute(file).ok().filter(|file| file.exists());
-            return Ok(Meeting::Mpi(
+            return Ok(Bootstrap::Mpi(
                 self.mpi_library.as_ref().map(|file| located(file).unwrap_or(file.clone())),
             ));
         };
         ensure!(folder.to_str().is_some(), "--rendezvous: the folder's name must be valid UTF-8");
-        Ok(Meeting::Rendezvous(std::path::absolute(folder)?))
+        Ok(Bootstrap::Rendezvous(std::path::absolute(folder)?))
     }
 
     fn host(&self) -> Host {
@@ -92,8 +92,9 @@ impl Args {
         // Open MPI gives its ranks a terminal, even where its own output goes to a file.
         console::set_colors_enabled(false);
         let understood =
-            Launch::detect(self.mpi).and_then(|launch| Ok((launch, run.order?, self.meeting()?)));
-        let (launch, (order, minimums), meeting) = understood.inspect_err(|_| leave_to_rank_0(BAD_INPUT))?;
+            Launch::detect(self.mpi).and_then(|launch| Ok((launch, run.order?, self.bootstrap()?)));
+        let (launch, (order, minimums), bootstrap) =
+            understood.inspect_err(|_| leave_to_rank_0(BAD_INPUT))?;
         let host = self.host();
         // A file may be missing on one node alone.
         let choice = run.choice.load().map_err(|error| unfit(&launch, &host, error))?;
@@ -106,7 +107,7 @@ impl Args {
         let discover = |host: &Host| choice.chosen(host).map(|chosen| (chosen.found, chosen.findings));
         let commission = Commission {
             launch: &launch,
-            meeting: &meeting,
+            bootstrap: &bootstrap,
             order: &order,
             workers: &choice.workers,
             host: host.clone(),

@@ -34,7 +34,6 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::domain::record::Verdict;
-use crate::measure::runner::worker;
 
 /// Measures an accelerator, holds it against its spec sheet and draws the roofline.
 #[derive(Parser)]
@@ -98,9 +97,7 @@ enum Command {
     /// Write a man page for each command
     Man(man::Args),
     #[command(hide = true)]
-    Worker { setup: String },
-    #[command(hide = true)]
-    Member { role: String },
+    Worker { role: String },
 }
 
 /// How a command that did its job ends. An `Err` in its place is bad usage or input: status 2.
@@ -158,8 +155,7 @@ pub fn main() -> ExitCode {
         Command::Inference(args) => inference::run(&args, output),
         Command::Plan(question) => plan::run(&question, output),
         Command::Devices(args) => devices::run(&args, output),
-        Command::Worker { setup } => worker::serve(&setup).map(|()| Exit::Done),
-        Command::Member { role } => crate::measure::cluster::member::serve(&role).map(|()| Exit::Done),
+        Command::Worker { role } => crate::measure::serve(&role).map(|()| Exit::Done),
         Command::Spec(args) => spec::run(args, output),
         Command::Roofline(args) => roofline::run(&args, output),
         Command::Model(args) => model::run(&args, output),

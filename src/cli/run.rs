@@ -58,7 +58,7 @@ pub struct Args {
     #[arg(long, value_name = "SIZE", value_parser = values::size, allow_hyphen_values = true)]
     bytes: Option<Bytes>,
     /// For `storage`: the folder to write in. The file there is --bytes long, or else 4GiB
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["shape", "model", "full", "devices", "spec", "expect", "meeting"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["shape", "model", "full", "devices", "spec", "expect", "bootstrap"])]
     path: Option<PathBuf>,
     /// Sample each measurement for this many seconds, or a time such as 500ms [default: until it is stable]
     #[arg(long, value_name = "S", value_parser = values::time, allow_hyphen_values = true)]

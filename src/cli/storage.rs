@@ -1,6 +1,7 @@
 //! `roofmark run storage`: how fast a folder takes a checkpoint and gives it back.
 
 use crate::domain::benchmark::BenchmarkId;
+use crate::domain::record::Failure;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::analysis;
 use crate::base::units::{Bytes, Seconds};
 use crate::device::host;
 use crate::domain::record::{Record, Status};
-use crate::measure::runner::{Failure, Interrupt};
+use crate::measure::runner::Interrupt;
 use crate::measure::storage::{self, FAMILY, IDS, Pass, SECTOR, Scratch, Stream, Volume, Watch};
 use crate::report::{svg, terminal};
 

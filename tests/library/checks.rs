@@ -6,8 +6,9 @@ use std::rc::Rc;
 use half::{bf16, f16};
 use roofmark::analysis::judge;
 use roofmark::base::units::{Bytes, Precision, Seconds};
+use roofmark::device::backend::in_place::{self, Bound, Buffer, Device};
 use roofmark::device::backend::pattern::Random;
-use roofmark::device::backend::{Buffer, DType, MemoryKernel, Operation, Session};
+use roofmark::device::backend::{DType, MemoryKernel, Op};
 use roofmark::domain::benchmark::collective::Collective;
 use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::domain::benchmark::transfer::Direction;
@@ -15,6 +16,7 @@ use roofmark::domain::benchmark::transfer::HostMemory;
 use roofmark::domain::record::{Measurement, Record, Status, Verdict};
 use roofmark::measure::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, TransferCase};
 use roofmark::measure::runner::{Checks, Phase, Sampling, measure, to_measurement};
+use roofmark::measure::worker::Sensors;
 
 use crate::stand_in::StandIn;
 use crate::support::take_the_machine;
@@ -47,7 +49,7 @@ fn exact_cases() -> Vec<Case> {
     cases.extend(MemoryKernel::ALL.map(|kernel| Case::Memory(MemoryCase { kernel, words: WORDS })));
     cases.extend(
         Collective::MEASURED
-            .map(|kind| Case::Collective(CollectiveCase { kind, ranks: 2, words_per_rank: WORDS })),
+            .map(|kind| Case::Collective(CollectiveCase { kind, ranks: 2, words: 2 * WORDS })),
     );
     cases
 }
@@ -60,7 +62,8 @@ fn all_cases() -> Vec<Case> {
 
 fn measured(device: &mut StandIn, case: &Case, progress: &dyn Fn(Phase)) -> Measurement {
     let _machine = take_the_machine();
-    let outcome = measure(device, case, SAMPLING, progress);
+    let outcome =
+        measure(in_place::session(device.clone()).as_mut(), &Sensors::default(), case, SAMPLING, progress);
     device.release();
     to_measurement(case, &[], outcome)
 }
@@ -87,17 +90,12 @@ fn assert_caught(mut device: StandIn, case: &Case) -> String {
     assert_wrong(measured(&mut device, case, &drop))
 }
 
-fn launch(cpu: &mut dyn Session, operation: &Operation) {
+fn launch(cpu: &mut dyn Device, operation: &[Bound]) {
     cpu.prepare(operation).unwrap()[0].time(1).unwrap();
 }
 
-fn last_output(operation: &Operation) -> Buffer {
-    match operation {
-        Operation::Gemm { operands, .. } => operands[operands.len() - 1].d,
-        Operation::Stream { output, .. } | Operation::Intensity { output, .. } => *output,
-        Operation::Transfer { timed, opposing, .. } => opposing.unwrap_or(*timed).to,
-        Operation::Collective { receive, .. } => receive[receive.len() - 1],
-    }
+fn last_output(operation: &[Bound]) -> Buffer {
+    *operation.last().unwrap().sets.last().unwrap().outputs.last().unwrap()
 }
 
 /// Does the work, and then passes one 32-bit word of its output through `spoil`.
@@ -115,7 +113,8 @@ fn spoiling(word: u64, spoil: fn(u32) -> u32) -> StandIn {
 /// A plain GEMM that passes its inputs through `narrow`, adds in fp32 and stores as `output`.
 fn plain_gemm(output: DType, narrow: fn(f32) -> f32) -> StandIn {
     let mut device = StandIn::new(move |cpu, operation| {
-        let Operation::Gemm { precision, shape: Shape { m, n, k }, operands } = operation else {
+        let [Bound { op: Op::Gemm { precision, shape: Shape { m, n, k } }, sets: operands }] = operation
+        else {
             unreachable!()
         };
         let mut matrix = |buffer, lines: u64| -> Vec<f32> {
@@ -129,7 +128,7 @@ fn plain_gemm(output: DType, narrow: fn(f32) -> f32) -> StandIn {
                 .map(|element| narrow(precision.decode(bits(element)) as f32))
                 .collect()
         };
-        let (a, b) = (matrix(operands[0].a, *m), matrix(operands[0].b, *n));
+        let (a, b) = (matrix(operands[0].inputs[0], *m), matrix(operands[0].inputs[1], *n));
         let mut product = Vec::new();
         for column in b.chunks(*k as usize) {
             for row in a.chunks(*k as usize) {
@@ -141,7 +140,7 @@ fn plain_gemm(output: DType, narrow: fn(f32) -> f32) -> StandIn {
                 }
             }
         }
-        cpu.write(operands[0].d, Bytes(0), &product).unwrap();
+        cpu.write(operands[0].outputs[0], Bytes(0), &product).unwrap();
     });
     device.gemm_output = Some(output);
     device
@@ -284,7 +283,7 @@ fn rounding_is_never_called_wrong_however_lopsided_the_shape() {
 fn an_fp16_entry_may_underflow() {
     // The last corner is always sampled, so each side ends on a tiny input.
     let side = |seed| {
-        let inputs = Random { precision: Precision::Fp16, seed };
+        let inputs = Random::new(Precision::Fp16, seed);
         1 + (0..).find(|index| inputs.value(*index).abs() < 1e-3).unwrap()
     };
     assert_sound(plain_gemm(DType::Fp16, |value| value), &gemm(Precision::Fp16, [side(1), side(2), 1]));

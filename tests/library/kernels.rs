@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use roofmark::base::units::{Bytes, Precision};
+use roofmark::device::backend::Op;
 use roofmark::device::backend::cpu::Cpu;
 use roofmark::device::backend::cpu::isa::Isa;
 use roofmark::device::backend::{Backend, Error, Session};
@@ -20,10 +21,14 @@ pub const USUAL_CACHE: Bytes = Bytes::mib(1);
 const TINY_CACHE: Bytes = Bytes::kib(4);
 
 /// Threads share CPUs where the machine has too few.
-pub fn open(isa: Isa, threads: usize, private_cache: Bytes) -> Box<dyn Session> {
+pub fn cpu(isa: Isa, threads: usize, private_cache: Bytes) -> Cpu {
     let cpus = Topology::detect().cpus.into_iter().cycle().take(threads).collect();
     let caches = vec![private_cache * threads as u64; 2];
-    Cpu::new(isa, Topology { cpus, cores: threads, caches, is_whole_machine: false }).open().unwrap()
+    Cpu::new(isa, Topology { cpus, cores: threads, caches, is_whole_machine: false })
+}
+
+fn open(isa: Isa, threads: usize, private_cache: Bytes) -> Box<dyn Session> {
+    cpu(isa, threads, private_cache).open(&[]).unwrap()
 }
 
 /// Gives the GEMM precisions that were there to be tested.
@@ -37,7 +42,7 @@ fn assert_conforms(isa: Isa, threads: usize, private_cache: Bytes) -> Vec<Precis
             (Ok(1..), Case::Gemm(gemm)) => precisions.push(gemm.precision),
             (Ok(1..), _) => {}
             (Err(Error::Unsupported(_)), Case::Gemm(gemm))
-                if session.gemm_output(gemm.precision).is_err() => {}
+                if session.signature(Op::Gemm { precision: gemm.precision, shape: gemm.shape }).is_err() => {}
             (Err(Error::Unsupported(_)), Case::Collective(_) | Case::Peer(_)) if threads == 1 => {}
             (outcome, _) => panic!("{name} on {threads} threads, {case:?}: {outcome:?}"),
         }
@@ -87,7 +92,7 @@ fn any_shape_is_multiplied_rightly() {
     let outcome = TestRunner::new(config).run(&problems, |(m, n, k, isa, threads, cache)| {
         let mut session = open(isas[isa].clone(), threads, Bytes::kib(cache));
         for precision in Precision::iter() {
-            if session.gemm_output(precision).is_ok() {
+            if session.signature(Op::Gemm { precision, shape: Shape { m, n, k } }).is_ok() {
                 conform(session.as_mut(), &Case::Gemm(GemmCase::new(precision, Shape { m, n, k })))?;
             }
         }

@@ -6,6 +6,7 @@ mod emulated_avx512;
 mod field_reports;
 mod floors;
 mod formats;
+mod immutable;
 mod judge;
 mod kernels;
 mod layers;

@@ -1,6 +1,7 @@
 //! What a run sets out to do, on machines of many sizes.
 
 use roofmark::base::units::{ByteRate, Bytes, FlopRate, Seconds};
+use roofmark::device::backend::ProcessModel;
 use roofmark::device::backend::{DeviceInfo, Limits};
 use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::domain::record::{Device, DeviceKind, Record};
@@ -25,6 +26,7 @@ fn cpu(ranks: u32, cache: Bytes, memory_budget: Bytes) -> DeviceInfo {
         large_transfer: Bytes::mib(64),
         large_collective: Bytes::mib(64),
         group_setup_timeouts: 0.0,
+        process_model: ProcessModel::PerDevice,
         memory_budget,
         memory_capacity: memory_budget * 3,
         ranks,
@@ -83,7 +85,7 @@ fn arrays_are_four_caches_large_and_the_sweep_starts_inside_the_first() {
         EFFORTS.into_iter().flat_map(|effort| [32, 1152].map(|size| (effort, Bytes::mib(size))))
     {
         let plan = plan(&order("memory/triad", effort), cpu(2, cache, Bytes::gib(64)));
-        let first_visits = plan.jobs().filter(|job| job.role != Role::Revisit);
+        let first_visits = plan.jobs().filter(|job| job.role != Role::Repetition);
         let sizes: Vec<_> =
             first_visits.map(|job| (job.case.case().bytes().unwrap(), job.role.may_headline())).collect();
         assert!(sizes.last().is_some_and(|(size, headline)| *size >= cache * 4 && *headline), "{sizes:?}");
@@ -153,4 +155,20 @@ fn a_quick_run_and_a_named_size_or_time_get_one_visit() {
     ] {
         assert_eq!(plan(&order, cpu(2, Bytes::mib(32), Bytes::gib(6))).jobs().count(), 1, "{order:?}");
     }
+}
+
+#[test]
+fn a_back_end_with_one_process_for_the_node_gets_one_worker_and_one_lane_at_a_time() {
+    let chip = |number| {
+        let mut chip = cpu(1, Bytes::mib(32), Bytes::gib(6));
+        (chip.device.id, chip.limits.process_model) = (format!("chip:{number}"), ProcessModel::PerNode);
+        chip
+    };
+    let options = order("memory/copy transfer/h2d collective/all-reduce", Effort::Quick);
+    let schedule = Schedule::new(&options, &[chip(0), chip(1)], None).unwrap();
+    let opened = schedule.stages.iter().map(|lanes| {
+        assert_eq!((lanes.len(), lanes[0].target.devices.len()), (1, 2));
+        Vec::from_iter(lanes[0].devices.iter().map(|device| device.id.as_str())).join(" ")
+    });
+    assert_eq!(Vec::from_iter(opened), ["chip:0", "chip:1", "chip:0", "chip:1", "chip:0 chip:1"]);
 }

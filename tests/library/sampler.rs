@@ -3,7 +3,9 @@
 use std::cell::Cell;
 
 use roofmark::base::units::Seconds;
-use roofmark::device::backend::{Error, Kernel, KernelInfo, MemoryKernel, Result};
+use roofmark::device::backend::{
+    Batch, Error, KernelInfo, MemoryKernel, Program, Reset, Result, Tensor, Ticket,
+};
 use roofmark::domain::record::{Measurement, Method, Telemetry};
 use roofmark::measure::bench::{Case, MemoryCase};
 use roofmark::measure::runner::{Checks, Sampler, Sampling, Timings, to_measurement};
@@ -28,18 +30,27 @@ struct Scripted<F> {
     script: F,
 }
 
-impl<F: FnMut(u32, u64) -> f64> Kernel for Scripted<F> {
+impl<F: FnMut(u32, u64) -> f64> Program for Scripted<F> {
     fn describe(&self) -> KernelInfo {
         KernelInfo { name: self.name.into(), units: None, portable: false, timer: "scripted" }
     }
 
-    fn time(&mut self, launches: u64) -> Result<Seconds> {
+    fn reset_outputs(&mut self, _: u64, _: Reset) -> Result<Vec<Tensor>> {
+        Ok(Vec::new())
+    }
+
+    fn enqueue(&mut self, launches: u64) -> Result<Ticket> {
+        Ok(Ticket { launches })
+    }
+
+    fn wait(&mut self, Ticket { launches }: Ticket) -> Result<Batch> {
         self.batches += 1;
-        Ok(Seconds((self.script)(self.batches, launches) * launches as f64))
+        let time = Seconds((self.script)(self.batches, launches) * launches as f64);
+        Ok(Batch { launches, time, outputs: Vec::new() })
     }
 }
 
-fn kernel(name: &'static str, script: impl FnMut(u32, u64) -> f64 + 'static) -> Box<dyn Kernel> {
+fn kernel(name: &'static str, script: impl FnMut(u32, u64) -> f64 + 'static) -> Box<dyn Program> {
     Box::new(Scripted { name, batches: 0, script })
 }
 
@@ -47,7 +58,7 @@ fn tuned(sampling: Sampling, script: impl FnMut(u32, u64) -> f64 + 'static) -> R
     Sampler::tune(vec![kernel("only", script)], 1, sampling, &|| {})
 }
 
-fn all_right(_launches: u64) -> Result<()> {
+fn all_right(_: &mut dyn Program, _: &Batch) -> Result<()> {
     Ok(())
 }
 
@@ -64,7 +75,7 @@ fn sampled(mut sampler: Sampler) -> Measurement {
 fn the_fastest_kernel_wins_despite_a_stall() {
     let stalling = kernel("fast", |batch, _| if batch == 1 { 5.0 * LAUNCH } else { LAUNCH });
     let kernels = vec![kernel("slow", |_, _| 3.0 * LAUNCH), stalling, kernel("steady", |_, _| 2.0 * LAUNCH)];
-    assert_eq!(Sampler::tune(kernels, 1, SAMPLING, &|| {}).unwrap().kernel.describe().name, "fast");
+    assert_eq!(Sampler::tune(kernels, 1, SAMPLING, &|| {}).unwrap().program.describe().name, "fast");
 }
 
 #[test]
@@ -108,12 +119,12 @@ fn a_dead_timer_is_an_error_at_once_or_later() {
 #[test]
 fn every_batch_is_checked_and_a_wrong_one_ends_the_sampling() {
     let (mut sampler, mut checked) = (tuned(SAMPLING, |_, _| LAUNCH).unwrap(), Vec::new());
-    let samples = sampler.sustained(&mut |launches| {
-        checked.push(launches);
+    let samples = sampler.sustained(&mut |_, batch| {
+        checked.push(batch.launches);
         Ok(())
     });
     assert_eq!(checked, vec![51; samples.unwrap().len()]);
-    let wrong = sampler.sustained(&mut |_| Err(Error::WrongResult("a bit".into())));
+    let wrong = sampler.sustained(&mut |_, _| Err(Error::WrongResult("a bit".into())));
     assert!(matches!(wrong, Err(Error::WrongResult(_))));
 }
 
@@ -122,7 +133,7 @@ fn slow_checks_leave_five_samples_and_do_not_shorten_a_gemm_s_time_under_load() 
     let brief = Sampling { at_least: Seconds(0.0390625), at_most: Seconds(0.0390625), ..SAMPLING };
     for (checks, samples) in [(Checks::Included, 5), (Checks::Added, 20), (Checks::Rare, 3)] {
         let mut sampler = tuned(Sampling { checks, ..brief }, |_, _| LAUNCH).unwrap();
-        let mut slow = |_| {
+        let mut slow = |_: &mut dyn Program, _: &Batch| {
             std::thread::sleep(Seconds(0.008).duration());
             Ok(())
         };

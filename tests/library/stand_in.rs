@@ -5,32 +5,32 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use roofmark::base::units::{Bytes, Precision, Seconds};
+use roofmark::device::backend::in_place::{Bound, Buffer, Device, Kernel};
 use roofmark::device::backend::pattern::{Fill, Sequence};
 use roofmark::device::backend::reference::{Comparison, Reference};
-use roofmark::device::backend::{Buffer, DType, Kernel, KernelInfo, Operation, Place, Result, Session};
-use roofmark::domain::record::Telemetry;
+use roofmark::device::backend::{DType, KernelInfo, Place, Result};
 
 use crate::emulated_avx512;
 use crate::kernels;
 
-type Launch = dyn Fn(&mut dyn Session, &Operation);
+type Launch = dyn Fn(&mut dyn Device, &[Bound]);
 
 #[derive(Clone)]
 pub struct StandIn {
-    cpu: Rc<RefCell<Box<dyn Session>>>,
+    cpu: Rc<RefCell<Box<dyn Device>>>,
     launch: Rc<Launch>,
     /// Replaces the CPU's answer, for products that the test works out itself.
     pub gemm_output: Option<DType>,
 }
 
 impl StandIn {
-    pub fn new(launch: impl Fn(&mut dyn Session, &Operation) + 'static) -> Self {
-        let cpu = kernels::open(emulated_avx512::isa(), 2, kernels::USUAL_CACHE);
+    pub fn new(launch: impl Fn(&mut dyn Device, &[Bound]) + 'static) -> Self {
+        let cpu = Box::new(kernels::cpu(emulated_avx512::isa(), 2, kernels::USUAL_CACHE).device());
         Self { cpu: Rc::new(RefCell::new(cpu)), launch: Rc::new(launch), gemm_output: None }
     }
 }
 
-impl Session for StandIn {
+impl Device for StandIn {
     fn allocate(&mut self, place: Place, size: Bytes) -> Result<Buffer> {
         self.cpu.borrow_mut().allocate(place, size)
     }
@@ -63,18 +63,12 @@ impl Session for StandIn {
         self.gemm_output.map_or_else(|| self.cpu.borrow_mut().gemm_output(precision), Ok)
     }
 
-    fn prepare(&mut self, operation: &Operation) -> Result<Vec<Box<dyn Kernel>>> {
-        Ok(vec![Box::new(Prepared(self.clone(), operation.clone()))])
-    }
-
-    fn start_telemetry(&mut self, _ranks: &[u32]) {}
-
-    fn finish_telemetry(&mut self) -> Telemetry {
-        Telemetry::default()
+    fn prepare(&mut self, operation: &[Bound]) -> Result<Vec<Box<dyn Kernel>>> {
+        Ok(vec![Box::new(Prepared(self.clone(), operation.to_vec()))])
     }
 }
 
-struct Prepared(StandIn, Operation);
+struct Prepared(StandIn, Vec<Bound>);
 
 impl Kernel for Prepared {
     fn describe(&self) -> KernelInfo {

@@ -3,17 +3,18 @@
 //! A back end knows nothing of sizes, work counts, sampling or tolerances. Those are written once,
 //! in `bench` and `runner`.
 
-mod accumulated;
 #[allow(unsafe_code)]
 pub mod cpu;
 #[allow(unsafe_code)]
 pub mod cuda;
-mod fabric;
+mod dtype;
+pub mod in_place;
 #[allow(unsafe_code)]
 pub mod mpi;
-mod operation;
+mod op;
 pub mod pattern;
 pub mod reference;
+#[cfg(feature = "wgpu")]
 #[allow(unsafe_code)]
 pub mod wgpu;
 
@@ -23,25 +24,33 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use super::Address;
-pub use accumulated::DType;
-pub use fabric::{Fabric, Seat, Traffic};
-pub use operation::{GemmOperands, MemoryKernel, Operation, Route, SUM_SLOTS, operand_sizes};
+pub use dtype::DType;
+
+pub use op::{MemoryKernel, Op, Place, SUM_SLOTS, Signature, operand_sizes};
 
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision, Seconds};
-use crate::device::telemetry::Reporter;
 use crate::domain::record::{Cause, Device, ExecutionUnit, Failure, Finding, Status, Telemetry};
 use pattern::{Fill, Sequence};
 use reference::{Comparison, Reference};
 
 /// Every back end, the most preferred first.
-pub const ALL: &[Entry] = &[cuda::ENTRY, wgpu::ENTRY, cpu::ENTRY];
+pub const ALL: &[Entry] = &[
+    cuda::ENTRY,
+    #[cfg(feature = "wgpu")]
+    wgpu::ENTRY,
+    cpu::ENTRY,
+];
+
+pub fn named(name: &str) -> Option<&'static Entry> {
+    ALL.iter().find(|entry| entry.name == name)
+}
 
 /// How a worker process comes by its back end.
 pub struct Entry {
     pub name: &'static str,
     /// Runs first, while the process has one thread and has read nothing, and may start it anew.
     pub prepare_process: fn(&Setup) -> std::io::Result<()>,
-    pub create: fn(&Setup, Reporter) -> Box<dyn Backend>,
+    pub create: fn(&Setup) -> Box<dyn Backend>,
 }
 
 /// What a worker is started with.
@@ -91,8 +100,10 @@ impl From<Error> for Failure {
     }
 }
 
-pub fn too_small(buffer: Buffer, needed: Bytes) -> Error {
-    Error::Bug(format!("{buffer:?} does not hold {needed}"))
+impl Error {
+    pub fn unknown(op: Op) -> Self {
+        Self::Unsupported(format!("this back end has no kernel for {op:?}"))
+    }
 }
 
 /// `range` in stretches of at most `most`.
@@ -104,11 +115,8 @@ fn stretches(range: Range<u64>, most: u64) -> impl Iterator<Item = Range<u64>> {
 pub trait Backend {
     fn discover(&self) -> Result<Discovery>;
 
-    /// Opens the devices of its [`Setup`].
-    fn open(&self) -> Result<Box<dyn Session>>;
-
-    /// Looks for faults now, so that they reach the [`Reporter`] before the result that they spoil.
-    fn report_faults(&self) {}
+    /// Opens some of the devices of its [`Setup`], in rank order. One session is open at a time.
+    fn open(&self, devices: &[Address]) -> Result<Box<dyn Session>>;
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -150,82 +158,127 @@ pub struct Limits {
     pub slowest_traffic: ByteRate,
     /// How many time-outs it may take to connect several of these devices.
     pub group_setup_timeouts: f64,
+    pub process_model: ProcessModel,
 }
 
-/// Memory in a session, valid until [`Session::release`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Buffer(pub usize);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// The memory of the session's first device.
-    Device,
-    /// The memory of one rank of a collective.
-    Rank(u32),
-    PinnedHost,
-    PageableHost,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ProcessModel {
+    /// Each device can have a worker process of its own.
+    PerDevice,
+    /// One process must own all the devices of the node.
+    PerNode,
 }
 
-/// One or more open devices. Every method returns only when its work on the device has finished.
+/// Data on a device, valid until [`Session::release`]. An output is valid until its program runs or is reset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tensor(pub usize);
+
+/// An operation on its inputs.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub op: Op,
+    /// Launch `n` of a batch takes the set `n % len`.
+    pub inputs: Vec<Vec<Tensor>>,
+    /// The outputs of this many launches are kept: a multiple of the number of sets of inputs.
+    pub kept: u64,
+}
+
+impl Call {
+    pub fn new(op: Op, inputs: Vec<Tensor>) -> Self {
+        Self { op, inputs: vec![inputs], kept: 1 }
+    }
+}
+
+/// A process's place in one of the groups of ranks that are formed at the same time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RankGroup {
+    pub group: u32,
+    pub position: u32,
+    pub ranks: u32,
+    /// From [`Session::unique_id`] on the group's first rank.
+    pub unique_id: Vec<u8>,
+}
+
+fn no_groups<T>() -> Result<T> {
+    Err(Error::Unsupported("this back end has no collectives between processes".into()))
+}
+
+/// One or more open devices. No tensor is ever written again, so a back end's buffers may be immutable.
 pub trait Session {
-    fn allocate(&mut self, place: Place, size: Bytes) -> Result<Buffer>;
+    /// Or why the device cannot do it.
+    fn signature(&mut self, op: Op) -> Result<Signature>;
 
-    /// Frees all buffers. The kernels that use them are dropped first.
+    /// Makes the data where it is to live.
+    fn tensor(&mut self, at: Place, size: Bytes, data: &Fill) -> Result<Tensor>;
+
+    /// Candidates that each carry out the calls side by side. The first call is timed, and the others last at least
+    /// as long. The runner keeps the fastest candidate.
+    fn compile(&mut self, together: &[Call]) -> Result<Vec<Box<dyn Program>>>;
+
+    /// Frees all tensors. The programs that use them are dropped first.
     fn release(&mut self);
 
-    /// Fills the whole buffer where it lives.
-    fn fill(&mut self, buffer: Buffer, fill: &Fill) -> Result<()>;
+    fn read(&mut self, tensor: Tensor, offset: Bytes, into: &mut [u8]) -> Result<()>;
 
-    fn read(&mut self, buffer: Buffer, offset: Bytes, into: &mut [u8]) -> Result<()>;
-
-    fn write(&mut self, buffer: Buffer, offset: Bytes, bytes: &[u8]) -> Result<()>;
+    /// A copy with these bits of one byte flipped, which conformance uses to prove that each check can fail.
+    fn flipped(&mut self, tensor: Tensor, offset: Bytes, bits: u8) -> Result<Tensor>;
 
     /// How many of these 32-bit words equal `expected`, which starts at the first of them.
     /// Counting matches, not mismatches, means that a check which never ran cannot pass.
-    fn count_matches(&mut self, buffer: Buffer, words: Range<u64>, expected: &Sequence) -> Result<u64>;
+    fn count_matches(&mut self, tensor: Tensor, words: Range<u64>, expected: &Sequence) -> Result<u64>;
 
     /// Holds every entry of a GEMM's output to its reference, by code that shares nothing with the kernels.
-    fn compare(&mut self, product: Buffer, reference: &Reference) -> Result<Comparison>;
+    fn compare(&mut self, product: Tensor, reference: &Reference) -> Result<Comparison>;
 
-    /// The [`pattern::checksum`] of the first `words` words of each buffer.
-    fn checksums(&mut self, buffers: &[Buffer], words: u64) -> Result<Vec<u32>> {
-        buffers.iter().map(|buffer| checksum_on_host(self, *buffer, words)).collect()
+    /// The [`pattern::checksum`] of the first `words` words of each tensor.
+    fn checksums(&mut self, tensors: &[Tensor], words: u64) -> Result<Vec<u32>>;
+
+    fn unique_id(&mut self) -> Result<Vec<u8>> {
+        no_groups()
     }
 
-    /// Poisons the start of each of these products, and enough of the rest to touch every tile of a kernel.
-    fn spoil(&mut self, products: &[Buffer], _size: Bytes) -> Result<()> {
-        products.iter().try_for_each(|product| self.fill(*product, &Fill::Poison))
+    /// Leaves the last group, whose programs are dropped first. Every rank of the job calls this together, with a
+    /// group or without. A collective's program then lines the group up, and gives this rank's own time.
+    fn join(&mut self, _group: Option<&RankGroup>) -> Result<()> {
+        no_groups()
     }
 
-    /// The type that a GEMM of this precision writes, or why there is no such GEMM.
-    fn gemm_output(&mut self, precision: Precision) -> Result<DType>;
-
-    /// Kernels that each carry out `operation`. The runner times them and keeps the fastest.
-    fn prepare(&mut self, operation: &Operation) -> Result<Vec<Box<dyn Kernel>>>;
-
-    /// Starts watching the devices of these ranks.
-    fn start_telemetry(&mut self, ranks: &[u32]);
-
-    /// The device's state since [`Session::start_telemetry`].
-    fn finish_telemetry(&mut self) -> Telemetry;
+    /// Adds what no sensor can see, such as the time that threads waited for a CPU, since the last call.
+    fn observe(&mut self, _sensed: Option<&mut Telemetry>) {}
 }
 
-/// One of [`Session::checksums`], by reading everything back.
-pub fn checksum_on_host(session: &mut (impl Session + ?Sized), buffer: Buffer, words: u64) -> Result<u32> {
-    const PIECE: u64 = 1 << 20;
-    let mut piece = vec![0u32; words.min(PIECE) as usize];
-    (0..words).step_by(PIECE as usize).try_fold(0u32, |sum, first| {
-        let piece = &mut piece[..(words - first).min(PIECE) as usize];
-        session.read(buffer, Bytes(4 * first), bytemuck::cast_slice_mut(piece))?;
-        Ok(sum.wrapping_add(pattern::checksum(first, piece)))
-    })
-}
-
-pub trait Kernel {
+/// Compiled calls, with their outputs.
+pub trait Program {
     fn describe(&self) -> KernelInfo;
 
-    /// Queues the launches, waits once, and gives the time that they took on the device.
-    fn time(&mut self, launches: u64) -> Result<Seconds>;
+    /// Gives [`Op::blank`] to the outputs that a batch of `launches` writes, and returns them.
+    fn reset_outputs(&mut self, launches: u64, extent: Reset) -> Result<Vec<Tensor>>;
+
+    /// A back end that cannot queue work does it here.
+    fn enqueue(&mut self, launches: u64) -> Result<Ticket>;
+
+    fn wait(&mut self, ticket: Ticket) -> Result<Batch>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reset {
+    Whole,
+    /// For a GEMM it is enough to reset the start, and a part of every tile of a kernel.
+    EveryTile,
+}
+
+/// Stands for a batch that has been queued. Batches are waited for in order.
+#[must_use]
+pub struct Ticket {
+    pub launches: u64,
+}
+
+pub struct Batch {
+    pub launches: u64,
+    /// On the device, for all launches.
+    pub time: Seconds,
+    /// Those that are kept: launch by launch, and within a launch call by call.
+    pub outputs: Vec<Tensor>,
 }
 
 #[derive(Clone, Debug)]

@@ -60,9 +60,21 @@ pub fn checksum(first: u64, words: &[u32]) -> u32 {
 pub struct Random {
     pub precision: Precision,
     pub seed: u32,
+    pub fp8: Fp8Format,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fp8Format {
+    E4m3,
+    /// AMD's first kind. Its exponent's bias is one more, so the same bits are worth half.
+    E4m3Fnuz,
 }
 
 impl Random {
+    pub const fn new(precision: Precision, seed: u32) -> Self {
+        Self { precision, seed, fp8: Fp8Format::E4m3 }
+    }
+
     pub fn distribution(precision: Precision) -> &'static str {
         match precision {
             Precision::Int8 => "random, uniform in [-127, 127], never zero",
@@ -92,7 +104,8 @@ impl Random {
 
     #[inline(always)]
     pub fn value(&self, index: u64) -> f64 {
-        self.precision.decode(self.bits(index))
+        let value = self.precision.decode(self.bits(index));
+        if (self.precision, self.fp8) == (Precision::Fp8, Fp8Format::E4m3Fnuz) { value / 2.0 } else { value }
     }
 
     pub fn write_values(&self, first: u64, values: &mut [f64]) {
@@ -223,8 +236,7 @@ mod tests {
     #[test]
     fn gemm_inputs_are_centred_varied_and_never_zero() {
         for precision in Precision::iter() {
-            let values: Vec<f64> =
-                (0..100_000).map(|index| Random { precision, seed: 1 }.value(index)).collect();
+            let values: Vec<f64> = (0..100_000).map(|index| Random::new(precision, 1).value(index)).collect();
             let mean = values.iter().sum::<f64>() / 1e5;
             let spread = (values.iter().map(|value| value * value).sum::<f64>() / 1e5).sqrt();
             assert!(values.iter().all(|value| value.is_finite() && *value != 0.0), "{precision:?}");
@@ -234,7 +246,7 @@ mod tests {
 
     #[test]
     fn a_fill_made_in_parts_equals_one_made_whole() {
-        let random = Precision::iter().map(|precision| Fill::Random(Random { precision, seed: 2 }));
+        let random = Precision::iter().map(|precision| Fill::Random(Random::new(precision, 2)));
         for fill in random.into_iter().chain([Fill::Sequence(Sequence::random(3, 4))]) {
             let (mut whole, mut parts) = (vec![0; 10_000], vec![0; 10_000]);
             fill.write(0, &mut whole);

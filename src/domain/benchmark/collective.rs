@@ -96,6 +96,16 @@ impl Collective {
         }
     }
 
+    /// The words that each rank sends and receives, for a whole buffer of `words`.
+    pub fn words(self, ranks: u32, words: u64) -> [u64; 2] {
+        <[u64; 2]>::from(self.blocks(ranks.into())).map(|blocks| blocks * words / u64::from(ranks))
+    }
+
+    /// What NCCL and MPI take as the count, for a whole buffer of `words`.
+    pub fn count(self, ranks: u32, words: u64) -> u64 {
+        if self.has_blocks() { words / u64::from(ranks) } else { words }
+    }
+
     /// Bus bandwidth over algorithm bandwidth.
     pub fn bus_factor(self, ranks: u32) -> f64 {
         let others = (f64::from(ranks) - 1.0) / f64::from(ranks);

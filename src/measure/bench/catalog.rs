@@ -1,21 +1,11 @@
-//! The benchmarks that `run` measures, and choosing among them by name.
+//! Choosing benchmarks by name.
 
 use anyhow::bail;
 
+use super::measured;
 use crate::base::grouping::distinct;
 use crate::base::suggest::did_you_mean;
-use crate::device::backend::MemoryKernel;
 use crate::domain::benchmark::BenchmarkId;
-use crate::domain::benchmark::collective::Collective;
-
-pub fn measured() -> impl Iterator<Item = BenchmarkId> {
-    BenchmarkId::all().filter(|id| match id {
-        BenchmarkId::Gemm(_) | BenchmarkId::Intensity(_) | BenchmarkId::Transfer(_) => true,
-        BenchmarkId::Memory(kind) => MemoryKernel::ALL.iter().any(|kernel| kernel.kind() == *kind),
-        BenchmarkId::Collective(kind) => Collective::MEASURED.contains(kind),
-        _ => false,
-    })
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chosen {

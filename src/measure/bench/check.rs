@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Check, Output, WORD};
+use super::WORD;
+use super::verifier::Check;
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::{POISON, Sequence};
-use crate::device::backend::{Buffer, Error, Result, SUM_SLOTS, Session};
+use crate::device::backend::{Error, Result, SUM_SLOTS, Session, Tensor};
 
 pub const INTEGER_DATA: &str = "random whole numbers in fp32, so that every result is exact";
 
@@ -16,32 +17,28 @@ const WINDOW: u64 = 1 << 12;
 pub struct Span {
     /// For the message: "the output", "rank 3".
     pub owner: String,
-    pub buffer: Buffer,
     pub words: Range<u64>,
     pub expected: Sequence,
 }
 
 impl Span {
-    pub fn whole(owner: &str, buffer: Buffer, words: u64, expected: Sequence) -> Self {
-        Self { owner: owner.into(), buffer, words: 0..words, expected }
+    pub fn whole(owner: &str, words: u64, expected: Sequence) -> Box<dyn Check> {
+        Box::new(vec![Self { owner: owner.into(), words: 0..words, expected }])
     }
 
-    /// The output that is this span alone.
-    pub fn into_output(self) -> Output {
-        Output { buffer: self.buffer, check: Box::new(vec![self]) }
-    }
-
-    fn verify(&self, session: &mut dyn Session) -> Result<()> {
+    fn verify(&self, session: &mut dyn Session, output: Tensor) -> Result<()> {
         let Range { start, end } = self.words;
-        let wrong = self.count_wrong(session, start..end)?;
+        let wrong = self.count_wrong(session, output, start..end)?;
         // The device has compared every word. The host looks for itself at both ends, or at the
         // first wrong word.
         let windows = match wrong {
             0 => vec![start, end.saturating_sub(WINDOW).max(start)],
-            _ => vec![self.first_wrong_window(session)?],
+            _ => vec![self.first_wrong_window(session, output)?],
         };
         for first in windows {
-            if let Some(difference) = self.first_difference(session, first..end.min(first + WINDOW))? {
+            if let Some(difference) =
+                self.first_difference(session, output, first..end.min(first + WINDOW))?
+            {
                 return Err(self.error(wrong.max(1), &difference));
             }
         }
@@ -60,24 +57,29 @@ impl Span {
         self.expected.skip(word - self.words.start)
     }
 
-    fn count_wrong(&self, session: &mut dyn Session, words: Range<u64>) -> Result<u64> {
-        let right = session.count_matches(self.buffer, words.clone(), &self.expected_from(words.start))?;
+    fn count_wrong(&self, session: &mut dyn Session, output: Tensor, words: Range<u64>) -> Result<u64> {
+        let right = session.count_matches(output, words.clone(), &self.expected_from(words.start))?;
         Ok((words.end - words.start).abs_diff(right))
     }
 
-    fn first_wrong_window(&self, session: &mut dyn Session) -> Result<u64> {
+    fn first_wrong_window(&self, session: &mut dyn Session, output: Tensor) -> Result<u64> {
         let Range { mut start, mut end } = self.words;
         while end - start > WINDOW {
             let middle = start.midpoint(end);
-            if self.count_wrong(session, start..middle)? > 0 { end = middle } else { start = middle }
+            if self.count_wrong(session, output, start..middle)? > 0 { end = middle } else { start = middle }
         }
         Ok(start)
     }
 
-    fn first_difference(&self, session: &mut dyn Session, words: Range<u64>) -> Result<Option<String>> {
+    fn first_difference(
+        &self,
+        session: &mut dyn Session,
+        output: Tensor,
+        words: Range<u64>,
+    ) -> Result<Option<String>> {
         let mut found = vec![0f32; (words.end - words.start) as usize];
         let mut expected = found.clone();
-        session.read(self.buffer, WORD * words.start, bytemuck::cast_slice_mut(&mut found))?;
+        session.read(output, WORD * words.start, bytemuck::cast_slice_mut(&mut found))?;
         self.expected_from(words.start).write(&mut expected);
         let mut triples = words.zip(found).zip(expected);
         let difference = triples.find(|((_, found), expected)| found.to_bits() != expected.to_bits());
@@ -93,14 +95,13 @@ impl Check for Vec<Span> {
         "every word, bit for bit".into()
     }
 
-    fn verify(&self, session: &mut dyn Session) -> Result<Option<f64>> {
-        self.iter().try_for_each(|span| span.verify(session)).map(|()| None)
+    fn verify(&self, session: &mut dyn Session, output: Tensor) -> Result<Option<f64>> {
+        self.iter().try_for_each(|span| span.verify(session, output)).map(|()| None)
     }
 }
 
-/// The partial sums in `slots` must add up to the sum of the input.
+/// The partial sums must add up to the sum of the input.
 pub struct Sum {
-    pub slots: Buffer,
     pub input: Sequence,
     pub words: u64,
 }
@@ -110,9 +111,9 @@ impl Check for Sum {
         "the sum of every word, exactly".into()
     }
 
-    fn verify(&self, session: &mut dyn Session) -> Result<Option<f64>> {
+    fn verify(&self, session: &mut dyn Session, sums: Tensor) -> Result<Option<f64>> {
         let mut slots = vec![0u32; SUM_SLOTS as usize];
-        session.read(self.slots, Bytes(0), bytemuck::cast_slice_mut(&mut slots))?;
+        session.read(sums, Bytes(0), bytemuck::cast_slice_mut(&mut slots))?;
         let (found, expected) =
             (slots.into_iter().fold(0, u32::wrapping_add), self.input.sum_of_bits(self.words));
         if found == expected {

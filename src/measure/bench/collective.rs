@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Audit, Footprint, Output, Staged, WORD, Workload, Writing, filled};
+use super::verifier::Check;
+use super::{Case, Effort, Footprint, Point, Prepared, Role, Sizes, Stage, Verifier, WORD, Workload};
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::{Fill, Sequence};
-use crate::device::backend::{Buffer, Error, Operation, Place, Result, Session};
+use crate::device::backend::{Call, Error, Op, Place, Result, Session};
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::Params;
 use crate::domain::benchmark::collective;
 use crate::domain::benchmark::collective::Collective;
@@ -14,89 +16,153 @@ use crate::domain::record::Work;
 
 /// A rank's block is a whole number of these words: 16 bytes.
 const BLOCK_UNIT: u64 = 4;
+/// The smallest message between processes: 8 bytes, from each rank where the buffer has a block for each.
+const LEAST_COUNT: u64 = 2;
+const SMALL_COLLECTIVE: Bytes = Bytes::kib(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CollectiveCase {
     pub kind: Collective,
     pub ranks: u32,
-    pub words_per_rank: u64,
+    /// In the whole buffer.
+    pub words: u64,
 }
 
 impl CollectiveCase {
     /// The largest case whose whole buffer is within `size`, or else the smallest that there is.
     pub fn sized(kind: Collective, ranks: u32, size: Bytes) -> Self {
-        let units = size.0 / (WORD * BLOCK_UNIT * ranks.into()).0;
-        Self { kind, ranks, words_per_rank: units.max(1) * BLOCK_UNIT }
+        let unit = BLOCK_UNIT * u64::from(ranks);
+        Self { kind, ranks, words: (size.0 / WORD.0 / unit).max(1) * unit }
+    }
+
+    /// The same for ranks that are processes, whose libraries take any count.
+    pub fn between_processes(kind: Collective, ranks: u32, size: Bytes) -> Self {
+        let count = kind.count(ranks, size.0 / WORD.0);
+        let blocks = if kind.has_blocks() { ranks.into() } else { 1 };
+        Self { kind, ranks, words: (count - count % BLOCK_UNIT).max(LEAST_COUNT) * blocks }
+    }
+
+    pub fn size(&self) -> Bytes {
+        WORD * self.words
+    }
+
+    pub fn count(&self) -> u64 {
+        self.kind.count(self.ranks, self.words)
+    }
+
+    pub fn is_smallest(&self) -> bool {
+        self.count() == LEAST_COUNT
+    }
+
+    /// For the one rank in this process, at `position` in its group.
+    pub fn set_up_rank(&self, session: &mut dyn Session, position: u32) -> Result<Prepared> {
+        // A position in a group is not the rank in the job.
+        self.set_up_ranks(session, [(position, Place::Device, "its output".into())].into_iter())
+    }
+
+    /// Each rank comes with its place, and its name for messages.
+    fn set_up_ranks(
+        &self,
+        session: &mut dyn Session,
+        own: impl Iterator<Item = (u32, Place, String)>,
+    ) -> Result<Prepared> {
+        let Self { kind, ranks, words } = *self;
+        let [sent, received] = kind.words(ranks, words).map(|words| WORD * words);
+        let (mut inputs, mut checks) = (Vec::new(), Vec::<Box<dyn Check>>::new());
+        for (rank, place, name) in own {
+            inputs.push(session.tensor(place, sent, &Fill::Sequence(self.data(rank)))?);
+            checks.push(Box::new(self.expected(rank, &name)));
+        }
+        let calls = vec![Call::new(Op::Collective { kind, ranks, words }, inputs)];
+        Ok(Prepared { calls, data: INTEGER_DATA.into(), verifier: Verifier::new(checks, received) })
     }
 
     /// What rank `rank` sends.
-    pub(super) fn data(&self, rank: u32) -> Sequence {
+    fn data(&self, rank: u32) -> Sequence {
         Sequence::random(1 + rank, self.ranks)
     }
 
-    pub(super) fn expected(&self, rank: u32, buffer: Buffer) -> Vec<Span> {
-        let block = self.words_per_rank;
-        let span = |blocks: std::ops::Range<u32>, expected| Span {
-            owner: format!("rank {rank}"),
-            buffer,
-            words: u64::from(blocks.start) * block..u64::from(blocks.end) * block,
+    fn expected(&self, rank: u32, owner: &str) -> Vec<Span> {
+        let block = self.count();
+        let span = |number: u32, expected| Span {
+            owner: owner.into(),
+            words: u64::from(number) * block..u64::from(number + 1) * block,
             expected,
         };
         let sum = Sequence { terms: self.ranks, ..self.data(0) };
         let own_block = u64::from(rank) * block;
-        let from_each =
-            |skipped| (0..self.ranks).map(move |peer| span(peer..peer + 1, self.data(peer).skip(skipped)));
+        let from_each = |skipped| (0..self.ranks).map(move |peer| span(peer, self.data(peer).skip(skipped)));
         match self.kind {
-            Collective::AllReduce => vec![span(0..self.ranks, sum)],
-            Collective::ReduceScatter => vec![span(0..1, sum.skip(own_block))],
+            Collective::AllReduce => vec![span(0, sum)],
+            Collective::ReduceScatter => vec![span(0, sum.skip(own_block))],
             Collective::AllGather => from_each(0).collect(),
-            _ => from_each(own_block).collect(),
+            Collective::AllToAll => from_each(own_block).collect(),
+            _ => vec![span(0, self.data(rank ^ 1))],
         }
     }
 }
 
 impl Workload for CollectiveCase {
+    fn ids() -> Vec<BenchmarkId> {
+        Collective::MEASURED.map(BenchmarkId::Collective).into()
+    }
+
+    fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
+        let BenchmarkId::Collective(kind) = *id else { return Vec::new() };
+        let most = sizes.devices * sizes.found.limits.ranks;
+        let case = |ranks, size| Case::Collective(CollectiveCase::sized(kind, ranks, size));
+        let large = sizes.large(sizes.found.limits.large_collective, |size| case(most, size));
+        if most < 2 {
+            return vec![Point { case: case(most, large), role: Role::Headline }];
+        }
+        let fewer = (1..).map(|power| 1 << power).take_while(|ranks| *ranks < most);
+        let counts = fewer.filter(|_| sizes.order.effort != Effort::Quick).chain([most]);
+        counts
+            .flat_map(|ranks| sizes.sweep(SMALL_COLLECTIVE, 4, true, large, move |size| case(ranks, size)))
+            .collect()
+    }
+
+    /// An odd number of ranks included.
+    fn conformance_cases(most: u32) -> Vec<Self> {
+        let mut counts = vec![2.min(most), 3.min(most), most];
+        counts.dedup();
+        let sized = |ranks| {
+            [Bytes(1), Bytes(250_000)]
+                .map(|size| Collective::MEASURED.map(|kind| Self::sized(kind, ranks, size)))
+        };
+        counts.into_iter().flat_map(sized).flatten().collect()
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::BetweenDevices
+    }
+
     fn params(&self) -> Params {
         let (bytes, ranks) = (Some(self.work().bytes), Some(self.ranks));
         Params::Collective(self.kind, collective::Params { bytes, ranks, ..Default::default() })
     }
 
     fn work(&self) -> Work {
-        Work { bytes: WORD * self.words_per_rank * self.ranks.into(), ..Work::default() }
+        Work { bytes: self.size(), ..Work::default() }
     }
 
     /// The bytes that cross one rank's link in each direction.
     fn counted(&self) -> f64 {
-        let passes = if self.kind == Collective::AllReduce { 2.0 } else { 1.0 };
-        passes * f64::from(self.ranks - 1) / f64::from(self.ranks) * self.work().bytes.0 as f64
+        self.kind.bus_factor(self.ranks) * self.size().0 as f64
     }
 
     fn footprint(&self) -> Footprint {
-        let (sent, received) = self.kind.blocks(self.ranks.into());
-        Footprint::on_device(WORD * self.words_per_rank * (sent + received))
+        Footprint::on_device(WORD * self.kind.words(self.ranks, self.words).iter().sum())
     }
 
-    fn stage(&self, session: &mut dyn Session) -> Result<Staged> {
-        let Self { kind, ranks, words_per_rank } = *self;
-        if ranks < 2 {
+    fn set_up(&self, session: &mut dyn Session) -> Result<Prepared> {
+        if self.ranks < 2 {
             return Err(Error::Unsupported("it needs two or more ranks".into()));
         }
-        let (sent, received) = kind.blocks(ranks.into());
-        let block = WORD * words_per_rank;
-        let (mut send, mut receive, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
-        for rank in 0..ranks {
-            let place = Place::Rank(rank);
-            send.push(filled(session, place, block * sent, Fill::Sequence(self.data(rank)))?);
-            let output = session.allocate(place, block * received)?;
-            receive.push(output);
-            outputs.push(Output { buffer: output, check: Box::new(self.expected(rank, output)) });
-        }
-        Ok(Staged {
-            operation: Operation::Collective { kind, send, receive, words_per_rank },
-            rotation: 1,
-            data: INTEGER_DATA.into(),
-            audit: Audit::new(outputs, block * received, Writing::Together),
-        })
+        self.set_up_ranks(
+            session,
+            (0..self.ranks).map(|rank| (rank, Place::Rank(rank), format!("rank {rank}"))),
+        )
     }
 }
 
@@ -108,6 +174,17 @@ mod tests {
     fn bus_bytes_follow_the_factors_of_nccl_tests() {
         let counted = Collective::MEASURED.map(|kind| CollectiveCase::sized(kind, 8, Bytes(8192)).counted());
         assert_eq!(counted, [14_336.0, 7168.0, 7168.0, 7168.0]);
+    }
+
+    #[test]
+    fn sizes_between_processes_are_those_of_nccl_tests() {
+        let cases = |size| Collective::MEASURED.map(|kind| CollectiveCase::between_processes(kind, 8, size));
+        assert_eq!(cases(Bytes(8192)).map(|case| case.counted()), [14_336.0, 7168.0, 7168.0, 7168.0]);
+        assert_eq!(cases(Bytes(0)).map(|case| case.size().0), [8, 64, 64, 64]);
+        assert_eq!(
+            CollectiveCase::between_processes(Collective::SendReceive, 2, Bytes(1000)).counted(),
+            992.0
+        );
     }
 
     #[test]

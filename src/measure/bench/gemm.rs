@@ -3,18 +3,38 @@
 use serde::{Deserialize, Serialize};
 
 use super::product_check::{self, ProductCheck};
-use super::{Audit, Footprint, Output, Staged, Workload, Writing, filled};
+use super::{Case, Footprint, Point, Prepared, Role, Sizes, Verifier, Workload, gemm_shapes};
 use crate::base::units::{Bytes, Precision};
 use crate::device::backend::pattern::{Fill, Random};
-use crate::device::backend::{GemmOperands, Operation, Place, Result, Session};
+use crate::device::backend::{Call, Op, Place, Result, Session, Signature, operand_sizes};
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::Params;
 use crate::domain::benchmark::gemm::Shape;
+use crate::domain::model::Phase;
+use crate::domain::record::DeviceKind;
 use crate::domain::record::Work;
+use strum::IntoEnumIterator;
 
 /// Tiny operands would need thousands of copies to outgrow a cache, and are bound by latency anyway.
 const MOST_COPIES: u64 = 32;
 /// As many as the launches in a batch of the fastest 16-bit GEMMs.
 const MOST_PRODUCTS: u64 = 128;
+/// Around the edges of tiles, vectors, cache lines and cache blocks. The last four suit every library, and
+/// the last two are larger than what a GPU's reference works on at a time.
+const AWKWARD_SHAPES: [[u64; 3]; 12] = [
+    [1, 1, 1],
+    [2, 3, 5],
+    [17, 7, 33],
+    [97, 61, 3],
+    [1, 203, 129],
+    [211, 1, 127],
+    [131, 259, 67],
+    [35, 29, 4099],
+    [128, 128, 128],
+    [384, 256, 640],
+    [2176, 16, 32],
+    [16, 2176, 32],
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GemmCase {
@@ -50,7 +70,80 @@ impl GemmCase {
     }
 }
 
+/// The room for a GEMM's further outputs. An accelerator reads a sixteenth of its memory in about 2 ms,
+/// which is all that a check may take from a batch if the chip is to stay hot.
+fn spare_beside(sizes: &Sizes, case: &Case) -> Bytes {
+    match sizes.found.device.kind {
+        DeviceKind::Accelerator => {
+            Bytes(sizes.budget.0.saturating_sub(case.footprint().device.0)).min(sizes.budget / 12)
+        }
+        _ => Bytes(0),
+    }
+}
+
 impl Workload for GemmCase {
+    fn ids() -> Vec<BenchmarkId> {
+        Precision::iter().map(BenchmarkId::Gemm).collect()
+    }
+
+    fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
+        let BenchmarkId::Gemm(precision) = *id else { return Vec::new() };
+        const CANDIDATES: usize = 3;
+        let gemm = |shape| GemmCase::rotating_through(precision, shape, sizes.found.limits.gemm_rotation);
+        let case = |shape| Case::Gemm(gemm(shape));
+        let point = |shape, role| {
+            let spare = if role == Role::Sweep { Bytes(0) } else { spare_beside(sizes, &case(shape)) };
+            Point { case: Case::Gemm(GemmCase { spare, ..gemm(shape) }), role }
+        };
+        if let Some(shape) = sizes.order.shape {
+            return vec![point(shape, Role::Headline)];
+        }
+        if let Some(model) = &sizes.order.model {
+            let points = model
+                .gemms
+                .iter()
+                .map(|gemm| point(gemm.shape, Role::headline_if(gemm.phase == Phase::Prefill)));
+            let (mut fitting, too_large): (Vec<_>, Vec<_>) =
+                points.partition(|point| sizes.is_within_budget(&point.case));
+            // A headline there must be, or else the error that says why there is none.
+            if !fitting.iter().any(|point| point.role.may_headline()) {
+                let prefill = too_large.into_iter().filter(|point| point.role.may_headline());
+                fitting.splice(..0, prefill.min_by_key(|point| point.case.footprint().device));
+            }
+            return fitting;
+        }
+        let mut side = gemm_shapes::usual_side(sizes.found, precision);
+        while side > 128 && !sizes.is_within_budget(&case(Shape::cube(side))) {
+            side /= 2;
+        }
+        let mut points = vec![point(Shape::cube(side), Role::Headline)];
+        if sizes.is_full() {
+            let fitting = |mut shapes: Vec<Shape>| {
+                shapes.retain(|shape| sizes.is_within_budget(&case(*shape)));
+                shapes.into_iter()
+            };
+            let contenders = fitting(gemm_shapes::contenders(sizes.found, side));
+            if contenders.len() > CANDIDATES {
+                points.extend(contenders.map(|shape| point(shape, Role::Probe)));
+                points.extend([(); CANDIDATES].map(|()| point(Shape::cube(side), Role::Candidate)));
+            } else {
+                points.extend(contenders.map(|shape| point(shape, Role::Headline)));
+            }
+            points.extend(fitting(gemm_shapes::lesser(side)).map(|shape| point(shape, Role::Sweep)));
+        }
+        points
+    }
+
+    fn conformance_cases(_: u32) -> Vec<Self> {
+        // Every other shape rotates through copies of its operands.
+        let shapes = || AWKWARD_SHAPES.into_iter().zip([2, 1].into_iter().cycle());
+        let cases = |precision| {
+            shapes()
+                .map(move |([m, n, k], copies)| Self { copies, ..Self::new(precision, Shape { m, n, k }) })
+        };
+        Precision::iter().flat_map(cases).collect()
+    }
+
     fn params(&self) -> Params {
         Params::Gemm(self.precision, self.shape.into())
     }
@@ -68,39 +161,30 @@ impl Workload for GemmCase {
         Footprint::on_device((self.input_size() + self.output_size(widest_output)) * self.copies)
     }
 
-    fn stage(&self, session: &mut dyn Session) -> Result<Staged> {
+    fn set_up(&self, session: &mut dyn Session) -> Result<Prepared> {
         let Self { precision, shape, copies, spare } = *self;
-        let output = session.gemm_output(precision)?;
-        let (a, b) = (Random { precision, seed: 1 }, Random { precision, seed: 2 });
-        let product_size = self.output_size(output.size());
+        let op = Op::Gemm { precision, shape };
+        let Signature { fp8, output } = session.signature(op)?;
+        let [a, b] = [1, 2].map(|seed| Random { precision, seed, fp8 });
+        let [a_size, b_size, product_size] = operand_sizes(shape, precision, output);
         let copy = |_| {
-            Ok(GemmOperands {
-                a: filled(session, Place::Device, precision.size_of(shape.m * shape.k), Fill::Random(a))?,
-                b: filled(session, Place::Device, precision.size_of(shape.n * shape.k), Fill::Random(b))?,
-                d: session.allocate(Place::Device, product_size)?,
-            })
+            Ok(vec![
+                session.tensor(Place::Device, a_size, &Fill::Random(a))?,
+                session.tensor(Place::Device, b_size, &Fill::Random(b))?,
+            ])
         };
-        let mut operands = (0..copies).map(copy).collect::<Result<Vec<_>>>()?;
+        let inputs = (0..copies).map(copy).collect::<Result<_>>()?;
         let further = (spare.0 / product_size.0).min(MOST_PRODUCTS.saturating_sub(copies));
-        for launch in 0..(further - further % copies) as usize {
-            operands
-                .push(GemmOperands { d: session.allocate(Place::Device, product_size)?, ..operands[launch] });
-        }
-        let reference = product_check::reference(shape, a, b, output);
-        let checked = |set: &GemmOperands| Output {
-            buffer: set.d,
-            check: Box::new(ProductCheck { reference, product: set.d }),
-        };
-        let audit = Audit::new(operands.iter().map(checked).collect(), product_size, Writing::InTurn);
+        let kept = copies + further - further % copies;
+        let check = ProductCheck(product_check::reference(shape, a, b, output));
         let reuse = match copies {
             1 => "the same operands at every launch".into(),
             _ => format!("rotated through {copies} copies"),
         };
-        Ok(Staged {
-            operation: Operation::Gemm { precision, shape, operands },
-            rotation: copies,
+        Ok(Prepared {
+            calls: vec![Call { op, inputs, kept }],
             data: format!("{}; {reuse}", Random::distribution(precision)),
-            audit,
+            verifier: Verifier::new(vec![Box::new(check)], product_size).keeping(kept),
         })
     }
 }

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span, Sum};
-use super::{Audit, Footprint, Output, Staged, WORD, Workload, Writing, filled};
-use crate::base::units::Flops;
+use super::sizes::SMALLEST_ARRAY;
+use super::{Case, Footprint, Point, Prepared, Sizes, Verifier, WORD, Workload};
+use crate::base::units::{Bytes, Flops};
 use crate::device::backend::pattern::{Fill, Sequence};
-use crate::device::backend::{MemoryKernel, Operation, Place, Result, SUM_SLOTS, Session};
+use crate::device::backend::{Call, DType, MemoryKernel, Op, Place, Result, Session};
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::Params;
 use crate::domain::benchmark::memory;
 use crate::domain::record::Work;
@@ -21,6 +23,22 @@ pub struct MemoryCase {
 }
 
 impl Workload for MemoryCase {
+    fn ids() -> Vec<BenchmarkId> {
+        MemoryKernel::ALL.map(|kernel| BenchmarkId::Memory(kernel.kind())).into()
+    }
+
+    fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
+        let is_it = |kernel: &MemoryKernel| BenchmarkId::Memory(kernel.kind()) == *id;
+        let Some(kernel) = MemoryKernel::ALL.into_iter().find(is_it) else { return Vec::new() };
+        let case = |size: Bytes| Case::Memory(MemoryCase { kernel, words: size.0 / WORD.0 });
+        sizes.sweep(SMALLEST_ARRAY, 2, false, sizes.large(sizes.beyond_cache(), case), case)
+    }
+
+    fn conformance_cases(_: u32) -> Vec<Self> {
+        let sizes = [1, 3, 64, 1023, 65_537, 1_000_003].into_iter();
+        sizes.flat_map(|words| MemoryKernel::ALL.map(|kernel| Self { kernel, words })).collect()
+    }
+
     fn params(&self) -> Params {
         Params::Memory(self.kernel.kind(), memory::Params { bytes: Some(WORD * self.words) })
     }
@@ -35,35 +53,25 @@ impl Workload for MemoryCase {
         Footprint::on_device(self.work().bytes)
     }
 
-    fn stage(&self, session: &mut dyn Session) -> Result<Staged> {
+    fn set_up(&self, session: &mut dyn Session) -> Result<Prepared> {
         let Self { kernel, words } = *self;
         // The triad's result is as large as that of four terms.
         let first = Sequence::random(1, 4);
         let input =
-            |seed| filled(session, Place::Device, WORD * words, Fill::Sequence(Sequence { seed, ..first }));
-        let inputs = (first.seed..).take(kernel.inputs()).map(input).collect::<Result<Vec<_>>>()?;
-
-        let expected = match kernel {
-            MemoryKernel::Read => None,
-            MemoryKernel::Write => Some(Sequence::constant(SCALAR)),
-            MemoryKernel::Copy => Some(first),
-            MemoryKernel::Triad => Some(Sequence { terms: 2, weight: SCALAR, ..first }),
+            |seed| session.tensor(Place::Device, WORD * words, &Fill::Sequence(Sequence { seed, ..first }));
+        let inputs = (first.seed..).take(kernel.inputs()).map(input).collect::<Result<_>>()?;
+        let whole = |expected| Span::whole("the output", words, expected);
+        let check = match kernel {
+            MemoryKernel::Read => Box::new(Sum { input: first, words }),
+            MemoryKernel::Write => whole(Sequence::constant(SCALAR)),
+            MemoryKernel::Copy => whole(first),
+            MemoryKernel::Triad => whole(Sequence { terms: 2, weight: SCALAR, ..first }),
         };
-        let size = WORD * if kernel == MemoryKernel::Read { SUM_SLOTS } else { words };
-        let output = session.allocate(Place::Device, size)?;
-        let checked = match expected {
-            Some(expected) => Span::whole("the output", output, words, expected).into_output(),
-            None => Output { buffer: output, check: Box::new(Sum { slots: output, input: first, words }) },
-        };
-        let mut audit = Audit::new(vec![checked], size, Writing::Together);
-        if kernel == MemoryKernel::Read {
-            audit.blank = Fill::Sequence(Sequence::constant(0.0));
-        }
-        Ok(Staged {
-            operation: Operation::Stream { kernel, inputs, output, words, scalar: SCALAR },
-            rotation: 1,
+        let op = Op::Memory { kernel, words, scalar: SCALAR };
+        Ok(Prepared {
+            calls: vec![Call::new(op, inputs)],
             data: if kernel == MemoryKernel::Write { "a non-zero constant" } else { INTEGER_DATA }.into(),
-            audit,
+            verifier: Verifier::new(vec![check], op.output_size(DType::Fp32)),
         })
     }
 }

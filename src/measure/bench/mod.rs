@@ -1,68 +1,48 @@
-//! Each benchmark, once for all back ends: what it launches, what that counts as, and its check.
+//! How each benchmark is run, once for all back ends: its sizes, what it launches, what that counts as, and its check.
 
-mod audit;
 mod catalog;
 mod check;
-mod collective;
 pub mod conformance;
-mod gemm;
-mod intensity;
-mod memory;
-mod peer;
+mod gemm_shapes;
+mod model_shapes;
+mod options;
 mod product_check;
-mod rank;
-mod transfer;
+mod sizes;
+mod verifier;
 
 use serde::{Deserialize, Serialize};
 
-pub use audit::{Audit, Tally};
-pub use catalog::{Chosen, choose, measured};
-pub use collective::CollectiveCase;
-pub use gemm::GemmCase;
-pub use intensity::IntensityCase;
-pub use memory::MemoryCase;
-pub use peer::PeerCase;
-pub use rank::{RankCase, StagedRank};
-pub use transfer::TransferCase;
+pub use catalog::{Chosen, choose};
+pub use gemm_shapes::usual_side;
+pub use model_shapes::ModelShapes;
+pub use options::{Effort, RunOptions};
+pub use sizes::{Point, Role, Sizes, memory_on};
+pub use verifier::{Counts, Verifier};
 
 use crate::base::units::Bytes;
-use crate::device::backend::pattern::Fill;
-use crate::device::backend::{Buffer, Operation, Place, Result, Session};
+use crate::device::backend::{Call, Result, Session};
 use crate::domain::benchmark::{self, BenchmarkId, Params};
 use crate::domain::record::Work;
-use audit::{Check, Output, Writing};
 
 /// The size of the `f32` that arrays and messages are made of.
 pub const WORD: Bytes = Bytes(4);
 
-/// A benchmark at one point of its sweep.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Case {
-    Gemm(GemmCase),
-    Memory(MemoryCase),
-    Intensity(IntensityCase),
-    Transfer(TransferCase),
-    Peer(PeerCase),
-    Collective(CollectiveCase),
-}
-
-impl std::ops::Deref for Case {
-    type Target = dyn Workload;
-
-    fn deref(&self) -> &Self::Target {
-        match self {
-            Self::Gemm(case) => case,
-            Self::Memory(case) => case,
-            Self::Intensity(case) => case,
-            Self::Transfer(case) => case,
-            Self::Peer(case) => case,
-            Self::Collective(case) => case,
-        }
-    }
-}
-
 /// A benchmark declares; it has no timer and no loop.
 pub trait Workload {
+    fn ids() -> Vec<BenchmarkId>
+    where
+        Self: Sized;
+
+    /// The points at which one of its ids is measured.
+    fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point>
+    where
+        Self: Sized;
+
+    /// Awkward sizes for the conformance suite, on a session of up to `ranks`.
+    fn conformance_cases(ranks: u32) -> Vec<Self>
+    where
+        Self: Sized;
+
     fn params(&self) -> Params;
 
     fn case(&self) -> benchmark::Case {
@@ -73,6 +53,10 @@ pub trait Workload {
         self.case().id()
     }
 
+    fn stage(&self) -> Stage {
+        Stage::OnChip
+    }
+
     /// The ranks that take part.
     fn ranks(&self) -> Vec<u32> {
         (0..self.case().ranks().unwrap_or(1)).collect()
@@ -81,15 +65,28 @@ pub trait Workload {
     /// What one launch is counted as.
     fn work(&self) -> Work;
 
-    /// What one launch adds to the benchmark's rate, in the benchmark's unit times seconds.
+    /// The units of its metric in one launch: bytes for a bandwidth, and operations for a rate or a latency.
     fn counted(&self) -> f64 {
         self.work().bytes.0 as f64
     }
 
     fn footprint(&self) -> Footprint;
 
-    /// Allocates the buffers and fills the inputs.
-    fn stage(&self, session: &mut dyn Session) -> Result<Staged>;
+    /// Makes the inputs.
+    fn set_up(&self, session: &mut dyn Session) -> Result<Prepared>;
+}
+
+/// What a case needs for itself while it runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// Devices share nothing here, so they work side by side.
+    OnChip,
+    /// Devices share the host's memory and often a switch, so each in turn has the host to itself.
+    HostLink {
+        /// Whether all then have it at once, to show what they do share.
+        then_together: bool,
+    },
+    BetweenDevices,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -105,17 +102,72 @@ impl Footprint {
     }
 }
 
-/// Work that is ready to launch.
-pub struct Staged {
-    pub operation: Operation,
-    /// A batch is a multiple of this many launches, so that it reads every copy of the inputs equally often.
-    pub rotation: u64,
+/// Work that is ready to compile.
+pub struct Prepared {
+    pub calls: Vec<Call>,
+    /// The inputs, in words.
     pub data: String,
-    pub audit: Audit,
+    pub verifier: Verifier,
 }
 
-fn filled(session: &mut dyn Session, place: Place, size: Bytes, fill: Fill) -> Result<Buffer> {
-    let buffer = session.allocate(place, size)?;
-    session.fill(buffer, &fill)?;
-    Ok(buffer)
+impl Prepared {
+    /// A batch is a multiple of this many launches, so that it reads every copy of the inputs equally often.
+    pub fn rotation(&self) -> u64 {
+        self.calls[0].inputs.len() as u64
+    }
+}
+
+macro_rules! workloads {
+    ($($name:ident($module:ident::$case:ident),)*) => {
+        $(pub use $module::$case;)*
+
+        /// A benchmark at one point of its sweep.
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+        pub enum Case {
+            $($name($case),)*
+        }
+
+        impl std::ops::Deref for Case {
+            type Target = dyn Workload;
+
+            fn deref(&self) -> &Self::Target {
+                match self {
+                    $(Self::$name(case) => case,)*
+                }
+            }
+        }
+
+        /// The benchmarks that `run` measures.
+        pub fn measured() -> impl Iterator<Item = BenchmarkId> {
+            [$($case::ids()),*].into_iter().flatten()
+        }
+
+        pub fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
+            $(if $case::ids().contains(id) {
+                return $case::points(id, sizes);
+            })*
+            Vec::new()
+        }
+
+        fn conformance_cases(ranks: u32) -> impl Iterator<Item = Case> {
+            std::iter::empty()$(.chain($case::conformance_cases(ranks).into_iter().map(Case::$name)))*
+        }
+    };
+}
+
+mod collective;
+mod gemm;
+mod intensity;
+mod memory;
+mod peer;
+mod transfer;
+
+// In the order in which they run.
+workloads! {
+    Gemm(gemm::GemmCase),
+    Memory(memory::MemoryCase),
+    Intensity(intensity::IntensityCase),
+    Transfer(transfer::TransferCase),
+    Peer(peer::PeerCase),
+    Collective(collective::CollectiveCase),
 }

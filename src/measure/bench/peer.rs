@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Audit, Footprint, Staged, WORD, Workload, Writing, filled};
+use super::{Case, Footprint, Point, Prepared, Role, Sizes, Stage, Verifier, WORD, Workload};
+use crate::base::units::Bytes;
 use crate::device::backend::pattern::{Fill, Sequence};
-use crate::device::backend::{Error, Operation, Place, Result, Route, Session};
+use crate::device::backend::{Call, Error, Op, Place, Result, Session};
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::Params;
 use crate::domain::benchmark::transfer;
 use crate::domain::record::Work;
@@ -19,6 +21,28 @@ pub struct PeerCase {
 }
 
 impl Workload for PeerCase {
+    fn ids() -> Vec<BenchmarkId> {
+        vec![transfer::P2P]
+    }
+
+    /// Every ordered pair; or, with one device, the one case that says why there is none.
+    fn points(_: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
+        let case = |from, to, size: Bytes| Case::Peer(PeerCase { from, to, words: size.0 / WORD.0 });
+        let size = sizes.large(sizes.found.limits.large_transfer, |size| case(0, 0, size));
+        let pairs = (0..sizes.devices).flat_map(|from| (0..sizes.devices).map(move |to| (from, to)));
+        let pairs = pairs.filter(|(from, to)| from != to || sizes.devices == 1);
+        pairs.map(|(from, to)| Point { case: case(from, to, size), role: Role::Headline }).collect()
+    }
+
+    fn conformance_cases(ranks: u32) -> Vec<Self> {
+        let last = ranks.saturating_sub(1);
+        [(0, last, 65_537), (last, 0, 3)].map(|(from, to, words)| Self { from, to, words }).into()
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::BetweenDevices
+    }
+
     fn params(&self) -> Params {
         Params::Transfer(
             transfer::Kind::P2p,
@@ -38,19 +62,17 @@ impl Workload for PeerCase {
         Footprint::on_device(WORD * self.words)
     }
 
-    fn stage(&self, session: &mut dyn Session) -> Result<Staged> {
-        if self.from == self.to {
+    fn set_up(&self, session: &mut dyn Session) -> Result<Prepared> {
+        let Self { from, to, words } = *self;
+        if from == to {
             return Err(Error::Unsupported("it needs two devices".into()));
         }
-        let (data, size) = (Sequence::random(1, 1), WORD * self.words);
-        let from = filled(session, Place::Rank(self.from), size, Fill::Sequence(data))?;
-        let to = session.allocate(Place::Rank(self.to), size)?;
-        let copy = Span::whole("the copy", to, self.words, data).into_output();
-        Ok(Staged {
-            operation: Operation::Transfer { timed: Route { from, to }, opposing: None, words: self.words },
-            rotation: 1,
+        let data = Sequence::random(1, 1);
+        let input = session.tensor(Place::Rank(from), WORD * words, &Fill::Sequence(data))?;
+        Ok(Prepared {
+            calls: vec![Call::new(Op::Copy { to: Place::Rank(to), words }, vec![input])],
             data: INTEGER_DATA.into(),
-            audit: Audit::new(vec![copy], size, Writing::Together),
+            verifier: Verifier::new(vec![Span::whole("the copy", words, data)], WORD * words),
         })
     }
 }

@@ -1,19 +1,16 @@
 //! Checks every entry of a GEMM's output against a reference made from the inputs' formulas.
 
-use super::Check;
+use super::verifier::Check;
 use crate::base::units::Precision;
 use crate::device::backend::pattern::{POISON, Random, mix};
 use crate::device::backend::reference::{Reference, Tolerance, dot};
-use crate::device::backend::{Buffer, DType, Error, Result, Session};
+use crate::device::backend::{DType, Error, Result, Session, Tensor};
 use crate::domain::benchmark::gemm::Shape;
 
 /// The host looks for itself at a grid of this many rows and columns, corners included.
 const GRID: u64 = 32;
 
-pub struct ProductCheck {
-    pub reference: Reference,
-    pub product: Buffer,
-}
+pub struct ProductCheck(pub Reference);
 
 pub fn reference(shape: Shape, a: Random, b: Random, output: DType) -> Reference {
     const SAMPLES: u64 = 1024;
@@ -53,15 +50,15 @@ impl Check for ProductCheck {
         "every entry against an independent reference".into()
     }
 
-    fn verify(&self, session: &mut dyn Session) -> Result<Option<f64>> {
-        let Shape { m, n, .. } = self.reference.shape;
+    fn verify(&self, session: &mut dyn Session, product: Tensor) -> Result<Option<f64>> {
+        let Shape { m, n, .. } = self.0.shape;
         // The device has compared every entry. The host looks at one that it calls wrong, or at a grid.
-        let comparison = session.compare(self.product, &self.reference)?;
+        let comparison = session.compare(product, &self.0)?;
         if let Some(index) = comparison.wrong.filter(|index| *index < m * n) {
             let (row, column) = (index % m, index / m);
-            self.verify_entry(session, row, column, self.reference.entry(row, column))?;
+            self.verify_entry(session, product, row, column, self.0.entry(row, column))?;
         }
-        let used_on_grid = self.verify_grid(session)?;
+        let used_on_grid = self.verify_grid(session, product)?;
         if comparison.right != m * n {
             return Err(Error::Device(format!(
                 "the device's check found {} of the {} entries right, and the host found none wrong, so the \
@@ -75,24 +72,32 @@ impl Check for ProductCheck {
 }
 
 impl ProductCheck {
-    fn verify_grid(&self, session: &mut dyn Session) -> Result<f64> {
-        let Reference { shape, a, b, .. } = self.reference;
-        let rows: Vec<_> = spread(shape.m, 1).map(|row| (row, self.reference.line(a, row))).collect();
+    fn verify_grid(&self, session: &mut dyn Session, product: Tensor) -> Result<f64> {
+        let Reference { shape, a, b, .. } = self.0;
+        let rows: Vec<_> = spread(shape.m, 1).map(|row| (row, self.0.line(a, row))).collect();
         let mut most_used = 0f64;
         for column in spread(shape.n, 2) {
-            let right = self.reference.line(b, column);
+            let right = self.0.line(b, column);
             for (row, left) in &rows {
-                most_used = most_used.max(self.verify_entry(session, *row, column, dot(left, &right))?);
+                most_used =
+                    most_used.max(self.verify_entry(session, product, *row, column, dot(left, &right))?);
             }
         }
         Ok(most_used)
     }
 
     /// Gives the share of the tolerance that the entry used.
-    fn verify_entry(&self, session: &mut dyn Session, row: u64, column: u64, expected: f64) -> Result<f64> {
-        let Reference { shape, output, tolerance, .. } = self.reference;
+    fn verify_entry(
+        &self,
+        session: &mut dyn Session,
+        product: Tensor,
+        row: u64,
+        column: u64,
+        expected: f64,
+    ) -> Result<f64> {
+        let Reference { shape, output, tolerance, .. } = self.0;
         let mut bytes = vec![0; output.size().0 as usize];
-        session.read(self.product, output.size() * (row + column * shape.m), &mut bytes)?;
+        session.read(product, output.size() * (row + column * shape.m), &mut bytes)?;
         let found = output.decode(&bytes);
         tolerance.used(found, expected).ok_or_else(|| {
             let entry = format!("the entry in row {row} and column {column}");

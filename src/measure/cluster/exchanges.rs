@@ -3,16 +3,17 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::communicator::{Communicator, SETUP_TIMEOUTS};
 use super::layout::Layout;
-use super::member::Request;
-use super::team::{SETUP_PATIENCE, Team};
+use super::serve::Request;
 use super::timing::{Pace, Samples};
-use super::watch::Trouble;
+use super::watch::ClusterError;
 use crate::base::stats;
 use crate::base::units::Seconds;
-use crate::device::backend::Seat;
+use crate::device::backend::RankGroup;
 use crate::domain::record::Finding;
-use crate::measure::bench::RankCase;
+use crate::measure::bench::CollectiveCase;
+use crate::measure::bench::Workload;
 
 /// Work that goes more slowly than these is taken to have hung: bytes on a link, and terms of a check.
 const SLOWEST_LINK: f64 = 1e8;
@@ -27,8 +28,8 @@ pub struct Outcome {
 
 /// An exchange that gave wrong data.
 #[derive(Serialize, Deserialize)]
-pub struct Mishap {
-    pub case: RankCase,
+pub struct WrongExchange {
+    pub case: CollectiveCase,
     pub group: Vec<usize>,
     /// The ranks whose output was wrong.
     pub receivers: Vec<usize>,
@@ -42,55 +43,63 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn form(team: &mut Team, layout: &Layout, members: Vec<Vec<usize>>) -> Result<Self, Trouble> {
-        let rank = team.launch.rank;
+    pub fn form(
+        comm: &mut Communicator,
+        layout: &Layout,
+        members: Vec<Vec<usize>>,
+    ) -> Result<Self, ClusterError> {
+        let rank = comm.launch.rank;
         let place = (members.iter().enumerate())
             .find_map(|(group, ranks)| Some((group, ranks.iter().position(|other| *other == rank)?)));
-        team.group = place.map(|(group, _)| group as u32);
-        let invite = place.filter(|(_, position)| *position == 0).map(|_| Request::Invite);
-        let invitation: Option<Vec<u8>> = team.work(invite, team.timeout, Seconds(0.0))?;
-        let mut invitations: Vec<Vec<u8>> = team.decide(invitation, |mut all| {
+        comm.group = place.map(|(group, _)| group as u32);
+        let request = place.filter(|(_, position)| *position == 0).map(|_| Request::UniqueId);
+        let unique_id: Option<Vec<u8>> = comm.work(request, comm.timeout, Seconds(0.0))?;
+        let mut unique_ids: Vec<Vec<u8>> = comm.decide(unique_id, |mut all| {
             members.iter().map(|ranks| all[ranks[0]].take().unwrap_or_default()).collect()
         })?;
-        let seat = place.map(|(group, position)| Seat {
+        let rank_group = place.map(|(group, position)| RankGroup {
             group: group as u32,
             position: position as u32,
             ranks: members[group].len() as u32,
-            invitation: invitations.swap_remove(group),
+            unique_id: unique_ids.swap_remove(group),
         });
         let takes_part = !layout.uses_gpus || layout.players().any(|player| player.rank == rank);
-        team.work::<()>(
-            takes_part.then_some(Request::Join(seat)),
-            team.timeout * SETUP_PATIENCE,
+        comm.work::<()>(
+            takes_part.then_some(Request::Join(rank_group)),
+            comm.timeout * SETUP_TIMEOUTS,
             Seconds(0.0),
         )?;
-        team.decide((), drop)?;
+        comm.decide((), drop)?;
         Ok(Self { members, own: place.map(|(group, _)| group), uses_gpus: layout.uses_gpus })
     }
 
-    pub fn mishaps(&self, case: RankCase, outcomes: &[Outcome]) -> Vec<Mishap> {
+    pub fn wrong_exchanges(&self, case: CollectiveCase, outcomes: &[Outcome]) -> Vec<WrongExchange> {
         let wrong = self.members.iter().zip(outcomes).filter(|(_, outcome)| !outcome.wrong.is_empty());
         wrong
-            .map(|(group, outcome)| Mishap { case, group: group.clone(), receivers: outcome.wrong.clone() })
+            .map(|(group, outcome)| WrongExchange {
+                case,
+                group: group.clone(),
+                receivers: outcome.wrong.clone(),
+            })
             .collect()
     }
 
     /// Samples for about `budget`. On rank 0, `conclude` gets each group's outcome and the devices' faults.
     pub fn measure<U: Serialize + DeserializeOwned>(
         &self,
-        team: &mut Team,
-        case: RankCase,
+        comm: &mut Communicator,
+        case: CollectiveCase,
         budget: Seconds,
         conclude: impl FnOnce(Vec<Outcome>, Vec<Finding>) -> U,
-    ) -> Result<U, Trouble> {
-        let terms = if self.uses_gpus { 0.0 } else { case.count as f64 * f64::from(case.ranks) };
-        let patience =
-            team.timeout + Seconds((case.counted() / SLOWEST_LINK + terms / SLOWEST_CHECK_ON_A_CPU).round());
+    ) -> Result<U, ClusterError> {
+        let terms = if self.uses_gpus { 0.0 } else { case.count() as f64 * f64::from(case.ranks) };
+        let step_timeout =
+            comm.timeout + Seconds((case.counted() / SLOWEST_LINK + terms / SLOWEST_CHECK_ON_A_CPU).round());
         // NCCL connects at the first launch of each collective.
-        let connecting = team.timeout * if self.uses_gpus { SETUP_PATIENCE - 1.0 } else { 0.0 };
+        let connecting = comm.timeout * if self.uses_gpus { SETUP_TIMEOUTS - 1.0 } else { 0.0 };
         let trial: Option<Seconds> =
-            team.work(self.own.map(|_| Request::Try(case)), patience + connecting, Seconds(0.0))?;
-        let paces: Vec<Pace> = team.decide(trial, |trials| {
+            comm.work(self.own.map(|_| Request::Try(case)), step_timeout + connecting, Seconds(0.0))?;
+        let paces: Vec<Pace> = comm.decide(trial, |trials| {
             let slowest =
                 |ranks: &Vec<usize>| stats::maximum(ranks.iter().filter_map(|rank| Some(trials[*rank]?.0)));
             let each = self.members.iter().map(|ranks| Seconds(slowest(ranks).unwrap_or_default()));
@@ -98,9 +107,9 @@ impl Groups {
         })?;
         let longest = Seconds(stats::maximum(paces.iter().map(|pace| pace.duration.0)).unwrap_or_default());
         let request = self.own.map(|group| Request::Sample(paces[group]));
-        let samples: Option<Samples> = team.work(request, patience + budget, longest)?;
-        let faults = team.take_faults();
-        team.decide((samples, faults), |all| {
+        let samples: Option<Samples> = comm.work(request, step_timeout + budget, longest)?;
+        let faults = comm.take_faults();
+        comm.decide((samples, faults), |all| {
             let outcome = |ranks: &Vec<usize>| {
                 slowest_of(ranks.iter().filter_map(|rank| Some((*rank, all[*rank].0.as_ref()?))))
             };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::roll_call::{host_list, named};
+use super::liveness::{host_list, named};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::{Bytes, capitalised};
 use crate::device::backend::{Address, DeviceInfo, cuda};

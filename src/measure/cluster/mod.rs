@@ -1,27 +1,28 @@
 //! A job of several processes, started by the user's own launcher. Every rank runs [`run`].
 
-mod board;
+mod builder;
+mod communicator;
 mod exchanges;
 mod folder;
-mod helper;
+mod handle;
+mod job_dir;
 mod launcher;
 mod layout;
-mod ledger;
-pub mod member;
+mod liveness;
 mod nodes;
 mod pairs;
 mod rendezvous;
-mod roll_call;
 mod scaling;
 pub mod search;
-mod team;
+mod serve;
 mod timing;
 mod tracing;
 mod watch;
 
+pub use builder::Observer;
+pub use communicator::Bootstrap;
 pub use launcher::Launch;
-pub use ledger::Observer;
-pub use team::Meeting;
+pub use serve::serve;
 
 use crate::base::units::Seconds;
 use crate::device::backend::{DeviceInfo, Setup, cuda};
@@ -29,9 +30,9 @@ use crate::domain::finding::Code;
 use crate::domain::record::cluster::Cluster;
 use crate::domain::record::{Finding, Host, Record, Severity};
 use crate::measure::runner::{RunOptions, Workers};
-use ledger::Ledger;
-use roll_call::{Answer, RollCall, State};
-use team::Team;
+use builder::RecordBuilder;
+use communicator::Communicator;
+use liveness::{Answer, RollCall, State};
 use watch::{Stop, poll};
 
 const INCOMPLETE: u8 = 3;
@@ -40,7 +41,7 @@ pub type Discover<'a> = dyn Fn(&Host) -> anyhow::Result<(Vec<DeviceInfo>, Vec<Fi
 
 pub struct Commission<'a> {
     pub launch: &'a Launch,
-    pub meeting: &'a Meeting,
+    pub bootstrap: &'a Bootstrap,
     pub order: &'a RunOptions,
     pub workers: &'a Workers,
     pub host: Host,
@@ -64,7 +65,7 @@ pub enum Ending<'a> {
 
 /// A launcher kills all ranks when one exits with an error, so none does before the record is out.
 pub struct Dismissal<'a> {
-    team: Box<Team<'a>>,
+    comm: Box<Communicator<'a>>,
     is_broken: bool,
 }
 
@@ -72,38 +73,38 @@ impl Dismissal<'_> {
     pub fn dismiss(mut self, status: u8) {
         const TIME_TO_READ: Seconds = Seconds(0.3);
         if !self.is_broken {
-            return self.team.disband();
+            return self.comm.disband();
         }
-        if let Some(board) = &self.team.watch.board {
-            board.close(status);
+        if let Some(job_dir) = &self.comm.watch.job_dir {
+            job_dir.close(status);
             std::thread::sleep(TIME_TO_READ.duration());
-            board.remove();
+            job_dir.remove();
         }
-        self.team.abandon();
+        self.comm.abandon();
     }
 }
 
 /// `observer` is rank 0's.
 pub fn run<'a>(commission: &Commission<'a>, observer: Option<&dyn Observer>) -> Ending<'a> {
     let Commission { launch, workers, .. } = *commission;
-    let mut team = Box::new(Team::new(launch, workers));
+    let mut comm = Box::new(Communicator::new(launch, workers));
     let cluster = Cluster { launcher: Some(launch.launcher.name().into()), ..Cluster::default() };
-    let (mut ledger, mut unsent) = (Ledger::new(observer, commission.host.clone(), cluster), None);
-    let is_broken = match conduct(&mut team, &mut ledger, commission, &mut unsent) {
+    let (mut builder, mut unsent) = (RecordBuilder::new(observer, commission.host.clone(), cluster), None);
+    let is_broken = match conduct(&mut comm, &mut builder, commission, &mut unsent) {
         Err(Stop::Unfit(why)) => return Ending::Unfit(why),
-        Err(Stop::Broken(trouble)) => {
-            let own = Answer { results: unsent.map(Box::new), ..team.account_of(&trouble) };
+        Err(Stop::Broken(error)) => {
+            let own = Answer { results: unsent.map(Box::new), ..comm.account_of(&error) };
             if launch.rank > 0 {
-                let ending = answer_the_roll(&team, &ledger, own);
-                team.abandon();
+                let ending = answer_the_roll(&comm, &builder, own);
+                comm.abandon();
                 return ending;
             }
-            call_the_roll(&team, &mut ledger, own);
+            call_the_roll(&comm, &mut builder, own);
             true
         }
         Ok(()) if launch.rank == 0 => false,
         ended => {
-            team.disband();
+            comm.disband();
             return match ended {
                 Err(Stop::Refused(why)) if launch.rank == 0 => Ending::Refused(why),
                 // The launcher's status is then that of rank 0.
@@ -111,115 +112,121 @@ pub fn run<'a>(commission: &Commission<'a>, observer: Option<&dyn Observer>) -> 
             };
         }
     };
-    Ending::Record(Box::new(ledger.record()), Dismissal { team, is_broken })
+    Ending::Record(Box::new(builder.record()), Dismissal { comm, is_broken })
 }
 
 fn conduct(
-    team: &mut Team,
-    ledger: &mut Ledger,
+    comm: &mut Communicator,
+    builder: &mut RecordBuilder,
     commission: &Commission,
     unsent: &mut Option<Record>,
 ) -> Result<(), Stop> {
-    team.meet(commission.meeting)?;
-    ledger.cluster.mpi.clone_from(&team.library);
-    ledger.board.clone_from(&team.watch.board);
-    let nodes = nodes::greet(team, ledger, commission)?;
-    let (survey, layout) = nodes::survey(team, ledger, commission, &nodes)?;
-    nodes::benchmark(team, ledger, commission, survey, unsent)?;
+    comm.meet(commission.bootstrap)?;
+    builder.cluster.mpi.clone_from(&comm.library);
+    builder.job_dir.clone_from(&comm.watch.job_dir);
+    let nodes = nodes::greet(comm, builder, commission)?;
+    let (survey, layout) = nodes::survey(comm, builder, commission, &nodes)?;
+    nodes::benchmark(comm, builder, commission, survey, unsent)?;
     if layout.players().count() < 2 {
         return Ok(());
     }
     if layout.uses_gpus {
-        team.doing = "the opening of the GPUs".into();
-        let own = layout.players().find(|player| player.rank == team.launch.rank);
-        team.open_gpu(own.map(|player| Setup {
+        comm.doing = "the opening of the GPUs".into();
+        let own = layout.players().find(|player| player.rank == comm.launch.rank);
+        comm.open_gpu(own.map(|player| Setup {
             backend: cuda::NAME.into(),
             devices: vec![player.device.clone()],
             libraries: commission.workers.libraries.clone(),
-            timeout: team.timeout,
+            timeout: comm.timeout,
         }))?;
-        team.decide((), drop)?;
+        comm.decide((), drop)?;
     }
     // Pairs come first: a rank that hangs there holds up only its partner, and so is easier to name.
-    let mut mishaps = pairs::measure(team, ledger, commission.order, &layout)?;
-    mishaps.extend(scaling::measure(team, ledger, commission.order, &layout)?);
-    Ok(tracing::trace(team, ledger, commission.order, &layout, &mishaps)?)
+    let mut wrong_exchanges = pairs::measure(comm, builder, commission.order, &layout)?;
+    wrong_exchanges.extend(scaling::measure(comm, builder, commission.order, &layout)?);
+    Ok(tracing::trace(comm, builder, commission.order, &layout, &wrong_exchanges)?)
 }
 
-fn time_to_answer(team: &Team) -> Seconds {
-    Seconds((team.timeout.0 / 2.0).clamp(2.0, 60.0))
+fn time_to_answer(comm: &Communicator) -> Seconds {
+    Seconds((comm.timeout.0 / 2.0).clamp(2.0, 60.0))
 }
 
-fn call_the_roll(team: &Team, ledger: &mut Ledger, own: Answer) {
+fn call_the_roll(comm: &Communicator, builder: &mut RecordBuilder, own: Answer) {
     /// Open MPI follows its SIGTERM with SIGKILL after a second.
     const AFTER_A_SIGNAL: Seconds = Seconds(0.4);
-    let Some(board) = &team.watch.board else {
-        return ledger.add_findings([alone(team, ledger, own)]);
+    let Some(job_dir) = &comm.watch.job_dir else {
+        return builder.add_findings([alone(comm, builder, own)]);
     };
-    board.raise_alarm();
-    let mut answers = vec![None; team.launch.size];
-    let patience =
-        if matches!(own.state, State::Interrupted(_)) { AFTER_A_SIGNAL } else { time_to_answer(team) };
+    job_dir.raise_alarm();
+    let mut answers = vec![None; comm.launch.size];
+    let step_timeout =
+        if matches!(own.state, State::Interrupted(_)) { AFTER_A_SIGNAL } else { time_to_answer(comm) };
     answers[0] = Some(own);
-    poll(patience, || {
-        board.collect(&mut answers);
-        (answers.iter().flatten().count() + team.deaf.len() >= answers.len()).then_some(())
+    poll(step_timeout, || {
+        job_dir.collect(&mut answers);
+        (answers.iter().flatten().count() + comm.unreachable.len() >= answers.len()).then_some(())
     });
     for (rank, answer) in answers.iter_mut().enumerate() {
         answer
             .as_mut()
             .and_then(|answer| answer.results.take())
             .into_iter()
-            .for_each(|own| ledger.set_local(rank, *own));
+            .for_each(|own| builder.set_local(rank, *own));
     }
-    let (mut finding, ranks) =
-        RollCall { answers: &answers, hosts: &ledger.hosts, deaf: &team.deaf, doing: &team.doing }.verdict();
-    let devices = ranks.iter().filter_map(|rank| ledger.cluster.ranks.get(*rank)?.device.clone());
+    let (mut finding, ranks) = RollCall {
+        answers: &answers,
+        hosts: &builder.hosts,
+        unreachable: &comm.unreachable,
+        doing: &comm.doing,
+    }
+    .verdict();
+    let devices = ranks.iter().filter_map(|rank| builder.cluster.ranks.get(*rank)?.device.clone());
     finding.devices = crate::base::grouping::distinct(devices);
-    ledger.add_findings([finding]);
+    builder.add_findings([finding]);
 }
 
-fn answer_the_roll<'a>(team: &Team, ledger: &Ledger, own: Answer) -> Ending<'a> {
-    let rank = team.launch.rank;
+fn answer_the_roll<'a>(comm: &Communicator, builder: &RecordBuilder, own: Answer) -> Ending<'a> {
+    let rank = comm.launch.rank;
     let is_cause = matches!(own.state, State::Died(_) | State::Failed(_));
-    let Some(board) = &team.watch.board else {
-        let news = is_cause.then(|| alone(team, ledger, own).message);
+    let Some(job_dir) = &comm.watch.job_dir else {
+        let news = is_cause.then(|| alone(comm, builder, own).message);
         // Rank 0 may be about to save.
-        std::thread::sleep(time_to_answer(team).duration());
+        std::thread::sleep(time_to_answer(comm).duration());
         return Ending::Follower(INCOMPLETE, news);
     };
-    board.answer(rank, &own);
-    board.raise_alarm();
-    let patience = time_to_answer(team) * 2.0 + Seconds(0.2 * team.launch.size as f64);
-    let status = poll(patience, || board.closing_status().or((!board.is_visible()).then_some(INCOMPLETE)));
+    job_dir.answer(rank, &own);
+    job_dir.raise_alarm();
+    let step_timeout = time_to_answer(comm) * 2.0 + Seconds(0.2 * comm.launch.size as f64);
+    let status =
+        poll(step_timeout, || job_dir.closing_status().or((!job_dir.is_visible()).then_some(INCOMPLETE)));
     if status.is_none() && rank == 1 {
-        board.remove();
-        let first = roll_call::named(&[0], &ledger.hosts);
+        job_dir.remove();
+        let first = liveness::named(&[0], &builder.hosts);
         let news = format!(
             "The job ended during {}: {first} died or hung. Its record has what had finished.",
-            team.doing
+            comm.doing
         );
         return Ending::Follower(INCOMPLETE, Some(news));
     }
     // Rank 0 clears the folder away, or else rank 1 speaks, before this exit makes the launcher end them.
-    poll(Seconds(2.0), || (!board.is_visible()).then_some(()));
+    poll(Seconds(2.0), || (!job_dir.is_visible()).then_some(()));
     Ending::Follower(status.unwrap_or(INCOMPLETE), None)
 }
 
 /// The account of a rank that cannot hear the others.
-fn alone(team: &Team, ledger: &Ledger, own: Answer) -> Finding {
-    let who = roll_call::named(&[team.launch.rank], &ledger.hosts);
+fn alone(comm: &Communicator, builder: &RecordBuilder, own: Answer) -> Finding {
+    let who = liveness::named(&[comm.launch.rank], &builder.hosts);
     let (code, what) = match own.state {
         State::Died(how) => (Code::RankDied, format!("{who} {how}")),
         State::Failed(why) => (Code::RankFailed, format!("for {who}, {why}")),
         State::Interrupted(signal) => (Code::Interrupted, format!("it was interrupted by {signal}")),
-        _ => (Code::RankHung, format!("{who} made no progress for {}", own.waited.unwrap_or(team.timeout))),
+        _ => (Code::RankHung, format!("{who} made no progress for {}", own.waited.unwrap_or(comm.timeout))),
     };
     let stop = if what.ends_with('?') { "" } else { "." };
     Finding::new(
         code,
         Severity::Incomplete,
         &[],
-        format!("The job ended during {}: {what}{stop}", team.doing),
+        format!("The job ended during {}: {what}{stop}", comm.doing),
     )
 }

@@ -7,11 +7,11 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::Commission;
+use super::builder::RecordBuilder;
+use super::communicator::Communicator;
 use super::layout::{Layout, Node};
-use super::ledger::Ledger;
-use super::roll_call::host_list;
-use super::team::Team;
-use super::watch::{Stop, Trouble};
+use super::liveness::host_list;
+use super::watch::{ClusterError, Stop};
 use crate::base::os;
 use crate::base::units::counted;
 use crate::device::backend::DeviceInfo;
@@ -40,7 +40,11 @@ pub struct Member {
 }
 
 /// The nodes, in the order of their first ranks.
-pub fn greet(team: &mut Team, ledger: &mut Ledger, commission: &Commission) -> Result<Vec<Member>, Stop> {
+pub fn greet(
+    comm: &mut Communicator,
+    builder: &mut RecordBuilder,
+    commission: &Commission,
+) -> Result<Vec<Member>, Stop> {
     let greeting = Greeting {
         host: commission.host.clone(),
         boot: host::boot_id(),
@@ -48,7 +52,7 @@ pub fn greet(team: &mut Team, ledger: &mut Ledger, commission: &Commission) -> R
         version: env!("CARGO_PKG_VERSION").into(),
         objection: commission.objection.clone(),
     };
-    let nodes = team.decide(greeting, |all| {
+    let nodes = comm.decide(greeting, |all| {
         if let Some(other) = all.iter().find(|other| other.version != all[0].version) {
             let (host, theirs, ours) = (&other.host.name, &other.version, &all[0].version);
             return Err(format!(
@@ -58,18 +62,18 @@ pub fn greet(team: &mut Team, ledger: &mut Ledger, commission: &Commission) -> R
         all.iter().find_map(|greeting| greeting.objection.clone()).map_or(Ok(()), Err)?;
         let nodes = members(&all);
         let machine = |node: &Member| Host { name: node.name.clone(), ..all[node.ranks[0]].host.clone() };
-        ledger.set_machines(nodes.iter().map(machine).collect());
+        builder.set_machines(nodes.iter().map(machine).collect());
         Ok(nodes)
     })?;
     let nodes = nodes.map_err(Stop::Refused)?;
-    ledger.hosts = vec![String::new(); team.launch.size];
+    builder.hosts = vec![String::new(); comm.launch.size];
     for node in &nodes {
-        node.ranks.iter().for_each(|rank| ledger.hosts[*rank].clone_from(&node.name));
+        node.ranks.iter().for_each(|rank| builder.hosts[*rank].clone_from(&node.name));
     }
-    ledger.is_crowded = nodes.iter().any(|node| node.ranks.len() > node.cpus.len());
-    ledger.cluster.ranks =
-        ledger.hosts.iter().map(|host| Rank { host: host.clone(), device: None }).collect();
-    ledger.tell(&format!("{} on {}", counted(team.launch.size, "rank"), counted(nodes.len(), "node")));
+    builder.is_crowded = nodes.iter().any(|node| node.ranks.len() > node.cpus.len());
+    builder.cluster.ranks =
+        builder.hosts.iter().map(|host| Rank { host: host.clone(), device: None }).collect();
+    builder.tell(&format!("{} on {}", counted(comm.launch.size, "rank"), counted(nodes.len(), "node")));
     Ok(nodes)
 }
 
@@ -103,29 +107,29 @@ pub struct Survey {
 
 /// Runs `work` on a thread, while the ranks keep in touch. If the job breaks, `work` is told to stop.
 fn alongside(
-    team: &mut Team,
+    comm: &mut Communicator,
     work: Option<impl FnOnce() + Send>,
     meanwhile: impl FnMut(),
-) -> Result<(), Trouble> {
+) -> Result<(), ClusterError> {
     std::thread::scope(|scope| {
         let thread = work.map(|work| scope.spawn(work));
         let waited =
-            team.wait_for_all(|| thread.as_ref().is_none_or(|thread| thread.is_finished()), meanwhile);
-        if waited.is_err() && team.watch.interrupt.signal().is_none() {
-            team.watch.interrupt.end_job();
+            comm.wait_for_all(|| thread.as_ref().is_none_or(|thread| thread.is_finished()), meanwhile);
+        if waited.is_err() && comm.watch.interrupt.signal().is_none() {
+            comm.watch.interrupt.end_job();
         }
         waited
     })
 }
 
 pub fn survey(
-    team: &mut Team,
-    ledger: &mut Ledger,
+    comm: &mut Communicator,
+    builder: &mut RecordBuilder,
     commission: &Commission,
     nodes: &[Member],
 ) -> Result<(Option<Survey>, Layout), Stop> {
-    team.doing = "the search for devices".into();
-    let (own, surveyed) = (nodes.iter().find(|node| node.ranks[0] == team.launch.rank), OnceLock::new());
+    comm.doing = "the search for devices".into();
+    let (own, surveyed) = (nodes.iter().find(|node| node.ranks[0] == comm.launch.rank), OnceLock::new());
     let look = |node: &Member| {
         // A launcher binds a rank to a part of the node, and this one measures for all of them.
         os::pin_to(&node.cpus);
@@ -137,20 +141,20 @@ pub fn survey(
         anyhow::Ok(Survey { found, blank, plan, cpus: node.cpus.clone() })
     };
     let work = own.map(|node| || drop(surveyed.set(look(node).map_err(|error| format!("{error:#}")))));
-    alongside(team, work, || {})?;
+    alongside(comm, work, || {})?;
     let surveyed = surveyed.into_inner().transpose();
     let report = surveyed.as_ref().map_err(String::clone);
     let report =
         report.map(|survey| survey.as_ref().map(|survey| (survey.found.clone(), survey.blank.clone())));
-    let has_mpi = team.library.is_some();
-    let layout = team.decide(report, |reports| lay_out(ledger, commission, nodes, reports, has_mpi))?;
+    let has_mpi = comm.library.is_some();
+    let layout = comm.decide(report, |reports| lay_out(builder, commission, nodes, reports, has_mpi))?;
     Ok((surveyed.ok().flatten(), layout.map_err(Stop::Refused)?))
 }
 
 type Report = Result<Option<(Vec<DeviceInfo>, Record)>, String>;
 
 fn lay_out(
-    ledger: &mut Ledger,
+    builder: &mut RecordBuilder,
     commission: &Commission,
     nodes: &[Member],
     reports: Vec<Report>,
@@ -164,15 +168,15 @@ fn lay_out(
     let mut equipment = Vec::new();
     for (rank, report) in reports.into_iter().enumerate() {
         let Ok(Some((mut found, blank))) = report else { continue };
-        found.iter_mut().for_each(|found| found.device.id = ledger.full_id(rank, &found.device.id));
+        found.iter_mut().for_each(|found| found.device.id = builder.full_id(rank, &found.device.id));
         equipment.push(found);
-        ledger.set_local(rank, blank);
+        builder.set_local(rank, blank);
     }
     if super::scaling::collectives(commission.order).is_empty() {
         return Ok(Layout::default());
     }
     let equipped = nodes.iter().zip(&equipment).map(|(node, devices)| Node { ranks: &node.ranks, devices });
-    let (layout, findings) = Layout::new(&equipped.collect::<Vec<_>>(), &ledger.hosts, has_mpi);
+    let (layout, findings) = Layout::new(&equipped.collect::<Vec<_>>(), &builder.hosts, has_mpi);
     if let Some(bytes) = commission.order.bytes.filter(|bytes| *bytes > layout.largest()) {
         return Err(format!(
             "the ranks have room for messages of {}, not {bytes}; give a smaller --bytes",
@@ -181,24 +185,24 @@ fn lay_out(
     }
     layout
         .players()
-        .for_each(|player| ledger.cluster.ranks[player.rank].device = Some(player.device.id.clone()));
-    findings.iter().for_each(|finding| ledger.tell(&finding.message));
-    ledger.add_findings(findings);
+        .for_each(|player| builder.cluster.ranks[player.rank].device = Some(player.device.id.clone()));
+    findings.iter().for_each(|finding| builder.tell(&finding.message));
+    builder.add_findings(findings);
     Ok(layout)
 }
 
 /// All nodes at the same time. If the job breaks, `unsent` is left with what this node had by then.
 pub fn benchmark(
-    team: &mut Team,
-    ledger: &mut Ledger,
+    comm: &mut Communicator,
+    builder: &mut RecordBuilder,
     commission: &Commission,
     survey: Option<Survey>,
     unsent: &mut Option<Record>,
-) -> Result<(), Trouble> {
-    team.doing = "the nodes' own benchmarks".into();
-    ledger.tell("every node runs its own benchmarks");
+) -> Result<(), ClusterError> {
+    comm.doing = "the nodes' own benchmarks".into();
+    builder.tell("every node runs its own benchmarks");
     // The input has been accepted, and an earlier record of the same name must not pass for this job's.
-    ledger.save();
+    builder.save();
     let (mut order, workers, started) = (commission.order.clone(), commission.workers, Instant::now());
     // A node with one device has no collective of its own, and needs none: the job has them.
     order
@@ -223,19 +227,19 @@ pub fn benchmark(
             });
         }
     });
-    let is_first = team.launch.rank == 0;
-    let waited = alongside(team, work, || {
+    let is_first = comm.launch.rank == 0;
+    let waited = alongside(comm, work, || {
         if let Some(snapshot) = results().filter(|_| is_first).map(|results| results.snapshot()) {
-            ledger.set_local(0, snapshot);
-            ledger.save();
+            builder.set_local(0, snapshot);
+            builder.save();
         }
     });
     *unsent = results().map(|results| results.snapshot());
     waited?;
-    team.decide(unsent.clone(), |records| {
+    comm.decide(unsent.clone(), |records| {
         let sent = records.into_iter().enumerate().filter_map(|(rank, record)| Some((rank, record?)));
-        sent.for_each(|(rank, record)| ledger.set_local(rank, record));
-        ledger.save();
+        sent.for_each(|(rank, record)| builder.set_local(rank, record));
+        builder.save();
     })?;
     *unsent = None;
     Ok(())

@@ -1,21 +1,21 @@
 //! Runs the rounds of the search for culprits, of which the first is the bisection.
 
-use super::exchanges::{Groups, Mishap, Outcome};
+use super::builder::RecordBuilder;
+use super::communicator::Communicator;
+use super::exchanges::{Groups, Outcome, WrongExchange};
 use super::layout::{Layout, Player};
-use super::ledger::Ledger;
-use super::roll_call::{host_list, named};
+use super::liveness::{host_list, named};
 use super::scaling::{budget, rates};
 use super::search::{Blame, Pair, Search};
-use super::team::Team;
-use super::watch::Trouble;
+use super::watch::ClusterError;
 use crate::base::grouping::distinct;
 use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, capitalised};
-use crate::device::backend::Traffic;
+use crate::domain::benchmark::collective::Collective;
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::{self, Bisection, Culprit, CulpritKind};
 use crate::domain::record::{Finding, Severity};
-use crate::measure::bench::RankCase;
+use crate::measure::bench::CollectiveCase;
 use crate::measure::runner::RunOptions;
 
 /// Ranks that lose more than this share of their CPU time may be slow for that reason alone.
@@ -27,27 +27,31 @@ const UNEVEN_LINKS: &str = "No slow GPU was searched for by pairs, since bridges
 
 /// Gives the exchanges that went wrong.
 pub fn measure(
-    team: &mut Team,
-    ledger: &mut Ledger,
+    comm: &mut Communicator,
+    builder: &mut RecordBuilder,
     order: &RunOptions,
     layout: &Layout,
-) -> Result<Vec<Mishap>, Trouble> {
-    let case = RankCase::sized(Traffic::Swap, 2, order.bytes.unwrap_or(layout.large.min(Bytes::mib(256))));
+) -> Result<Vec<WrongExchange>, ClusterError> {
+    let case = CollectiveCase::between_processes(
+        Collective::SendReceive,
+        2,
+        order.bytes.unwrap_or(layout.large.min(Bytes::mib(256))),
+    );
     let (mut parts, is_one_node) =
         (layout.parts().into_iter().map(Part::new).collect::<Vec<_>>(), layout.nodes.len() == 1);
     if is_one_node && !layout.uses_gpus {
         parts[0].search.threshold = THRESHOLD_BETWEEN_CORES;
     }
-    let (mut disturbed, mut round, mut mishaps) = (false, 0, Vec::new());
+    let (mut disturbed, mut round, mut wrong_exchanges) = (false, 0, Vec::new());
     // A search's first round is a bisection, but only of its own part.
     let halves = Search::new(&layout.sizes()).next_round().unwrap_or_default();
     let mut next = if parts.len() > 1 { layout.ranks_of(&halves) } else { next_round(&mut parts) };
     while !next.is_empty() {
         round += 1;
-        team.doing = format!("round {round} of the exchanges in pairs");
-        let groups = Groups::form(team, layout, next)?;
+        comm.doing = format!("round {round} of the exchanges in pairs");
+        let groups = Groups::form(comm, layout, next)?;
         // Twice the usual time, so that pairs which start a moment apart still overlap.
-        let (following, wrong) = groups.measure(team, case, budget(order) * 2.0, |outcomes, faults| {
+        let (following, wrong) = groups.measure(comm, case, budget(order) * 2.0, |outcomes, faults| {
             let rate = |outcome: &Outcome| stats::median(&rates(&case, &outcome.slowest.batched));
             let is_right = |outcome: &&Outcome| outcome.wrong.is_empty();
             let rates: Vec<ByteRate> = outcomes
@@ -56,27 +60,27 @@ pub fn measure(
                 .collect();
             let waits = outcomes.iter().filter_map(|outcome| outcome.slowest.contention);
             disturbed |=
-                !layout.uses_gpus && (ledger.is_crowded || stats::maximum(waits) > Some(MOST_CONTENTION));
+                !layout.uses_gpus && (builder.is_crowded || stats::maximum(waits) > Some(MOST_CONTENTION));
             add_round(&mut parts, &rates);
-            ledger.add_faults(faults);
-            ledger.add_findings(wrong_data(&outcomes, &ledger.hosts));
+            builder.add_faults(faults);
+            builder.add_findings(wrong_data(&outcomes, &builder.hosts));
             if round == 1 && outcomes.iter().all(|outcome| is_right(&outcome)) {
-                ledger.cluster.bisection = Some(bisection(ledger, layout, &halves, &rates, case.size()));
+                builder.cluster.bisection = Some(bisection(builder, layout, &halves, &rates, case.size()));
             }
             if parts[0].search.rounds > 0 {
-                ledger.tell(&format!(
+                builder.tell(&format!(
                     "exchanges in pairs, round {round}: typically {}",
                     parts[0].search.typical()
                 ));
             }
             let mut next = next_round(&mut parts);
             if is_one_node && layout.has_uneven_links && layout.players().count() > 2 {
-                ledger.add_findings([Finding::new(Code::UnevenLinks, Severity::Info, &[], UNEVEN_LINKS)]);
+                builder.add_findings([Finding::new(Code::UnevenLinks, Severity::Info, &[], UNEVEN_LINKS)]);
                 next.clear();
             } else if next.is_empty() {
-                let culprits = parts.iter().flat_map(|part| culprits(ledger, part, disturbed)).collect();
+                let culprits = parts.iter().flat_map(|part| culprits(builder, part, disturbed)).collect();
                 let (typical, threshold) = (parts[0].search.typical(), parts[0].search.threshold);
-                ledger.cluster.search = Some(cluster::Search {
+                builder.cluster.search = Some(cluster::Search {
                     rounds: round,
                     bytes: case.size(),
                     typical,
@@ -85,13 +89,13 @@ pub fn measure(
                     culprits,
                 });
             }
-            ledger.save();
-            (next, groups.mishaps(case, &outcomes))
+            builder.save();
+            (next, groups.wrong_exchanges(case, &outcomes))
         })?;
         next = following;
-        mishaps.extend(wrong);
+        wrong_exchanges.extend(wrong);
     }
-    Ok(mishaps)
+    Ok(wrong_exchanges)
 }
 
 /// Nodes whose pairs can be held to one standard. All parts are searched at the same time.
@@ -132,14 +136,14 @@ fn wrong_data(outcomes: &[Outcome], hosts: &[String]) -> Option<Finding> {
 }
 
 fn bisection(
-    ledger: &Ledger,
+    builder: &RecordBuilder,
     layout: &Layout,
     pairs: &[Pair],
     rates: &[ByteRate],
     bytes: Bytes,
 ) -> Bisection {
     // Each rank's share of its node's network.
-    let network = ledger.network();
+    let network = builder.network();
     let shares = layout.nodes.iter().flat_map(|node| {
         let share = network.map(|rate| rate.0 / node.len() as f64);
         std::iter::repeat_n(share, node.len())
@@ -158,14 +162,18 @@ fn bisection(
 }
 
 /// Each gets a finding.
-fn culprits(ledger: &mut Ledger, Part { layout, search, .. }: &Part, disturbed: bool) -> Vec<Culprit> {
+fn culprits(
+    builder: &mut RecordBuilder,
+    Part { layout, search, .. }: &Part,
+    disturbed: bool,
+) -> Vec<Culprit> {
     let (players, mut culprits): (Vec<&Player>, _) = (layout.players().collect(), Vec::new());
     for Blame { kind, ranks: places, relative } in search.culprits() {
         let mut ranks: Vec<usize> = places.iter().map(|place| players[*place].rank).collect();
         ranks.sort_unstable();
         let devices = distinct(places.iter().map(|place| players[*place].device.id.clone()));
-        let hosts = distinct(ranks.iter().map(|rank| ledger.hosts[*rank].clone()));
-        let (who, nodes) = (named(&ranks, &ledger.hosts), host_list(hosts.clone()));
+        let hosts = distinct(ranks.iter().map(|rank| builder.hosts[*rank].clone()));
+        let (who, nodes) = (named(&ranks, &builder.hosts), host_list(hosts.clone()));
         let (code, severity, what) = match kind {
             CulpritKind::Node => {
                 (Code::SlowNode, Severity::Fail, format!("Node {nodes} is slow with every partner"))
@@ -210,7 +218,7 @@ fn culprits(ledger: &mut Ledger, Part { layout, search, .. }: &Part, disturbed: 
         let whom = if kind == CulpritKind::Link { "on one path" } else { "with any partner" };
         let summary = format!("reaches only {:.0}% of the typical rate {whom}", 100.0 * relative);
         // One that never gave the right data is not slow, and is named when that is traced.
-        ledger.add_findings(
+        builder.add_findings(
             (relative > 0.0).then(|| Finding::new(code, severity, &devices, message).summed_up(summary)),
         );
         culprits.push(Culprit {

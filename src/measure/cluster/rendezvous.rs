@@ -9,11 +9,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::board::Board;
 use super::folder::Folder;
+use super::job_dir::JobDir;
 use super::launcher::Launch;
-use super::roll_call::listed;
-use super::watch::{Stop, Trouble, Watch};
+use super::liveness::listed;
+use super::watch::{ClusterError, Stop, Watch};
 use crate::base::units::Seconds;
 use crate::cli::destination::name_part;
 
@@ -25,8 +25,13 @@ struct Notice {
     tokens: Vec<Option<u64>>,
 }
 
-/// Returns once every rank has come. `watch` then has the job's board.
-pub fn meet(parent: &Path, launch: &Launch, watch: &mut Watch, patience: Seconds) -> Result<Mailbox, Stop> {
+/// Returns once every rank has come. `watch` then has the job's job's folder.
+pub fn meet(
+    parent: &Path,
+    launch: &Launch,
+    watch: &mut Watch,
+    step_timeout: Seconds,
+) -> Result<Mailbox, Stop> {
     let lobby = Folder(parent.join(format!("roofmark-{}", name_part(&launch.job))));
     let unwritable = |error: std::io::Error| {
         let folder = parent.display();
@@ -35,46 +40,49 @@ pub fn meet(parent: &Path, launch: &Launch, watch: &mut Watch, patience: Seconds
         ))
     };
     std::fs::create_dir_all(&lobby.0).map_err(unwritable)?;
-    let board = if launch.rank == 0 {
-        let board = Board::create(parent).map_err(unwritable)?;
-        let welcomed = welcome(&lobby, &board, launch.size, watch, patience);
+    let job_dir = if launch.rank == 0 {
+        let job_dir = JobDir::create(parent).map_err(unwritable)?;
+        let welcomed = welcome(&lobby, &job_dir, launch.size, watch, step_timeout);
         (1..launch.size).for_each(|rank| lobby.remove(&rank.to_string()));
         lobby.remove(NOTICE);
         let _ = std::fs::remove_dir(&lobby.0);
-        welcomed.inspect_err(|_| board.remove())?;
-        board
+        welcomed.inspect_err(|_| job_dir.remove())?;
+        job_dir
     } else {
         let token = RandomState::new().hash_one(std::process::id());
         lobby.put(&launch.rank.to_string(), &token.to_string()).map_err(unwritable)?;
-        let notice = watch.until(patience, || {
+        let notice = watch.until(step_timeout, || {
             let notice: Notice = serde_json::from_str(&lobby.get(NOTICE)?).ok()?;
             (notice.tokens.get(launch.rank) == Some(&Some(token))).then_some(notice)
         });
         let absent = || {
-            format!("rank 0 did not come to {} within {patience}. Do all nodes share it?", parent.display())
+            format!(
+                "rank 0 did not come to {} within {step_timeout}. Do all nodes share it?",
+                parent.display()
+            )
         };
-        let board = Board(Folder(parent.join(notice.map_err(|trouble| trouble.if_late(absent))?.folder)));
-        board.inbox().put(&launch.rank.to_string(), "1").map_err(unwritable)?;
-        board
+        let job_dir = JobDir(Folder(parent.join(notice.map_err(|error| error.if_late(absent))?.folder)));
+        job_dir.inbox().put(&launch.rank.to_string(), "1").map_err(unwritable)?;
+        job_dir
     };
-    watch.board = Some(board.clone());
-    Ok(Mailbox { board, rank: launch.rank, size: launch.size, turn: 0 })
+    watch.job_dir = Some(job_dir.clone());
+    Ok(Mailbox { job_dir, rank: launch.rank, size: launch.size, turn: 0 })
 }
 
 fn welcome(
     lobby: &Folder,
-    board: &Board,
+    job_dir: &JobDir,
     size: usize,
     watch: &Watch,
-    patience: Seconds,
-) -> Result<(), Trouble> {
-    let folder = board.0.0.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    step_timeout: Seconds,
+) -> Result<(), ClusterError> {
+    let folder = job_dir.0.0.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut notice = Notice { folder, tokens: vec![None; size] };
     let mut absent: Vec<usize> = (1..size).collect();
-    let met = watch.until(patience, || {
-        for (rank, _) in board.inbox().by_rank(|_| true) {
+    let met = watch.until(step_timeout, || {
+        for (rank, _) in job_dir.inbox().by_rank(|_| true) {
             absent.retain(|other| *other != rank);
-            board.inbox().remove(&rank.to_string());
+            job_dir.inbox().remove(&rank.to_string());
         }
         let before = notice.clone();
         for (rank, token) in lobby.by_rank(|rank| absent.binary_search(&rank).is_ok()) {
@@ -86,15 +94,18 @@ fn welcome(
         absent.is_empty().then_some(())
     });
     let place = lobby.0.parent().unwrap_or(&lobby.0).display();
-    met.map_err(|trouble| {
-        trouble.if_late(|| {
-            format!("{} did not come to {place} within {patience}. Do all nodes share it?", listed(&absent))
+    met.map_err(|error| {
+        error.if_late(|| {
+            format!(
+                "{} did not come to {place} within {step_timeout}. Do all nodes share it?",
+                listed(&absent)
+            )
         })
     })
 }
 
 pub struct Mailbox {
-    board: Board,
+    job_dir: JobDir,
     rank: usize,
     size: usize,
     turn: u64,
@@ -102,16 +113,21 @@ pub struct Mailbox {
 
 impl Mailbox {
     /// Every rank's message on rank 0, and none elsewhere.
-    pub fn gather(&mut self, own: String, watch: &Watch, patience: Seconds) -> Result<Vec<String>, Trouble> {
+    pub fn gather(
+        &mut self,
+        own: String,
+        watch: &Watch,
+        step_timeout: Seconds,
+    ) -> Result<Vec<String>, ClusterError> {
         self.turn += 1;
-        let (inbox, name) = (self.board.inbox(), |rank: usize| format!("{}-{rank}", self.turn));
+        let (inbox, name) = (self.job_dir.inbox(), |rank: usize| format!("{}-{rank}", self.turn));
         if self.rank > 0 {
             inbox.put(&name(self.rank), &own).map_err(unsent)?;
             return Ok(Vec::new());
         }
         let mut all = vec![None; self.size];
         all[0] = Some(own);
-        watch.until(patience, || {
+        watch.until(step_timeout, || {
             for listed in inbox.names().ok()? {
                 let rank = listed
                     .strip_prefix(&format!("{}-", self.turn))
@@ -122,25 +138,30 @@ impl Mailbox {
             }
             all.iter().all(Option::is_some).then_some(())
         })?;
-        self.board.outbox().remove(&(self.turn - 1).to_string());
+        self.job_dir.outbox().remove(&(self.turn - 1).to_string());
         Ok(all.into_iter().flatten().collect())
     }
 
     /// Rank 0's answer to the last gathering, on every rank.
-    pub fn broadcast(&self, own: String, watch: &Watch, patience: Seconds) -> Result<String, Trouble> {
-        let (outbox, name) = (self.board.outbox(), self.turn.to_string());
+    pub fn broadcast(
+        &self,
+        own: String,
+        watch: &Watch,
+        step_timeout: Seconds,
+    ) -> Result<String, ClusterError> {
+        let (outbox, name) = (self.job_dir.outbox(), self.turn.to_string());
         if self.rank == 0 {
             return outbox.put(&name, &own).map(|()| own).map_err(unsent);
         }
-        watch.until(patience, || outbox.get(&name))
+        watch.until(step_timeout, || outbox.get(&name))
     }
 
     /// Rank 0 has the folder removed once no other needs it.
-    pub fn close(&mut self, watch: &Watch, patience: Seconds) {
-        let _ = self.gather("1".into(), watch, patience);
+    pub fn close(&mut self, watch: &Watch, step_timeout: Seconds) {
+        let _ = self.gather("1".into(), watch, step_timeout);
     }
 }
 
-fn unsent(error: std::io::Error) -> Trouble {
-    Trouble::Failed(format!("cannot write in the rendezvous folder: {error}"))
+fn unsent(error: std::io::Error) -> ClusterError {
+    ClusterError::Failed(format!("cannot write in the rendezvous folder: {error}"))
 }

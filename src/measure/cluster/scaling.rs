@@ -1,21 +1,21 @@
 //! Measures each collective on ever larger groups.
 
-use super::exchanges::{Groups, Mishap, Outcome};
+use super::builder::RecordBuilder;
+use super::communicator::Communicator;
+use super::exchanges::{Groups, Outcome, WrongExchange};
 use super::layout::{Layout, Player, Turn};
-use super::ledger::Ledger;
-use super::roll_call::named;
-use super::team::Team;
-use super::watch::Trouble;
+use super::liveness::named;
+use super::watch::ClusterError;
 use crate::base::stats;
 use crate::base::units::{Bytes, Seconds, counted};
-use crate::device::backend::Traffic;
 use crate::domain::benchmark::Params;
 use crate::domain::benchmark::Span;
 use crate::domain::benchmark::collective::Collective;
 use crate::domain::benchmark::{BenchmarkId, Case, collective};
 use crate::domain::record::cluster::Tail;
 use crate::domain::record::{Measurement, Status, Telemetry, Work};
-use crate::measure::bench::RankCase;
+use crate::measure::bench::CollectiveCase;
+use crate::measure::bench::Workload;
 use crate::measure::runner::{Effort, RunOptions};
 
 pub fn collectives(order: &RunOptions) -> Vec<Collective> {
@@ -31,7 +31,7 @@ pub fn budget(order: &RunOptions) -> Seconds {
 }
 
 /// The smallest message gives the latency and the largest the bandwidth. One between them tests the fit.
-fn cases(order: &RunOptions, layout: &Layout, kind: Collective, ranks: u32) -> Vec<RankCase> {
+fn cases(order: &RunOptions, layout: &Layout, kind: Collective, ranks: u32) -> Vec<CollectiveCase> {
     let large = order.bytes.unwrap_or(layout.large);
     let between: Vec<Bytes> = match order.effort {
         _ if order.bytes.is_some() => Vec::new(),
@@ -39,54 +39,59 @@ fn cases(order: &RunOptions, layout: &Layout, kind: Collective, ranks: u32) -> V
         _ => vec![large / 8],
     };
     let sizes = [Bytes(0)].into_iter().chain(between).chain([large]);
-    let mut cases: Vec<_> =
-        sizes.map(|size| RankCase::sized(Traffic::Collective(kind), ranks, size)).collect();
+    let mut cases: Vec<_> = sizes.map(|size| CollectiveCase::between_processes(kind, ranks, size)).collect();
     cases.dedup();
     cases
 }
 
 /// Gives the exchanges that went wrong.
 pub fn measure(
-    team: &mut Team,
-    ledger: &mut Ledger,
+    comm: &mut Communicator,
+    builder: &mut RecordBuilder,
     order: &RunOptions,
     layout: &Layout,
-) -> Result<Vec<Mishap>, Trouble> {
-    let mut mishaps = Vec::new();
+) -> Result<Vec<WrongExchange>, ClusterError> {
+    let mut wrong_exchanges = Vec::new();
     for Turn { groups, is_quoted } in layout.turns() {
         let players: Vec<Vec<Player>> = groups.iter().map(|nodes| nodes.concat()).collect();
         let size = players[0].len();
         let place = format!("{} on {}", counted(size, "rank"), counted(groups[0].len(), "node"));
-        team.doing = format!("the forming of a group of {place}");
+        comm.doing = format!("the forming of a group of {place}");
         let ranks = players.iter().map(|players| players.iter().map(|player| player.rank).collect());
-        let formed = Groups::form(team, layout, ranks.collect())?;
+        let formed = Groups::form(comm, layout, ranks.collect())?;
         for kind in collectives(order) {
             let (id, cases) = (BenchmarkId::Collective(kind), cases(order, layout, kind, size as u32));
             for case in &cases {
-                team.doing = format!("{id} of {} between {place}", case.size());
+                comm.doing = format!("{id} of {} between {place}", case.size());
                 let is_largest = cases.last() == Some(case);
-                let wrong = formed.measure(team, *case, budget(order), |outcomes, faults| {
-                    ledger.add_faults(faults);
+                let wrong = formed.measure(comm, *case, budget(order), |outcomes, faults| {
+                    builder.add_faults(faults);
                     for ((nodes, players), outcome) in groups.iter().zip(&players).zip(&outcomes) {
                         let blank = blank(kind, case, players, nodes.len(), is_largest && is_quoted);
-                        let measurement = measured(blank, case, outcome, &ledger.hosts, layout.uses_gpus);
+                        let measurement = measured(blank, case, outcome, &builder.hosts, layout.uses_gpus);
                         if is_largest || measurement.rate().is_none() {
                             let rate = measurement.rate().map(|rate| crate::base::units::scaled(rate, "B/s"));
                             let news = rate.or(measurement.reason.clone()).unwrap_or_default();
-                            ledger.tell(&format!("{id}, {place}: {news}"));
+                            builder.tell(&format!("{id}, {place}: {news}"));
                         }
-                        ledger.add(measurement);
+                        builder.add(measurement);
                     }
-                    formed.mishaps(*case, &outcomes)
+                    formed.wrong_exchanges(*case, &outcomes)
                 })?;
-                mishaps.extend(wrong);
+                wrong_exchanges.extend(wrong);
             }
         }
     }
-    Ok(mishaps)
+    Ok(wrong_exchanges)
 }
 
-fn blank(kind: Collective, case: &RankCase, players: &[Player], nodes: usize, headline: bool) -> Measurement {
+fn blank(
+    kind: Collective,
+    case: &CollectiveCase,
+    players: &[Player],
+    nodes: usize,
+    headline: bool,
+) -> Measurement {
     let mut devices: Vec<String> = players.iter().map(|player| player.device.id.clone()).collect();
     // A CPU holds all the ranks of its node.
     devices.dedup();
@@ -100,7 +105,7 @@ fn blank(kind: Collective, case: &RankCase, players: &[Player], nodes: usize, he
 
 fn measured(
     blank: Measurement,
-    case: &RankCase,
+    case: &CollectiveCase,
     outcome: &Outcome,
     hosts: &[String],
     is_gpu: bool,
@@ -126,7 +131,7 @@ fn measured(
     }
 }
 
-pub fn rates(case: &RankCase, times: &[f32]) -> Vec<f64> {
+pub fn rates(case: &CollectiveCase, times: &[f32]) -> Vec<f64> {
     times.iter().map(|time| case.counted() / f64::from(*time)).collect()
 }
 

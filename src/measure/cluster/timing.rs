@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::stats;
 use crate::base::units::Seconds;
-use crate::device::backend::{Error, Fabric, Kernel, Result, Seat};
+use crate::device::backend::{Batch, Error, Program, RankGroup, Result, Session};
 use crate::domain::record::Method;
-use crate::measure::bench::{RankCase, StagedRank};
+use crate::measure::bench::{CollectiveCase, Prepared};
+use crate::measure::sampling::{Sample, StoppingRule, batch, per_launch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
@@ -47,50 +48,46 @@ pub struct Samples {
 }
 
 pub struct Timer {
-    /// Before the fabric, so that it is dropped first.
-    prepared: Option<(Box<dyn Kernel>, StagedRank)>,
-    fabric: Box<dyn Fabric>,
+    /// Before the session, so that it is dropped first.
+    prepared: Option<(Box<dyn Program>, Prepared)>,
+    pub session: Box<dyn Session>,
     position: u32,
 }
 
 impl Timer {
-    pub fn new(fabric: Box<dyn Fabric>) -> Self {
-        Self { prepared: None, fabric, position: 0 }
+    pub fn new(session: Box<dyn Session>) -> Self {
+        Self { prepared: None, session, position: 0 }
     }
 
-    pub fn invite(&mut self) -> Result<Vec<u8>> {
-        self.fabric.invite()
-    }
-
-    pub fn join(&mut self, seat: Option<&Seat>) -> Result<()> {
-        (self.prepared, self.position) = (None, seat.map_or(0, |seat| seat.position));
-        self.fabric.join(seat)
+    pub fn join(&mut self, group: Option<&RankGroup>) -> Result<()> {
+        (self.prepared, self.position) = (None, group.map_or(0, |group| group.position));
+        self.session.join(group)
     }
 
     /// Makes the buffers and the connections, and gives the rough time of an operation.
-    pub fn try_out(&mut self, case: RankCase, alive: &dyn Fn()) -> Result<Seconds> {
+    pub fn try_out(&mut self, case: CollectiveCase, alive: &dyn Fn()) -> Result<Seconds> {
         self.prepared = None;
-        self.fabric.memory().release();
-        let staged = case.stage(self.fabric.memory(), self.position)?;
-        let kernel = self.fabric.prepare(case.traffic, staged.buffers, case.count)?;
-        let (kernel, _) = self.prepared.insert((kernel, staged));
+        self.session.release();
+        let prepared = case.set_up_rank(self.session.as_mut(), self.position)?;
+        let program = self.session.compile(&prepared.calls)?.into_iter().next();
+        let (program, _) =
+            self.prepared.insert((program.ok_or_else(|| Error::Bug("no program".into()))?, prepared));
         let launches = if case.is_smallest() { 8 } else { 1 };
-        let times = (0..4).map(|_| time_each(kernel.as_mut(), launches, alive).map(f64::from));
-        let times: Vec<f64> = times.collect::<Result<_>>()?;
-        Ok(Seconds(stats::median(&times[1..]).unwrap_or_default()))
+        let times = time(program.as_mut(), 4, launches, alive, &mut |_, _| Ok(()))?;
+        Ok(Seconds(
+            stats::median(&Vec::from_iter(times[1..].iter().copied().map(f64::from))).unwrap_or_default(),
+        ))
     }
 
     pub fn sample(&mut self, pace: Pace, alive: &dyn Fn()) -> Result<Samples> {
-        const SINGLES_PER_SIGN_OF_LIFE: u64 = 50;
-        let prepared = self.prepared.as_mut();
-        let (kernel, staged) = prepared.ok_or_else(|| Error::Bug("no trial".into()))?;
-        let (memory, audit) = (self.fabric.memory(), &mut staged.audit);
-        let (mut samples, mut wrong) = (Samples::default(), None);
-        audit.reset(memory, 1)?;
+        let (program, Prepared { data, verifier, .. }) =
+            self.prepared.as_mut().ok_or_else(|| Error::Bug("no trial".into()))?;
+        let (program, mut wrong) = (program.as_mut(), None);
+        verifier.reset(program, 1)?;
         // A rank whose output was wrong launches on, or the others would wait for it.
-        let mut verify = || -> Result<()> {
+        let mut verify = |program: &mut dyn Program, batch: &Batch| {
             if wrong.is_none() {
-                wrong = match audit.verify(memory, 1) {
+                wrong = match verifier.verify(self.session.as_mut(), program, batch) {
                     Err(Error::WrongResult(what)) => Some(what),
                     checked => checked.map(|()| None)?,
                 };
@@ -98,37 +95,40 @@ impl Timer {
             Ok(())
         };
         let (started, waited) = (Instant::now(), time_without_a_cpu());
-        for _ in 0..pace.samples {
-            samples.batched.push(time_each(kernel.as_mut(), pace.launches, alive)?);
-            verify()?;
-        }
-        samples.contention = time_without_a_cpu()
+        let batched = time(program, pace.samples, pace.launches, alive, &mut verify)?;
+        let contention = time_without_a_cpu()
             .zip(waited)
             .map(|(now, before)| (now.0 - before.0) / started.elapsed().as_secs_f64());
-        for number in 0..pace.singles {
-            if number % SINGLES_PER_SIGN_OF_LIFE == 0 || pace.singles < 10 * SINGLES_PER_SIGN_OF_LIFE {
-                alive();
-            }
-            samples.singles.push(kernel.time(1)?.0 as f32);
-            verify()?;
-        }
+        let singles = time(program, pace.singles, 1, alive, &mut verify)?;
         // A fault that began partway through the last batch can have left that batch's output right.
-        if pace.singles == 0 && pace.launches > 1 {
-            time_each(kernel.as_mut(), 1, alive)?;
-            verify()?;
-        }
-        let (info, data) = (kernel.describe(), staged.data.into());
+        time(program, u64::from(pace.singles == 0 && pace.launches > 1), 1, alive, &mut verify)?;
+        let (info, data) = (program.describe(), data.clone());
         let (kernel, timer) = (info.name, info.timer.into());
-        let check = format!("on every rank, {}", audit.describe(pace.launches));
+        let check = format!("on every rank, {}", verifier.describe(pace.launches));
         let method = Method { kernel, candidates: 1, timer, data, check, ..Method::default() };
-        Ok(Samples { wrong, method, ..samples })
+        Ok(Samples { batched, singles, wrong, contention, method })
     }
 }
 
-/// The seconds that each launch of a batch takes.
-fn time_each(kernel: &mut dyn Kernel, launches: u64, alive: &dyn Fn()) -> Result<f32> {
-    alive();
-    Ok((crate::measure::runner::batch(kernel, launches)?.0 / launches as f64) as f32)
+/// For each of `count` batches, the seconds that one of its launches takes.
+fn time(
+    program: &mut dyn Program,
+    count: u64,
+    launches: u64,
+    alive: &dyn Fn(),
+    verify: &mut dyn FnMut(&mut dyn Program, &Batch) -> Result<()>,
+) -> Result<Vec<f32>> {
+    // A sign of life before each of many short batches would disturb them.
+    let (between_signs, mut number) = (if count < 500 { 1 } else { 50 }, 0u64);
+    let times = StoppingRule::fixed(count as usize).sample(|| {
+        if number.is_multiple_of(between_signs) {
+            alive();
+        }
+        number += 1;
+        let batch = batch(program, launches)?;
+        verify(program, &batch).map(|()| Sample { time: per_launch(&batch), spent: batch.time })
+    });
+    Ok(times?.iter().map(|time| time.0 as f32).collect())
 }
 
 fn time_without_a_cpu() -> Option<Seconds> {

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use super::board::Board;
+use super::job_dir::JobDir;
 use crate::base::units::Seconds;
-use crate::measure::runner::Interrupt;
+use crate::measure::worker::{Ending, Interrupt};
 
 /// Thousands of ranks may be looking at the one folder.
 const ALARM_INTERVAL: Duration = Duration::from_millis(250);
@@ -17,27 +17,27 @@ pub enum Stop {
     Refused(String),
     /// This rank cannot join the job, and has no way to tell the others.
     Unfit(String),
-    Broken(Trouble),
+    Broken(ClusterError),
 }
 
 #[derive(Debug)]
-pub enum Trouble {
+pub enum ClusterError {
     /// Another rank has met one of these.
     Alarm,
     Interrupted,
     Late(Seconds),
     /// The process that talks to MPI or NCCL has ended, in this way.
-    Ended(String),
+    Ended(Ending),
     Failed(String),
 }
 
-impl From<Trouble> for Stop {
-    fn from(trouble: Trouble) -> Self {
-        Self::Broken(trouble)
+impl From<ClusterError> for Stop {
+    fn from(error: ClusterError) -> Self {
+        Self::Broken(error)
     }
 }
 
-impl Trouble {
+impl ClusterError {
     pub fn if_late(self, explain: impl FnOnce() -> String) -> Self {
         if let Self::Late(_) = self { Self::Failed(explain()) } else { self }
     }
@@ -45,40 +45,44 @@ impl Trouble {
 
 pub struct Watch<'a> {
     pub interrupt: &'a Interrupt,
-    pub board: Option<Board>,
+    pub job_dir: Option<JobDir>,
     last_look: Cell<Instant>,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(interrupt: &'a Interrupt) -> Self {
-        Self { interrupt, board: None, last_look: Cell::new(Instant::now()) }
+        Self { interrupt, job_dir: None, last_look: Cell::new(Instant::now()) }
     }
 
-    pub fn check(&self) -> Result<(), Trouble> {
+    pub fn check(&self) -> Result<(), ClusterError> {
         if self.interrupt.signal().is_some() {
-            return Err(Trouble::Interrupted);
+            return Err(ClusterError::Interrupted);
         }
         if self.last_look.get().elapsed() < ALARM_INTERVAL {
             return Ok(());
         }
         self.last_look.set(Instant::now());
-        if self.board.as_ref().is_some_and(Board::is_alarmed) { Err(Trouble::Alarm) } else { Ok(()) }
+        if self.job_dir.as_ref().is_some_and(JobDir::is_alarmed) { Err(ClusterError::Alarm) } else { Ok(()) }
     }
 
-    pub fn until<T>(&self, patience: Seconds, mut look: impl FnMut() -> Option<T>) -> Result<T, Trouble> {
-        let found = poll(patience, || self.check().map(|()| look()).transpose());
-        found.unwrap_or(Err(Trouble::Late(patience)))
+    pub fn until<T>(
+        &self,
+        step_timeout: Seconds,
+        mut look: impl FnMut() -> Option<T>,
+    ) -> Result<T, ClusterError> {
+        let found = poll(step_timeout, || self.check().map(|()| look()).transpose());
+        found.unwrap_or(Err(ClusterError::Late(step_timeout)))
     }
 }
 
 /// Looks less and less often. Time is counted in pauses, so a job that was suspended is not late.
-pub fn poll<T>(patience: Seconds, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn poll<T>(step_timeout: Seconds, mut look: impl FnMut() -> Option<T>) -> Option<T> {
     let mut waited = Duration::ZERO;
     loop {
         if let found @ Some(_) = look() {
             return found;
         }
-        if waited >= patience.duration() {
+        if waited >= step_timeout.duration() {
             return None;
         }
         let pause = (waited / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::link::{Link, Workers};
-use super::plan::{Target, by_backend};
-use super::protocol::{Reply, Request};
+use super::handle::{WorkerHandle, Workers};
+use super::protocol::Request;
+use super::schedule::{Target, by_backend};
 use crate::device::backend::DeviceInfo;
 use crate::domain::benchmark;
 use crate::domain::record::Status;
@@ -24,18 +24,15 @@ pub struct Trial {
 pub fn conform(devices: &[DeviceInfo], workers: &Workers) -> Vec<Trial> {
     let run = |group: &[&DeviceInfo], cases: Vec<Case>| {
         let target = Target::of(group);
-        let mut link = Link::new(&target, workers);
+        let mut worker = WorkerHandle::new(&target, workers);
         let trial = |case: Case| {
-            let patience = super::pace::patience(workers.timeout, &case, &group[0].limits);
-            let outcome = link.ask(&Request::Conform(case), patience, &mut drop, |reply| match reply {
-                Reply::Conformed(outcome) => Some(outcome),
-                _ => None,
-            });
+            let step_timeout = super::pace::step_timeout(workers.timeout, &case, &group[0].limits);
+            let outcome = worker.ask(&Request::Conform(case), step_timeout, &mut drop);
             let (status, reason, kernels) = match outcome {
                 Ok(kernels) => (Status::Ok, None, kernels),
                 Err(failure) => (failure.status, Some(failure.reason), 0),
             };
-            let devices = super::plan::ids_taking_part(group, &case);
+            let devices = super::schedule::ids_taking_part(group, &case);
             Trial { case: case.case(), devices, status, reason, kernels }
         };
         cases.into_iter().map(trial).collect::<Vec<_>>()

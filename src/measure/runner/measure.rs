@@ -2,36 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sampling::{Sampler, Sampling, batch, have_settled};
+use super::sampler::{Sampler, Sampling};
 use crate::base::units::Seconds;
-use crate::device::backend::{KernelInfo, Result, Session};
-pub use crate::domain::record::Failure;
+use crate::device::backend::{Batch, KernelInfo, Program, Result, Session};
+use crate::domain::record::Failure;
 use crate::domain::record::{Measurement, Method, Telemetry};
-use crate::measure::bench::{Audit, Case, Staged};
-
-/// What a case is busy with, for the progress line and for the message after a hang.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Phase {
-    Opening,
-    Filling,
-    Tuning,
-    WarmingUp,
-    Sampling,
-    Checking,
-}
-
-impl Phase {
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Opening => "opening the device",
-            Self::Filling => "making the inputs",
-            Self::Tuning => "tuning",
-            Self::WarmingUp => "warming up",
-            Self::Sampling => "sampling",
-            Self::Checking => "checking the output",
-        }
-    }
-}
+use crate::measure::bench::{Case, Prepared, Verifier};
+use crate::measure::sampling::{batch, have_settled};
+use crate::measure::worker::{Phase, Sensors};
 
 /// The times of one launch whose output was found right.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,17 +28,19 @@ pub type Outcome = std::result::Result<Timings, Failure>;
 /// it has reported it.
 pub fn measure(
     session: &mut dyn Session,
+    sensors: &Sensors,
     case: &Case,
     sampling: Sampling,
     progress: &dyn Fn(Phase),
 ) -> Outcome {
-    let timings = time_and_check(session, case, sampling, progress)?;
+    let timings = time_and_check(session, sensors, case, sampling, progress)?;
     session.release();
     Ok(timings)
 }
 
 fn time_and_check(
     session: &mut dyn Session,
+    sensors: &Sensors,
     case: &Case,
     sampling: Sampling,
     progress: &dyn Fn(Phase),
@@ -72,52 +52,53 @@ fn time_and_check(
         heartbeat();
     };
     enter(Phase::Filling);
-    let mut staged = case.stage(session)?;
+    let mut prepared = case.set_up(session)?;
 
     enter(Phase::Tuning);
-    let kernels = session.prepare(&staged.operation)?;
+    let kernels = session.compile(&prepared.calls)?;
     let candidates = kernels.len();
-    let mut sampler = Sampler::tune(kernels, staged.rotation, sampling, &heartbeat)?;
-    let verify = |audit: &mut Audit, session: &mut dyn Session, launches| {
-        if !audit.has_reference() {
-            progress(Phase::Checking);
-        }
-        audit.verify(session, launches)
-    };
-    let audit = &mut staged.audit;
-    audit.reset(session, sampler.launches())?;
-    let burst = sampler.burst(&mut |launches| verify(audit, session, launches))?;
+    let mut sampler = Sampler::tune(kernels, prepared.rotation(), sampling, &heartbeat)?;
+    let verify =
+        |verifier: &mut Verifier, session: &mut dyn Session, program: &mut dyn Program, batch: &Batch| {
+            if !verifier.has_reference() {
+                progress(Phase::Checking);
+            }
+            verifier.verify(session, program, batch)
+        };
+    let (verifier, launches) = (&mut prepared.verifier, sampler.launches());
+    verifier.reset(sampler.program.as_mut(), launches)?;
+    let burst = sampler.burst(&mut |program, batch| verify(verifier, session, program, batch))?;
 
     enter(Phase::WarmingUp);
-    sampler.warm_up(&mut |launches| verify(audit, session, launches))?;
+    sampler.warm_up(&mut |program, batch| verify(verifier, session, program, batch))?;
 
     enter(Phase::Sampling);
-    session.start_telemetry(&case.ranks());
-    let sustained = sampler.sustained(&mut |launches| verify(audit, session, launches));
-    let telemetry = session.finish_telemetry();
+    sensors.start_window(session, &case.ranks());
+    let sustained = sampler.sustained(&mut |program, batch| verify(verifier, session, program, batch));
+    let telemetry = sensors.finish_window(session);
     let sustained = sustained?;
 
     // A device that stopped working partway through the last batch left that batch's output right.
-    if audit.launches_seen(sampler.launches()) < sampler.launches() {
+    if verifier.launches_seen(launches) < launches {
         enter(Phase::Checking);
-        batch(sampler.kernel.as_mut(), 1)?;
-        audit.verify(session, 1)?;
+        let last = batch(sampler.program.as_mut(), 1)?;
+        verifier.verify(session, sampler.program.as_mut(), &last)?;
     }
-    Ok(Timings { burst, sustained, method: describe_method(&sampler, candidates, &staged), telemetry })
+    Ok(Timings { burst, sustained, method: describe_method(&sampler, candidates, &prepared), telemetry })
 }
 
-pub(super) fn describe_method(sampler: &Sampler, candidates: usize, staged: &Staged) -> Method {
-    let KernelInfo { name, units, portable, timer } = sampler.kernel.describe();
+pub(super) fn describe_method(sampler: &Sampler, candidates: usize, prepared: &Prepared) -> Method {
+    let KernelInfo { name, units, portable, timer } = sampler.program.describe();
     Method {
         kernel: name,
         candidates: candidates as u32,
         units,
         portable,
         timer: timer.into(),
-        data: staged.data.clone(),
-        check: staged.audit.describe(sampler.launches()),
+        data: prepared.data.clone(),
+        check: prepared.verifier.describe(sampler.launches()),
         check_share: sampler.check_share(),
-        tolerance_used: staged.audit.tolerance_used,
+        tolerance_used: prepared.verifier.tolerance_used,
     }
 }
 

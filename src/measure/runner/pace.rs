@@ -1,12 +1,11 @@
 //! How long each point is sampled, and how long a step of it may take.
 
-use super::plan::{Effort, RunOptions};
-use super::sampling::{Checks, Sampling};
-use super::sizes::{Point, Role};
+use super::sampler::{Checks, Sampling};
 use crate::base::units::Seconds;
 use crate::device::backend::{DeviceInfo, Limits};
 use crate::domain::record::DeviceKind;
 use crate::measure::bench::Case;
+use crate::measure::bench::{Effort, Point, Role, RunOptions};
 
 const REST_BEFORE_BURST: Seconds = Seconds(0.25);
 
@@ -16,14 +15,14 @@ pub fn sampling(order: &RunOptions, found: &DeviceInfo, point: &Point, is_first:
     use Effort::{Full, Quick, Standard};
     let needs_heat = found.limits.heats_with.is_some();
     let is_gemm = matches!(point.case, Case::Gemm(_));
-    let is_visit = point.role == Role::Revisit || is_revisited(order, found, point);
+    let is_repetition = point.role == Role::Repetition || is_repeated(order, found, point);
     // Seconds of warm-up, and of sampling at least and at most.
     let (warm_up, at_least, at_most) = match (point.role, point.case, order.effort) {
-        (Role::InStep(_), _, Quick) => (0.0, 0.3, 0.3),
-        (Role::InStep(_), ..) => (0.0, 0.6, 0.6),
-        (_, Case::Gemm(_), _) if is_visit => (0.1, 0.7, 0.8),
-        _ if is_visit => (0.05, 0.5, 0.5),
-        (Role::Scout, ..) => (0.15, 0.15, 0.15),
+        (Role::Synchronized(_), _, Quick) => (0.0, 0.3, 0.3),
+        (Role::Synchronized(_), ..) => (0.0, 0.6, 0.6),
+        (_, Case::Gemm(_), _) if is_repetition => (0.1, 0.7, 0.8),
+        _ if is_repetition => (0.05, 0.5, 0.5),
+        (Role::Probe, ..) => (0.15, 0.15, 0.15),
         (Role::Sweep, _, Quick) | (_, Case::Peer(_), Quick) => (0.0, 0.02, 0.02),
         (_, Case::Peer(_), _) => (0.0, 0.05, 0.05),
         (Role::Sweep, ..) => (0.0, 0.1, 0.2),
@@ -46,16 +45,16 @@ pub fn sampling(order: &RunOptions, found: &DeviceInfo, point: &Point, is_first:
         at_least: order.seconds.unwrap_or(Seconds(at_least)),
         at_most: order.seconds.unwrap_or(Seconds(at_most)),
         checks: match point.role {
-            Role::InStep(_) => Checks::Rare,
+            Role::Synchronized(_) => Checks::Rare,
             _ if is_gemm => Checks::Added,
             _ => Checks::Included,
         },
     }
 }
 
-/// Whether the point is measured in [several visits](super::visits). A GPU has no neighbours, and has to
+/// Whether the point is measured in [several repetitions](super::repetitions). A GPU has no neighbours, and has to
 /// stay hot. A user who names a size or a time wants that one measurement.
-pub fn is_revisited(order: &RunOptions, found: &DeviceInfo, point: &Point) -> bool {
+pub fn is_repeated(order: &RunOptions, found: &DeviceInfo, point: &Point) -> bool {
     let RunOptions { effort, shape, model, bytes, seconds, .. } = order;
     let is_default = shape.is_none() && model.is_none() && bytes.is_none() && seconds.is_none();
     found.device.kind == DeviceKind::Cpu
@@ -65,7 +64,7 @@ pub fn is_revisited(order: &RunOptions, found: &DeviceInfo, point: &Point) -> bo
         && matches!(point.case, Case::Gemm(_) | Case::Memory(_) | Case::Intensity(_))
 }
 
-pub fn patience(timeout: Seconds, case: &Case, limits: &Limits) -> Seconds {
+pub fn step_timeout(timeout: Seconds, case: &Case, limits: &Limits) -> Seconds {
     let launches = if let Case::Gemm(gemm) = case { gemm.copies } else { 1 };
     let traffic = case.footprint().device * case.ranks().len() as u64;
     let computing = case.work().flops.0 * launches as f64 / limits.slowest_arithmetic.0;

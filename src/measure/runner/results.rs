@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::measure::{Failure, Outcome, to_measurement};
-use super::plan::{Job, RunOptions, Schedule};
-use super::sizes::Role;
-use super::visits;
+use super::measure::{Outcome, to_measurement};
+use super::repetitions;
+use super::schedule::{Job, Schedule};
 use crate::base::units::Seconds;
 use crate::domain::finding::Code;
+use crate::domain::record::Failure;
 use crate::domain::record::{Finding, Measurement, Record, Severity, Status, attributed};
 use crate::measure::bench::Case;
+use crate::measure::bench::{Role, RunOptions};
 
 pub struct Results<'a> {
     order: &'a RunOptions,
@@ -21,7 +22,7 @@ pub struct Results<'a> {
 
 fn entry(order: &RunOptions, job: &Job, case: &Case, outcome: Outcome) -> Measurement {
     let mut measurement = to_measurement(case, &job.devices, outcome);
-    if let Role::InStep(devices) = job.role {
+    if let Role::Synchronized(devices) = job.role {
         measurement.case.conditions.concurrent = Some(devices);
     }
     if let Some(model) = &order.model {
@@ -55,15 +56,15 @@ impl<'a> Results<'a> {
     pub fn snapshot(&self) -> Record {
         let mut record = self.record.clone();
         record.findings.extend(attributed(&record.devices, self.faults.clone()));
-        let is_cut_short = self.combine_visits(&mut record.measurements);
+        let is_cut_short = self.combine_repetitions(&mut record.measurements);
         for index in self.headlines(&record.measurements) {
             record.measurements[index].headline = true;
         }
         let mut jobs = self.jobs.iter();
-        record.measurements.retain(|_| jobs.next().is_some_and(|job| job.role != Role::Revisit));
+        record.measurements.retain(|_| jobs.next().is_some_and(|job| job.role != Role::Repetition));
         if is_cut_short && record.measurements.iter().all(|measurement| measurement.status != Status::Skipped)
         {
-            let message = "The run ended before each result had all its visits. Run it again.";
+            let message = "The run ended before each result had all its repetitions. Run it again.";
             record.findings.push(Finding::new(Code::VisitsMissing, Severity::Incomplete, &[], message));
         }
         // One entry says all that there is to say about a sweep that cannot run.
@@ -83,20 +84,21 @@ impl<'a> Results<'a> {
         record
     }
 
-    /// Puts each point's result in the place of its first visit, and tells whether any visit has yet to run.
-    fn combine_visits(&self, measurements: &mut [Measurement]) -> bool {
+    /// Puts each point's result in the place of its first repetition, and tells whether any repetition has yet to run.
+    fn combine_repetitions(&self, measurements: &mut [Measurement]) -> bool {
         let entries = || self.jobs.iter().zip(&self.record.measurements);
-        let revisits: Vec<_> = entries().filter(|(job, _)| job.role == Role::Revisit).collect();
-        let has_run = |visit: &Measurement| visit.status != Status::Skipped;
+        let repetitions: Vec<_> = entries().filter(|(job, _)| job.role == Role::Repetition).collect();
+        let has_run = |repetition: &Measurement| repetition.status != Status::Skipped;
         for ((job, first), result) in entries().zip(measurements) {
             let is_same_point = |other: &Job| other.case == job.case && other.devices == job.devices;
-            let later = revisits.iter().filter(|(other, visit)| is_same_point(other) && has_run(visit));
-            let later: Vec<_> = later.map(|(_, visit)| *visit).collect();
+            let later =
+                repetitions.iter().filter(|(other, repetition)| is_same_point(other) && has_run(repetition));
+            let later: Vec<_> = later.map(|(_, repetition)| *repetition).collect();
             if job.role == Role::Headline && !later.is_empty() {
-                *result = visits::combine(first, &later);
+                *result = repetitions::combine(first, &later);
             }
         }
-        revisits.iter().any(|(_, visit)| !has_run(visit))
+        repetitions.iter().any(|(_, repetition)| !has_run(repetition))
     }
 
     /// For each benchmark and set of devices: the fastest GEMM shape, or else the first of those

@@ -3,20 +3,24 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Barrier, mpsc};
 
-use super::link::{Link, Workers};
-use super::measure::{Outcome, Phase};
-use super::plan::{Job, Lane, Schedule, Target};
-use super::process::News;
-use super::protocol::{Reply, Request};
-use super::sizes::Role;
+use super::handle::{WorkerHandle, Workers};
+use super::measure::Outcome;
+use super::pace;
+use super::protocol::Request;
+use super::schedule::{Job, Lane, Schedule, Target};
+use super::soak_load::SoakLoad;
 use crate::base::stats;
+use crate::device::backend::DeviceInfo;
+use crate::domain::record::Failure;
 use crate::domain::record::Finding;
 use crate::measure::bench::Case;
+use crate::measure::bench::Role;
+use crate::measure::worker::{Phase, WorkerEvent};
 
 /// A number is that of a job in [`Schedule::jobs`].
 pub enum Event {
     Progress(usize, Phase),
-    /// With the case that was run, which for a finalist is not known in advance.
+    /// With the case that was run, which for a candidate is not known in advance.
     Finished(usize, Case, Box<Outcome>),
     Fault(Finding),
 }
@@ -32,17 +36,18 @@ pub fn supervise(plan: &Schedule, workers: &Workers, mut observe: impl FnMut(Eve
         let (events, news) = mpsc::channel();
         let mut next_job = 0;
         for (number, stage) in plan.stages.iter().enumerate() {
-            let (first_job, meeting) = (next_job, Arc::new(Barrier::new(stage.len())));
+            let (first_job, barrier) = (next_job, Arc::new(Barrier::new(stage.len())));
             for lane in stage {
                 let (assignments, _) = drivers.entry(&lane.target).or_insert_with(|| {
                     let (assignments, work) = mpsc::channel::<Assignment>();
-                    let (mut link, events) = (Link::new(&lane.target, workers), events.clone());
+                    let (mut worker, events) = (WorkerHandle::new(&lane.target, workers), events.clone());
                     (
                         assignments,
-                        scope.spawn(move || work.iter().for_each(|lane| run_lane(&mut link, lane, &events))),
+                        scope
+                            .spawn(move || work.iter().for_each(|lane| run_lane(&mut worker, lane, &events))),
                     )
                 });
-                let _ = assignments.send((lane, next_job, meeting.clone()));
+                let _ = assignments.send((lane, next_job, barrier.clone()));
                 next_job += lane.jobs.len();
             }
             let mut unfinished = next_job - first_job;
@@ -64,44 +69,57 @@ pub fn supervise(plan: &Schedule, workers: &Workers, mut observe: impl FnMut(Eve
     });
 }
 
-fn run_lane(link: &mut Link, (lane, first, meeting): Assignment, events: &mpsc::Sender<Event>) {
-    let mut scouted = Vec::new();
+fn run_lane(worker: &mut WorkerHandle, (lane, first, barrier): Assignment, events: &mpsc::Sender<Event>) {
+    let mut probed = Vec::new();
     for (number, job) in (first..).zip(&lane.jobs) {
-        let case = chosen_case(job, &mut scouted);
-        let in_step = matches!(job.role, Role::InStep(_));
-        let mut has_met = !in_step;
-        let mut on_news = |news| match news {
-            News::Progress(phase) => drop(events.send(Event::Progress(number, phase))),
-            News::Fault(finding) => drop(events.send(Event::Fault(finding))),
-            News::Burning(_) | News::Killed(_) => {}
-            News::Ready => {
-                meeting.wait();
+        let case = chosen_case(job, &mut probed);
+        let synchronized = matches!(job.role, Role::Synchronized(_));
+        let mut has_met = !synchronized;
+        let mut on_event = |news| match news {
+            WorkerEvent::Progress(phase) => drop(events.send(Event::Progress(number, phase))),
+            WorkerEvent::Fault(finding) => drop(events.send(Event::Fault(finding))),
+            WorkerEvent::Loaded(_) | WorkerEvent::Sampled(_) | WorkerEvent::Killed(_) => {}
+            WorkerEvent::Ready => {
+                barrier.wait();
                 has_met = true;
             }
         };
-        let request = Request::Measure { case, sampling: job.sampling, in_step };
-        let outcome = link.ask(&request, job.patience, &mut on_news, |reply| match reply {
-            Reply::Measured(outcome) => Some(*outcome),
-            _ => None,
-        });
+        let request = Request::Measure {
+            devices: lane.devices.clone(),
+            case,
+            sampling: job.sampling,
+            synchronized: synchronized,
+        };
+        let outcome: Outcome = worker.ask(&request, job.step_timeout, &mut on_event);
         // A lane that failed early must not keep the others waiting.
         if !has_met {
-            meeting.wait();
+            barrier.wait();
         }
-        if let (Role::Scout, Ok(timings)) = (job.role, &outcome) {
+        if let (Role::Probe, Ok(timings)) = (job.role, &outcome) {
             let rates: Vec<f64> = timings.sustained.iter().map(|time| case.counted() / time.0).collect();
-            scouted.extend(stats::median(&rates).map(|rate| (case, rate)));
+            probed.extend(stats::median(&rates).map(|rate| (case, rate)));
         }
         let _ = events.send(Event::Finished(number, case, Box::new(outcome)));
     }
 }
 
-/// A finalist is the fastest scout of its benchmark that has not been one yet.
-fn chosen_case(job: &Job, scouted: &mut Vec<(Case, f64)>) -> Case {
-    if job.role != Role::Finalist {
+/// A candidate is the fastest probe of its benchmark that has not been one yet.
+fn chosen_case(job: &Job, probed: &mut Vec<(Case, f64)>) -> Case {
+    if job.role != Role::Candidate {
         return job.case;
     }
-    scouted.retain(|(case, _)| case.benchmark() == job.case.benchmark());
-    scouted.sort_by(|left, right| left.1.total_cmp(&right.1));
-    scouted.pop().map_or(job.case, |(case, _)| case)
+    probed.retain(|(case, _)| case.benchmark() == job.case.benchmark());
+    probed.sort_by(|left, right| left.1.total_cmp(&right.1));
+    probed.pop().map_or(job.case, |(case, _)| case)
+}
+
+/// The supervisor's side of a soak on one device. `Ok` holds the reason for stopping early on purpose.
+pub fn keep_loaded(
+    found: &DeviceInfo,
+    load: SoakLoad,
+    workers: &Workers,
+    on_event: &mut dyn FnMut(WorkerEvent),
+) -> Result<Option<String>, Failure> {
+    let timeout = pace::step_timeout(workers.timeout, &load.one_launch(), &found.limits);
+    WorkerHandle::new(&Target::of(&[found]), workers).ask(&Request::Soak(Box::new(load)), timeout, on_event)
 }

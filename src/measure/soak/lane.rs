@@ -5,9 +5,11 @@ use std::time::Instant;
 
 use super::{Kill, Shared, SoakOptions};
 use crate::device::backend::DeviceInfo;
+use crate::domain::record::Failure;
 use crate::domain::record::journal::Entry;
 use crate::domain::record::{Finding, Status};
-use crate::measure::runner::{self, Burn, BurnNews, Failure, News};
+use crate::measure::runner::{self, SoakLoad};
+use crate::measure::worker::WorkerEvent;
 
 /// Whether the device may be loaded again.
 pub fn run(found: &DeviceInfo, shared: &Shared, entries: &Sender<Entry>) -> bool {
@@ -19,32 +21,30 @@ pub fn run(found: &DeviceInfo, shared: &Shared, entries: &Sender<Entry>) -> bool
         clock.started.get_or_init(Instant::now);
     };
     let (mut has_met, mut reported) = (false, Vec::new());
-    let outcome = runner::keep_burning(
-        found,
-        Burn::new(found, settings, clock.before),
-        workers,
-        &mut |news| match news {
-            News::Ready => {
-                meet();
-                has_met = true;
+    let outcome =
+        runner::keep_loaded(found, SoakLoad::new(found, settings, clock.before), workers, &mut |news| {
+            match news {
+                WorkerEvent::Ready => {
+                    meet();
+                    has_met = true;
+                }
+                WorkerEvent::Loaded(load) => {
+                    note(Entry::Load { device: device(), wall: Some(jiff::Timestamp::now()), load })
+                }
+                WorkerEvent::Sampled(sample) => note(Entry::Sample(*sample)),
+                // Samples count a fault's repeats.
+                WorkerEvent::Fault(fault) if !reported.contains(&fault) => {
+                    note(Entry::Finding(Finding { time: Some(clock.now()), ..fault.clone() }));
+                    reported.push(fault);
+                }
+                // The others stop too, so that all serve the same time, and in step.
+                WorkerEvent::Killed(signal) => {
+                    let _ = kill.set(Kill { device: device(), signal });
+                    workers.interrupt.pause();
+                }
+                WorkerEvent::Fault(_) | WorkerEvent::Progress(_) => {}
             }
-            News::Burning(BurnNews::Loaded(load)) => {
-                note(Entry::Load { device: device(), wall: Some(jiff::Timestamp::now()), load })
-            }
-            News::Burning(BurnNews::Sampled(sample)) => note(Entry::Sample(*sample)),
-            // Samples count a fault's repeats.
-            News::Fault(fault) if !reported.contains(&fault) => {
-                note(Entry::Finding(Finding { time: Some(clock.now()), ..fault.clone() }));
-                reported.push(fault);
-            }
-            // The others stop too, so that all serve the same time, and in step.
-            News::Killed(signal) => {
-                let _ = kill.set(Kill { device: device(), signal });
-                workers.interrupt.pause();
-            }
-            News::Fault(_) | News::Progress(_) => {}
-        },
-    );
+        });
     let stop = match outcome {
         Ok(reason) => reason.map(|reason| Failure::new(Status::Ok, reason)),
         Err(Failure { status: Status::Skipped, .. }) if workers.interrupt.signal().is_some() => None,

@@ -5,6 +5,7 @@ mod lane;
 mod metrics;
 mod resume;
 
+use crate::device::backend::ProcessModel;
 use crate::domain::benchmark::BenchmarkId;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, OnceLock, mpsc};
@@ -23,7 +24,7 @@ use crate::device::host;
 use crate::device::telemetry::meter;
 use crate::domain::record::Finding;
 use crate::domain::record::journal::{Entry, Settings, Writer};
-use crate::measure::runner::{Burn, Workers};
+use crate::measure::runner::{SoakLoad, Workers};
 
 const POLL: Duration = Duration::from_millis(100);
 /// A scheduler or a shutdown may signal a worker a moment before its supervisor.
@@ -89,9 +90,13 @@ type Note<'a> = dyn FnMut(Option<Entry>) -> std::io::Result<()> + 'a;
 /// Refuses a load of the user's own size that a device cannot hold.
 pub fn ensure_room(devices: &[DeviceInfo], settings: &Settings) -> anyhow::Result<()> {
     for found in devices {
-        let burn = Burn::new(found, settings, Seconds(0.0));
+        ensure!(
+            devices.len() == 1 || found.limits.process_model == ProcessModel::PerDevice,
+            "this back end can soak only one device at a time. Choose it with --device"
+        );
+        let load = SoakLoad::new(found, settings, Seconds(0.0));
         let (needed, free, id) = (
-            burn.one_launch().footprint().device.max(burn.memory),
+            load.one_launch().footprint().device.max(load.memory),
             found.limits.memory_capacity,
             &found.device.id,
         );
@@ -108,7 +113,7 @@ pub fn ensure_room(devices: &[DeviceInfo], settings: &Settings) -> anyhow::Resul
 pub fn benchmarks(devices: &[DeviceInfo], settings: &Settings) -> Vec<BenchmarkId> {
     let precisions = |found: &DeviceInfo| match found.limits.heats_with {
         Some(precision) if precision != Precision::Fp32 => vec![precision],
-        _ => Burn::new(found, settings, Seconds(0.0)).precisions,
+        _ => SoakLoad::new(found, settings, Seconds(0.0)).precisions,
     };
     distinct(devices.iter().flat_map(precisions).map(BenchmarkId::Gemm))
 }

@@ -5,11 +5,12 @@ mod stream;
 mod volume;
 
 use crate::domain::record::Cause;
+use crate::measure::sampling::{Sample, StoppingRule};
+use crate::measure::worker::{Heard, Watchdog};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self};
 
 pub use scratch::{SECTOR, Scratch};
 pub use stream::{BLOCK, DEPTH, Stream};
@@ -21,8 +22,8 @@ use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::Params;
 use crate::domain::benchmark::storage::{self, Kind};
 use crate::domain::finding::Code;
+use crate::domain::record::Failure;
 use crate::domain::record::{Finding, Measurement, Method, Severity, Work};
-use crate::measure::runner::Failure;
 
 pub const FAMILY: &str = "storage";
 pub const IDS: [BenchmarkId; 2] = [BenchmarkId::Storage(Kind::Write), BenchmarkId::Storage(Kind::Read)];
@@ -47,20 +48,21 @@ pub struct Watch<'a> {
 pub fn measure(stream: &Arc<Stream>, watch: &Watch) -> Result<Vec<Pass>, Failure> {
     let (sender, news) = mpsc::channel();
     let (own, at_least) = (Arc::clone(stream), watch.at_least);
-    let work = move || make_passes(&own, at_least, |pass| sender.send(pass).is_ok());
+    let work = move || make_passes(&own, at_least, |pass| _ = sender.send(pass));
     let worker = std::thread::Builder::new().spawn(work);
     let worker = worker.map_err(|error| stream::io_failure("starting a thread", &error))?;
 
-    let patience = watch.timeout + Seconds(stream.size.0 as f64 / SLOWEST_FLUSH.0);
-    let (mut passes, mut blocks, mut moved) = (Vec::new(), 0, Instant::now());
-    loop {
-        match news.recv_timeout(Duration::from_millis(50)) {
-            Ok(pass) => {
+    let step_timeout = watch.timeout + Seconds(stream.size.0 as f64 / SLOWEST_FLUSH.0);
+    let (mut passes, mut blocks, mut watchdog) = (Vec::new(), 0, Watchdog::new(step_timeout));
+    let failure = loop {
+        match watchdog.listen(&news) {
+            Heard::Message(pass) => {
                 passes.push(pass);
                 (watch.on_pass)(passes.len(), pass);
             }
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => {
+            Heard::Nothing => {}
+            Heard::TimedOut => break Failure::of(Cause::Hang, format!("nothing moved for {step_timeout}")),
+            Heard::Gone => {
                 return worker
                     .join()
                     .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -68,28 +70,27 @@ pub fn measure(stream: &Arc<Stream>, watch: &Watch) -> Result<Vec<Pass>, Failure
             }
         }
         if stream.blocks_done.load(Relaxed) != blocks {
-            (blocks, moved) = (stream.blocks_done.load(Relaxed), Instant::now());
+            blocks = stream.blocks_done.load(Relaxed);
+            watchdog.feed();
         }
-        let hang = || Failure::of(Cause::Hang, format!("nothing moved for {patience}"));
-        if let Some(failure) = (watch.interruption)().or((moved.elapsed() > patience.duration()).then(hang)) {
-            stream.is_stopped.store(true, Relaxed);
-            return Err(failure);
+        if let Some(failure) = (watch.interruption)() {
+            break failure;
         }
-    }
+    };
+    stream.is_stopped.store(true, Relaxed);
+    Err(failure)
 }
 
-fn make_passes(stream: &Stream, at_least: Seconds, is_heard: impl Fn(Pass) -> bool) -> Result<(), Failure> {
+fn make_passes(stream: &Stream, at_least: Seconds, on_pass: impl Fn(Pass)) -> Result<(), Failure> {
     // No two blocks are alike, in any pass or run, so stale data fails and none can be deduplicated.
     let mut seed = RandomState::new().hash_one(()) as u32;
-    let mut spent = Seconds(0.0);
-    for count in 1..=MOST_PASSES {
-        let pass = [stream.write(seed)?, stream.read(seed)?];
-        (seed, spent) = (seed.wrapping_add(stream.blocks() as u32), spent + pass[0] + pass[1]);
-        if !is_heard(pass) || (count >= FEWEST_PASSES && spent >= at_least) {
-            break;
-        }
-    }
-    Ok(())
+    let pass = || {
+        let [write, read] = [stream.write(seed)?, stream.read(seed)?];
+        seed = seed.wrapping_add(stream.blocks() as u32);
+        on_pass([write, read]);
+        Ok(Sample { time: write + read, spent: write + read })
+    };
+    StoppingRule::timed(at_least, FEWEST_PASSES..=MOST_PASSES).sample(pass).map(drop)
 }
 
 /// A measurement for each of [`IDS`]. Wrong data counts against both, since either may have spoilt it.

@@ -12,8 +12,8 @@ use super::Scratch;
 use crate::base::os::FileExt;
 use crate::base::units::{Bytes, Seconds};
 use crate::device::backend::pattern::{POISON, mix};
+use crate::domain::record::Failure;
 use crate::domain::record::Status;
-use crate::measure::runner::Failure;
 
 pub const BLOCK: Bytes = Bytes::mib(4);
 /// Blocks in flight, a thread each.

@@ -114,14 +114,14 @@ impl Node {
     /// What a worker tells the planner, which no command prints.
     pub fn discovery(&self, setup: &Setup) -> Discovery {
         let mut command = self.binary();
-        command.args(["worker", &serde_json::to_string(setup).unwrap()]);
+        command.args(["worker", &serde_json::to_string(&serde_json::json!({"Devices": setup})).unwrap()]);
         let mut worker = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         writeln!(worker.stdin.as_ref().unwrap(), "\"Discover\"").unwrap();
         let reply = BufReader::new(worker.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         // This closes its input, which ends it.
         worker.wait().unwrap();
         let mut reply: serde_json::Value = serde_json::from_str(&reply).unwrap();
-        serde_json::from_value(reply["Discovered"]["Ok"].take()).unwrap()
+        serde_json::from_value(reply["Done"]["Ok"].take()).unwrap()
     }
 
     /// Each command meets the GPUs afresh, and must use the libraries rightly and leave no litter.

@@ -6,7 +6,7 @@ use roofmark::base::units::{ByteRate, Bytes, FlopRate, Precision, Seconds, Watts
 use roofmark::device::backend::{DeviceInfo, Limits};
 use roofmark::domain::record::journal::Sample;
 use roofmark::domain::record::{Device, Throttle};
-use roofmark::measure::runner::Burn;
+use roofmark::measure::runner::SoakLoad;
 use serde_json::{Value, json};
 
 use crate::soak::finding;
@@ -160,10 +160,11 @@ fn the_load_takes_at_least_85_percent_of_a_gpu_s_free_memory() {
             slowest_arithmetic: FlopRate(1.0),
             slowest_traffic: ByteRate(1.0),
             group_setup_timeouts: 0.0,
+            process_model: roofmark::device::backend::ProcessModel::PerDevice,
         };
         let settings = journal::header(0, Seconds(1.0), Seconds(1.0)).settings;
-        let burn = Burn::new(&DeviceInfo { device: Device::default(), limits }, &settings, Seconds(0.0));
-        let (_, used) = burn.sized(Precision::Bf16, roofmark::device::backend::DType::Bf16);
+        let load = SoakLoad::new(&DeviceInfo { device: Device::default(), limits }, &settings, Seconds(0.0));
+        let (_, used) = load.sized(Precision::Bf16, roofmark::device::backend::DType::Bf16);
         assert!((0.85..0.96).contains(&(used.0 as f64 / free.0 as f64)), "{used} of {free}");
     }
 }

@@ -13,7 +13,7 @@ pub mod peak;
 mod reference;
 mod session;
 mod stream;
-mod team;
+pub(super) mod team;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -22,6 +22,8 @@ use std::path::Path;
 
 use super::{Backend, DeviceInfo, Discovery, Entry, Error, Limits, Result, Session};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
+use crate::device::backend::ProcessModel;
+use crate::device::backend::{Address, in_place};
 use crate::device::host::{self, Topology};
 use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
@@ -35,7 +37,7 @@ const DEVICE_ID: &str = "cpu:0";
 const MOST_RANKS: usize = 16;
 
 pub const ENTRY: Entry =
-    Entry { name: NAME, prepare_process: |_| Ok(()), create: |_, _| Box::new(Cpu::detect()) };
+    Entry { name: NAME, prepare_process: |_| Ok(()), create: |_| Box::new(Cpu::detect()) };
 
 pub struct Cpu {
     isa: Isa,
@@ -50,6 +52,10 @@ impl Cpu {
 
     pub fn new(isa: Isa, topology: Topology) -> Self {
         Self { isa, topology }
+    }
+
+    pub fn device(&self) -> impl in_place::Device + use<> {
+        session::CpuSession::new(self)
     }
 
     fn derive_sheet(&self, name: &str, findings: &mut Vec<Finding>) -> Result<Spec> {
@@ -118,6 +124,7 @@ impl Cpu {
             slowest_arithmetic: FlopRate(1e9) * self.topology.cores as f64,
             slowest_traffic: ByteRate(2e8),
             group_setup_timeouts: 0.0,
+            process_model: ProcessModel::PerDevice,
         }
     }
 }
@@ -147,7 +154,7 @@ impl Backend for Cpu {
         })
     }
 
-    fn open(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(session::CpuSession::new(self)))
+    fn open(&self, _: &[Address]) -> Result<Box<dyn Session>> {
+        Ok(in_place::session(self.device()))
     }
 }

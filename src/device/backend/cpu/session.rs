@@ -1,7 +1,6 @@
 //! The CPU as an open device: its buffers, and kernels bound to them.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::block::Block;
 use super::collective::Exchange;
@@ -11,19 +10,14 @@ use super::stream::{Arrays, Walk};
 use super::team::{Member, TIMER, Team};
 use super::{Cpu, gemm, reference};
 use crate::base::units::{Bytes, Precision, Seconds};
+use crate::device::backend::in_place::{self, Bound, Buffer, Kernel, Kernels, Operands, too_small};
 use crate::device::backend::operand_sizes;
 use crate::device::backend::pattern::{self, Fill, POISON, Sequence};
 use crate::device::backend::reference::{Comparison, Reference};
-use crate::device::backend::{
-    Buffer, DType, Error, GemmOperands, Kernel, KernelInfo, MemoryKernel, Operation, Place, Result, Route,
-    SUM_SLOTS, Session, too_small,
-};
-use crate::device::telemetry::{self, Watcher};
+use crate::device::backend::{DType, Error, KernelInfo, MemoryKernel, Op, Place, Result, SUM_SLOTS};
 use crate::domain::benchmark::collective::Collective;
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::Telemetry;
-
-type Kernels = Result<Vec<Box<dyn Kernel>>>;
 
 pub struct CpuSession {
     isa: Isa,
@@ -33,8 +27,6 @@ pub struct CpuSession {
     last_cache: Option<Bytes>,
     /// Each with the threads that fill it, and so decide where its pages lie.
     buffers: Vec<(Block, Team)>,
-    /// Only where there is a sensor, since its thread takes time from the kernels.
-    watcher: Option<Watcher>,
 }
 
 /// A kernel whose launch is the same call on every thread.
@@ -65,8 +57,6 @@ impl CpuSession {
             private_cache: topology.caches.get(1).map_or(Bytes::kib(512), |total| *total / threads),
             last_cache: topology.caches.last().copied(),
             buffers: Vec::new(),
-            watcher: telemetry::cpu::sensor()
-                .map(|sensor| Watcher::start(vec![Some(sensor)], Arc::new(drop))),
         }
     }
 
@@ -131,10 +121,11 @@ impl CpuSession {
         Box::new(EachThread { info, team: team.clone(), launch })
     }
 
-    fn gemm(&mut self, precision: Precision, shape: Shape, operands: &[GemmOperands]) -> Kernels {
-        let [a, b, d] = operand_sizes(shape, precision, self.gemm_output(precision)?);
-        let blocks =
-            |set: &GemmOperands| Ok([self.block(set.a, a)?, self.block(set.b, b)?, self.block(set.d, d)?]);
+    fn gemm(&mut self, precision: Precision, shape: Shape, operands: &[Operands]) -> Kernels {
+        let [a, b, d] = operand_sizes(shape, precision, in_place::Device::gemm_output(self, precision)?);
+        let blocks = |set: &Operands| {
+            Ok([self.block(set.inputs[0], a)?, self.block(set.inputs[1], b)?, self.block(set.outputs[0], d)?])
+        };
         let operands = operands.iter().map(blocks).collect::<Result<_>>()?;
         let problem =
             gemm::Problem { shape, operands, team: self.team.clone(), private_cache: self.private_cache };
@@ -173,9 +164,9 @@ impl CpuSession {
         Ok(Walk::candidates(kernel).into_iter().map(candidate).collect())
     }
 
-    fn intensity(&self, route: Route, words: u64, recurrence: Recurrence) -> Result<Box<dyn Kernel>> {
+    fn intensity(&self, set: &Operands, words: u64, recurrence: Recurrence) -> Result<Box<dyn Kernel>> {
         let (iterate, input, output) =
-            (self.isa.iterate, self.words(route.from, words)?, self.words(route.to, words)?);
+            (self.isa.iterate, self.words(set.inputs[0], words)?, self.words(set.outputs[0], words)?);
         let stores = if recurrence.past_cache { "non-temporal" } else { "cached" };
         Ok(self.kernel(&self.team, format!("{}, {stores} stores", self.isa.name), move |member| {
             // SAFETY: sizes were checked, and shares do not overlap.
@@ -187,9 +178,10 @@ impl CpuSession {
 
     /// There is no link to cross, so these are copies in host memory. With two routes, neighbouring
     /// threads take them in opposite order, and a launch lasts until both are done.
-    fn transfer(&self, routes: impl Iterator<Item = Route>, words: u64) -> Kernels {
-        let blocks = |route: Route| Ok((self.words(route.from, words)?, self.words(route.to, words)?));
-        let routes: Vec<_> = routes.map(blocks).collect::<Result<_>>()?;
+    fn transfer(&self, copies: &[Bound], words: u64) -> Kernels {
+        let blocks =
+            |set: &Operands| Ok((self.words(set.inputs[0], words)?, self.words(set.outputs[0], words)?));
+        let routes: Vec<_> = copies.iter().map(|copy| blocks(&copy.sets[0])).collect::<Result<_>>()?;
         let candidate = |walk: Walk| {
             let (stream, routes) = (self.isa.stream, routes.clone());
             let name = format!("host copy, {}, {}", self.isa.name, walk.describe(MemoryKernel::Copy));
@@ -226,7 +218,7 @@ impl CpuSession {
     }
 }
 
-impl Session for CpuSession {
+impl in_place::Device for CpuSession {
     fn allocate(&mut self, place: Place, size: Bytes) -> Result<Buffer> {
         let owners = match place {
             Place::Rank(rank) => self.team.part(rank as usize..rank as usize + 1)?,
@@ -307,41 +299,35 @@ impl Session for CpuSession {
         })
     }
 
-    fn prepare(&mut self, operation: &Operation) -> Kernels {
-        match *operation {
-            Operation::Gemm { precision, shape, ref operands } => self.gemm(precision, shape, operands),
-            Operation::Stream { kernel, ref inputs, output, words, scalar } => {
-                self.stream(kernel, inputs, output, words, scalar)
+    fn prepare(&mut self, together: &[Bound]) -> Kernels {
+        let (Bound { op, sets }, beside) = (&together[0], &together[1..]);
+        let (inputs, outputs) = (&sets[0].inputs, &sets[0].outputs);
+        match *op {
+            Op::Copy { words, .. } if beside.iter().all(|call| matches!(call.op, Op::Copy { .. })) => {
+                self.transfer(together, words)
             }
-            Operation::Intensity { input, output, words, flops, factor, term } => {
-                let route = Route { from: input, to: output };
-                let candidate =
-                    |past_cache| self.intensity(route, words, Recurrence { flops, factor, term, past_cache });
+            _ if !beside.is_empty() => Err(Error::Unsupported("a CPU runs one kernel at a time".into())),
+            Op::Gemm { precision, shape } => self.gemm(precision, shape, sets),
+            Op::Memory { kernel, words, scalar } => self.stream(kernel, inputs, outputs[0], words, scalar),
+            Op::Intensity { words, flops, factor, term } => {
+                let candidate = |past_cache| {
+                    self.intensity(&sets[0], words, Recurrence { flops, factor, term, past_cache })
+                };
                 [true, false].into_iter().map(candidate).collect()
             }
-            Operation::Transfer { timed, opposing, words } => {
-                self.transfer([timed].into_iter().chain(opposing), words)
+            Op::Collective { kind, ranks, words } if Collective::MEASURED.contains(&kind) => {
+                self.collective(kind, inputs, outputs, words / u64::from(ranks))
             }
-            Operation::Collective { kind, ref send, ref receive, words_per_rank } => {
-                self.collective(kind, send, receive, words_per_rank)
-            }
+            op => Err(Error::unknown(op)),
         }
     }
 
-    fn start_telemetry(&mut self, _ranks: &[u32]) {
-        if let Some(watcher) = &self.watcher {
-            // All ranks are threads of the one device.
-            watcher.start_window(&[0]);
-        }
-        self.team.take_contention();
-    }
-
-    fn finish_telemetry(&mut self) -> Telemetry {
+    fn observe(&mut self, sensed: Option<&mut Telemetry>) {
         let contention = self.team.take_contention();
-        // Before the clock's probe, whose power is not the work's.
-        let sensed = self.watcher.as_ref().map(Watcher::finish_window).unwrap_or_default();
         let clock =
             || self.isa.arithmetic.first()?.probe.clock(&self.team.part(0..self.cores).ok()?, 12).ok()?;
-        Telemetry { clock: clock(), contention, ..sensed }
+        if let Some(sensed) = sensed {
+            (sensed.clock, sensed.contention) = (clock(), contention);
+        }
     }
 }

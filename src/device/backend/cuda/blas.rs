@@ -13,7 +13,8 @@ use super::recipe::{Recipe, version_problem};
 use super::search::INSTALL_COMMAND;
 use super::timed::timed;
 use crate::base::units::{Bytes, Precision};
-use crate::device::backend::{Error, Kernel, Result};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{Error, Result};
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::ExecutionUnit;
 

@@ -9,7 +9,8 @@ use super::gpu::Gpu;
 use super::memory::DeviceMemory;
 use super::nccl::{self, Handle, Member, SETUP_PATIENCE, version_text};
 use crate::base::units::Seconds;
-use crate::device::backend::{Error, Kernel, KernelInfo, Result, Traffic};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{Error, KernelInfo, Result};
 use crate::domain::benchmark::collective::Collective;
 
 /// NCCL's search of the topology can outgrow a thread's default stack.
@@ -99,7 +100,7 @@ impl Exchange {
         let post = |member: &Member| {
             let (from, to) = (self.send[member.position].address, self.receive[member.position].address);
             // SAFETY: the buffers are on this rank's GPU, large enough, and kept alive by this value.
-            unsafe { member.post(Traffic::Collective(self.kind), from, to, self.words_per_rank * blocks) }
+            unsafe { member.post(self.kind, from, to, self.words_per_rank * blocks) }
         };
         nccl::grouped(|| self.group.ranks.iter().try_for_each(post))
     }

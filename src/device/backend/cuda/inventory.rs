@@ -6,6 +6,7 @@ use super::driver::{self, Capability, Properties, Unusable};
 use super::libraries::Libraries;
 use super::{NAME, blas, nccl};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
+use crate::device::backend::ProcessModel;
 use crate::device::backend::{DeviceInfo, Discovery, Limits};
 use crate::device::host::{self, pci};
 use crate::device::vendor::nvidia::{self, Gpu as Sensors};
@@ -175,6 +176,7 @@ fn limits(properties: &Properties, free: Bytes) -> Limits {
         slowest_arithmetic: FlopRate(1e11),
         slowest_traffic: ByteRate(2e9),
         group_setup_timeouts: nccl::SETUP_PATIENCE,
+        process_model: ProcessModel::PerDevice,
     }
 }
 

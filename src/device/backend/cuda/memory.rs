@@ -77,7 +77,7 @@ impl DeviceMemory {
         let (address, words) = (argument(&self.address), argument(&words));
         match fill {
             Fill::Poison => self.set_bytes(POISON),
-            Fill::Random(Random { precision, seed }) => self.run_pattern(
+            Fill::Random(Random { precision, seed, .. }) => self.run_pattern(
                 "fill_random",
                 &[address, words, argument(&(*precision as u32)), argument(seed)],
             ),

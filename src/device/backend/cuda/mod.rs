@@ -21,12 +21,10 @@ mod transfer;
 use std::rc::Rc;
 
 use super::{Address, Backend, Discovery, Entry, Error, Result, Session, Setup};
+use crate::device::backend::in_place;
 use crate::device::host::pci;
-use crate::device::telemetry::{Reporter, Watcher};
-use crate::device::vendor::nvidia;
 use gpu::Gpu;
 use libraries::Libraries;
-pub use rank::{open_rank, prepare_rank};
 use session::CudaSession;
 
 pub const NAME: &str = "cuda";
@@ -34,26 +32,16 @@ pub const NAME: &str = "cuda";
 pub const ENTRY: Entry = Entry {
     name: NAME,
     prepare_process: libraries::restart_with_libraries,
-    create: |setup, reporter| Box::new(Cuda::new(setup, reporter)),
+    create: |setup| Box::new(Cuda { setup: setup.clone(), libraries: Libraries::load() }),
 };
 
 struct Cuda {
     setup: Setup,
     libraries: std::result::Result<Libraries, String>,
-    watcher: Option<Rc<Watcher>>,
 }
 
 impl Cuda {
-    fn new(setup: &Setup, reporter: Reporter) -> Self {
-        // Watching starts before CUDA does, so that a GPU which fails to open can say why.
-        let sensors = || {
-            setup.devices.iter().map(|device| nvidia::sensor(&device.id, device.uuid.as_deref()?)).collect()
-        };
-        let watcher = (!setup.devices.is_empty()).then(|| Rc::new(Watcher::start(sensors(), reporter)));
-        Self { setup: setup.clone(), libraries: Libraries::load(), watcher }
-    }
-
-    fn session(&self) -> Result<CudaSession> {
+    fn session(&self, devices: &[Address]) -> Result<CudaSession> {
         let libraries = self.libraries.clone().map_err(Error::Device)?;
         driver::start().map_err(|why| Error::Device(why.to_string()))?;
         let visible: Vec<_> = driver::devices()?.into_iter().flatten().collect();
@@ -62,7 +50,7 @@ impl Cuda {
             let found = visible.iter().find(|properties| Some(&properties.uuid) == address.uuid.as_ref());
             found.cloned().ok_or_else(|| Error::Device(format!("the driver no longer lists {}", address.id)))
         };
-        let chosen = self.setup.devices.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let chosen = devices.iter().map(find).collect::<Result<Vec<_>>>()?;
         let placement = match &chosen[..] {
             [] => return Err(Error::Bug("no GPU to open".into())),
             [only] => pci::move_near(&only.pci).map(|node| format!("on NUMA node {node}")),
@@ -74,7 +62,6 @@ impl Cuda {
                 .map(|properties| Gpu::open(properties).map(Rc::new))
                 .collect::<Result<_>>()?,
             libraries,
-            watcher: self.watcher.clone(),
             placement: placement.unwrap_or_else(|| "not bound to a NUMA node".into()),
             timeout: self.setup.timeout,
             state: Default::default(),
@@ -87,14 +74,8 @@ impl Backend for Cuda {
         Ok(inventory::discover(&self.libraries))
     }
 
-    fn open(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(self.session()?))
-    }
-
-    fn report_faults(&self) {
-        if let Some(watcher) = &self.watcher {
-            watcher.poll();
-        }
+    fn open(&self, devices: &[Address]) -> Result<Box<dyn Session>> {
+        Ok(in_place::session(self.session(devices)?))
     }
 }
 

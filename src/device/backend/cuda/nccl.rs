@@ -10,7 +10,7 @@ use cudarc::nccl::sys::{self, ncclComm_t, ncclResult_t};
 
 use super::gpu::Gpu;
 use super::search::INSTALL_COMMAND;
-use crate::device::backend::{Error, Result, Seat, Traffic};
+use crate::device::backend::{Error, RankGroup, Result};
 use crate::domain::benchmark::collective::Collective;
 
 pub const SYMBOLS: &[&str] = &[
@@ -128,15 +128,15 @@ pub struct Member {
 }
 
 impl Member {
-    /// Waits for the other ranks of the seat's group.
-    pub fn join(gpu: &Rc<Gpu>, seat: &Seat) -> Result<Self> {
-        let internal = bytemuck::cast_slice(&seat.invitation).try_into();
+    /// Waits for the other ranks of the place's group.
+    pub fn join(gpu: &Rc<Gpu>, place: &RankGroup) -> Result<Self> {
+        let internal = bytemuck::cast_slice(&place.unique_id).try_into();
         let internal = internal.map_err(|_| Error::Bug("no id from NCCL".into()))?;
         let (mut handle, id) = (std::ptr::null_mut(), sys::ncclUniqueId { internal });
         gpu.bind()?;
         // SAFETY: the pointer is to a local.
-        unsafe { nccl!(ncclCommInitRank(&mut handle, seat.ranks as c_int, id, seat.position as c_int))? };
-        let (position, ranks) = (seat.position as usize, seat.ranks as usize);
+        unsafe { nccl!(ncclCommInitRank(&mut handle, place.ranks as c_int, id, place.position as c_int))? };
+        let (position, ranks) = (place.position as usize, place.ranks as usize);
         Ok(Self { gpu: gpu.clone(), handle: Handle(handle), position, ranks })
     }
 
@@ -160,7 +160,7 @@ impl Member {
     /// The buffers must be on this rank's GPU, as large as `traffic` says, and outlive the work.
     pub unsafe fn post(
         &self,
-        traffic: Traffic,
+        traffic: Collective,
         from: CUdeviceptr,
         to: CUdeviceptr,
         count: usize,
@@ -176,19 +176,17 @@ impl Member {
                 nccl!(ncclRecv(block(to, index), count, ncclFloat32, peer as c_int, communicator, stream))
             };
             match traffic {
-                Traffic::Collective(Collective::AllReduce) => {
+                Collective::AllReduce => {
                     nccl!(ncclAllReduce(input, output, count, ncclFloat32, ncclSum, communicator, stream))
                 }
-                Traffic::Collective(Collective::AllGather) => {
+                Collective::AllGather => {
                     nccl!(ncclAllGather(input, output, count, ncclFloat32, communicator, stream))
                 }
-                Traffic::Collective(Collective::ReduceScatter) => {
+                Collective::ReduceScatter => {
                     nccl!(ncclReduceScatter(input, output, count, ncclFloat32, ncclSum, communicator, stream))
                 }
                 // NCCL has had a call of its own for this only since 2.28.
-                Traffic::Collective(Collective::AllToAll) => {
-                    (0..self.ranks).try_for_each(|peer| swap(peer, peer))
-                }
+                Collective::AllToAll => (0..self.ranks).try_for_each(|peer| swap(peer, peer)),
                 _ => swap(self.position ^ 1, 0),
             }
         }

@@ -9,30 +9,25 @@ use super::gpu::Gpu;
 use super::group::{Exchange, Group};
 use super::libraries::Libraries;
 use super::memory::{DeviceMemory, HostMemory, Memory};
+use super::rank::Rank;
 use super::recipe::Recipe;
 use super::reference;
 use super::stream::{self, Arrays};
 use super::transfer::{self, Leg};
 use crate::base::units::{Bytes, Precision, Seconds};
+use crate::device::backend::RankGroup;
+use crate::device::backend::in_place::{self, Bound, Buffer, Kernel, Kernels, Operands, too_small};
 use crate::device::backend::operand_sizes;
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::reference::{Comparison, Reference};
-use crate::device::backend::{
-    Buffer, DType, Error, GemmOperands, Kernel, MemoryKernel, Operation, Place, Result, Route, SUM_SLOTS,
-    Session, too_small,
-};
-use crate::device::telemetry::Watcher;
+use crate::device::backend::{DType, Error, MemoryKernel, Op, Place, Result, SUM_SLOTS};
 use crate::domain::benchmark::collective::Collective;
 use crate::domain::benchmark::gemm::Shape;
-use crate::domain::record::Telemetry;
-
-type Kernels = Result<Vec<Box<dyn Kernel>>>;
 
 pub struct CudaSession {
     /// In rank order.
     pub gpus: Vec<Rc<Gpu>>,
     pub libraries: Libraries,
-    pub watcher: Option<Rc<Watcher>>,
     /// Where host buffers lie, in words.
     pub placement: String,
     pub timeout: Seconds,
@@ -45,6 +40,7 @@ pub struct State {
     blas: Option<Rc<Blas>>,
     auditors: Vec<Auditor>,
     groups: Vec<Rc<Group>>,
+    rank: Option<Rank>,
 }
 
 impl CudaSession {
@@ -86,13 +82,13 @@ impl CudaSession {
         })
     }
 
-    fn gemm(&mut self, precision: Precision, shape: Shape, operands: &[GemmOperands]) -> Kernels {
-        let sizes = operand_sizes(shape, precision, self.gemm_output(precision)?);
-        let resolve = |set: &GemmOperands| {
+    fn gemm(&mut self, precision: Precision, shape: Shape, operands: &[Operands]) -> Kernels {
+        let sizes = operand_sizes(shape, precision, in_place::Device::gemm_output(self, precision)?);
+        let resolve = |set: &Operands| {
             Ok([
-                self.on_device(set.a, sizes[0])?,
-                self.on_device(set.b, sizes[1])?,
-                self.on_device(set.d, sizes[2])?,
+                self.on_device(set.inputs[0], sizes[0])?,
+                self.on_device(set.inputs[1], sizes[1])?,
+                self.on_device(set.outputs[0], sizes[2])?,
             ])
         };
         let operands = operands.iter().map(resolve).collect::<Result<_>>()?;
@@ -103,11 +99,11 @@ impl CudaSession {
         blas.kernels(precision, shape, operands)
     }
 
-    fn leg(&self, route: Route, words: u64) -> Result<Leg> {
+    fn leg(&self, set: &Operands, words: u64) -> Result<Leg> {
         let size = Bytes(4) * words;
         Ok(Leg {
-            from: self.memory(route.from, size)?.clone(),
-            to: self.memory(route.to, size)?.clone(),
+            from: self.memory(set.inputs[0], size)?.clone(),
+            to: self.memory(set.outputs[0], size)?.clone(),
             size: size.0 as usize,
         })
     }
@@ -139,7 +135,7 @@ impl CudaSession {
     }
 }
 
-impl Session for CudaSession {
+impl in_place::Device for CudaSession {
     fn allocate(&mut self, place: Place, size: Bytes) -> Result<Buffer> {
         let on_rank = |rank: u32| {
             let gpu = self
@@ -218,37 +214,48 @@ impl Session for CudaSession {
         Ok(recipe.output)
     }
 
-    fn prepare(&mut self, operation: &Operation) -> Kernels {
-        match *operation {
-            Operation::Gemm { precision, shape, ref operands } => self.gemm(precision, shape, operands),
-            Operation::Stream { kernel, ref inputs, output, words, scalar } => {
+    fn prepare(&mut self, together: &[Bound]) -> Kernels {
+        let (Bound { op, sets }, beside) = (&together[0], &together[1..]);
+        let (inputs, outputs) = (&sets[0].inputs, &sets[0].outputs);
+        match *op {
+            Op::Copy { words, .. } if matches!(beside, [] | [Bound { op: Op::Copy { .. }, .. }]) => {
+                let opposing = beside.first().map(|call| self.leg(&call.sets[0], words)).transpose()?;
+                Ok(vec![transfer::kernel(self.leg(&sets[0], words)?, opposing, &self.placement)?])
+            }
+            _ if !beside.is_empty() => Err(Error::Unsupported("only copies run side by side".into())),
+            Op::Gemm { precision, shape } => self.gemm(precision, shape, sets),
+            Op::Memory { kernel, words, scalar } => {
                 let output_words = if kernel == MemoryKernel::Read { SUM_SLOTS } else { words };
-                stream::memory_kernels(
-                    kernel,
-                    &self.arrays(&inputs[..kernel.inputs()], output, output_words, words)?,
-                    scalar,
-                )
+                stream::memory_kernels(kernel, &self.arrays(inputs, outputs[0], output_words, words)?, scalar)
             }
-            Operation::Intensity { input, output, words, flops, factor, term } => {
-                stream::intensity_kernels(&self.arrays(&[input], output, words, words)?, flops, factor, term)
+            Op::Intensity { words, flops, factor, term } => stream::intensity_kernels(
+                &self.arrays(inputs, outputs[0], words, words)?,
+                flops,
+                factor,
+                term,
+            ),
+            Op::Collective { kind, ranks, words } if inputs.len() == 1 => {
+                let rank = self.state.rank.as_ref().ok_or_else(|| Error::Bug("no group".into()))?;
+                let [sent, received] = kind.words(ranks, words).map(|words| Bytes(4) * words);
+                let buffers = [self.on_device(inputs[0], sent)?, self.on_device(outputs[0], received)?];
+                Ok(vec![rank.kernel(kind, buffers, kind.count(ranks, words))])
             }
-            Operation::Transfer { timed, opposing, words } => {
-                let opposing = opposing.map(|route| self.leg(route, words)).transpose()?;
-                Ok(vec![transfer::kernel(self.leg(timed, words)?, opposing, &self.placement)?])
+            Op::Collective { kind, ranks, words } if Collective::MEASURED.contains(&kind) => {
+                self.collective(kind, inputs, outputs, words / u64::from(ranks))
             }
-            Operation::Collective { kind, ref send, ref receive, words_per_rank } => {
-                self.collective(kind, send, receive, words_per_rank)
-            }
+            op => Err(Error::unknown(op)),
         }
     }
 
-    fn start_telemetry(&mut self, ranks: &[u32]) {
-        if let Some(watcher) = &self.watcher {
-            watcher.start_window(ranks);
-        }
+    fn unique_id(&mut self) -> Result<Vec<u8>> {
+        self.libraries.nccl.as_ref().map_err(|why| Error::Unavailable(why.clone()))?;
+        super::nccl::unique_id()
     }
 
-    fn finish_telemetry(&mut self) -> Telemetry {
-        self.watcher.as_ref().map(|watcher| watcher.finish_window()).unwrap_or_default()
+    fn join(&mut self, group: Option<&RankGroup>) -> Result<()> {
+        self.libraries.nccl.as_ref().map_err(|why| Error::Unavailable(why.clone()))?;
+        self.state.rank.take().map(Rank::leave).transpose()?;
+        self.state.rank = group.map(|group| Rank::join(&self.gpus[0], group)).transpose()?;
+        Ok(())
     }
 }

@@ -8,7 +8,8 @@ use super::driver::cuda;
 use super::gpu::{Gpu, Grid, Module, argument};
 use super::memory::DeviceMemory;
 use super::timed::timed;
-use crate::device::backend::{Kernel, MemoryKernel, Result, SUM_SLOTS};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{MemoryKernel, Result, SUM_SLOTS};
 
 /// `Arguments` of kernels/cuda/stream.cu.
 #[derive(Clone, Copy)]

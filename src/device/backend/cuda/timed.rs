@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::gpu::{Gpu, TIMER};
 use crate::base::units::Seconds;
-use crate::device::backend::{Kernel, KernelInfo, Result};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{KernelInfo, Result};
 use crate::domain::record::ExecutionUnit;
 
 struct Timed<F> {

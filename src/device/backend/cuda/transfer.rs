@@ -8,7 +8,8 @@ use super::driver::{check, cuda};
 use super::gpu::Gpu;
 use super::memory::Memory;
 use super::timed::timed;
-use crate::device::backend::{Error, Kernel, Result};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{Error, Result};
 
 /// Both ends hold `size` bytes.
 pub struct Leg {

@@ -9,7 +9,6 @@ macro_rules! mpi {
 
 pub mod hydra;
 mod library;
-mod memory;
 mod rank;
 
 use std::ffi::c_int;

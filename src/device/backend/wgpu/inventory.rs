@@ -6,6 +6,7 @@ use super::NAME;
 use super::adapters::Adapter;
 use super::gpu::{self, NEEDED_FEATURES};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
+use crate::device::backend::ProcessModel;
 use crate::device::backend::{DeviceInfo, Discovery, Limits};
 use crate::device::host::{self, Topology, pci};
 use crate::device::vendor::{hwmon, nvidia};
@@ -111,6 +112,7 @@ fn limits(adapter: &Adapter, memory: Option<Bytes>) -> Limits {
         slowest_arithmetic: FlopRate(2e10),
         slowest_traffic: ByteRate(2e8),
         group_setup_timeouts: 0.0,
+        process_model: ProcessModel::PerDevice,
     };
     let sharing_memory = Limits { memory_budget: of_host / 2, memory_capacity: of_host, ..discrete.clone() };
     if adapter.is_software() {

@@ -7,7 +7,8 @@ use super::gpu::Gpu;
 use super::shader::{GRID_WIDTH, PARAMETER_WORDS, Shader};
 use super::timer::{END, START, Timer};
 use crate::base::units::Seconds;
-use crate::device::backend::{Kernel, KernelInfo, Result};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{KernelInfo, Result};
 use crate::domain::record::ExecutionUnit;
 
 const SUBMISSION_TIME: Seconds = Seconds(0.08);

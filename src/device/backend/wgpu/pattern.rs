@@ -43,6 +43,7 @@ pub fn fill(array: &Array, fill: &Fill) -> Result<()> {
         Fill::Random(Random {
             precision: precision @ (Precision::Fp64 | Precision::Fp32 | Precision::Fp16),
             seed,
+            ..
         }) => (format!("random_{}", precision.name()), Sequence { seed, ..blank }, precision.bits()),
         Fill::Random(random) => {
             return Err(Error::Unsupported(format!("WGSL has no {}", random.precision.name())));

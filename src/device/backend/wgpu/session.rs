@@ -8,43 +8,31 @@ use super::gemm::{self, Design, Product};
 use super::gpu::Gpu;
 use super::memory::Memory;
 use super::stream::{self, Arrays};
-use super::{Kernels, pattern, reference, staged, transfer};
+use super::{pattern, reference, staged, transfer};
 use crate::base::units::{Bytes, Precision};
+use crate::device::backend::in_place::Kernels;
+use crate::device::backend::in_place::{self, Bound, Buffer, Operands, checksum_on_host, too_small};
 use crate::device::backend::operand_sizes;
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::reference::{Comparison, Reference};
-use crate::device::backend::{
-    Buffer, DType, Error, GemmOperands, Kernel, MemoryKernel, Operation, Place, Result, SUM_SLOTS, Session,
-    checksum_on_host, too_small,
-};
-use crate::device::telemetry::Watcher;
+use crate::device::backend::{DType, Error, MemoryKernel, Op, Place, Result, SUM_SLOTS};
+use crate::domain::benchmark::collective::Collective;
 use crate::domain::benchmark::gemm::Shape;
-use crate::domain::record::Telemetry;
 
 pub struct WgpuSession {
     /// In rank order, and never empty.
     gpus: Vec<Rc<Gpu>>,
-    watcher: Option<Rc<Watcher>>,
+    /// A GEMM shader that benches hold the candidates against.
+    baseline: Option<Design>,
     buffers: Vec<Memory>,
 }
 
 impl WgpuSession {
-    pub(super) fn new(gpus: Vec<Rc<Gpu>>, watcher: Option<Rc<Watcher>>) -> Result<Self> {
+    pub(super) fn new(gpus: Vec<Rc<Gpu>>, baseline: Option<Design>) -> Result<Self> {
         if gpus.is_empty() {
             return Err(Error::Device("there is no adapter to open".into()));
         }
-        Ok(Self { gpus, watcher, buffers: Vec::new() })
-    }
-
-    /// A GEMM by a shader that is none of the candidates, for benches to hold them against.
-    pub fn gemm_by(
-        &self,
-        design: &Design,
-        precision: Precision,
-        shape: Shape,
-        operands: &[GemmOperands],
-    ) -> Result<Box<dyn Kernel>> {
-        self.product(precision, shape, operands)?.kernel(design)
+        Ok(Self { gpus, baseline, buffers: Vec::new() })
     }
 
     /// The shaders trust this check for every byte that they touch.
@@ -69,16 +57,20 @@ impl WgpuSession {
         Ok(Arrays { inputs: self.all_on_device(inputs, words)?, output, words })
     }
 
-    fn product(&self, precision: Precision, shape: Shape, operands: &[GemmOperands]) -> Result<Product> {
+    fn product(&self, precision: Precision, shape: Shape, operands: &[Operands]) -> Result<Product> {
         let [a, b, d] = operand_sizes(shape, precision, gemm::output(&self.gpus[0], precision)?);
-        let resolve = |set: &GemmOperands| {
-            Ok([self.on_device(set.a, a)?, self.on_device(set.b, b)?, self.on_device(set.d, d)?])
+        let resolve = |set: &Operands| {
+            Ok([
+                self.on_device(set.inputs[0], a)?,
+                self.on_device(set.inputs[1], b)?,
+                self.on_device(set.outputs[0], d)?,
+            ])
         };
         Product::new(&self.gpus[0], precision, shape, operands.iter().map(resolve).collect::<Result<_>>()?)
     }
 }
 
-impl Session for WgpuSession {
+impl in_place::Device for WgpuSession {
     fn allocate(&mut self, place: Place, size: Bytes) -> Result<Buffer> {
         let on_rank = |rank: u32| {
             let gpu = self.gpus.get(rank as usize);
@@ -134,41 +126,42 @@ impl Session for WgpuSession {
         gemm::output(&self.gpus[0], precision)
     }
 
-    fn prepare(&mut self, operation: &Operation) -> Kernels {
-        match *operation {
-            Operation::Gemm { precision, shape, ref operands } => {
-                self.product(precision, shape, operands)?.kernels()
-            }
-            Operation::Stream { kernel, ref inputs, output, words, scalar } => {
-                let output_words = if kernel == MemoryKernel::Read { SUM_SLOTS } else { words };
-                let arrays = self.arrays(&inputs[..kernel.inputs()], output, output_words, words)?;
-                stream::memory_kernels(kernel, &arrays, scalar)
-            }
-            Operation::Intensity { input, output, words, flops, factor, term } => {
-                stream::intensity_kernels(&self.arrays(&[input], output, words, words)?, flops, factor, term)
-            }
-            Operation::Transfer { opposing: Some(_), .. } => {
+    fn prepare(&mut self, together: &[Bound]) -> Kernels {
+        let (Bound { op, sets }, beside) = (&together[0], &together[1..]);
+        let (inputs, outputs) = (&sets[0].inputs, &sets[0].outputs);
+        match *op {
+            _ if !beside.is_empty() => {
                 Err(Error::Unsupported("wgpu's one queue cannot keep both directions busy".into()))
             }
-            Operation::Transfer { timed, opposing: None, words } => {
+            Op::Gemm { precision, shape } => {
+                let product = self.product(precision, shape, sets)?;
+                let mut kernels: Vec<_> =
+                    self.baseline.iter().map(|design| product.kernel(design)).collect::<Result<_>>()?;
+                kernels.extend(product.kernels()?);
+                Ok(kernels)
+            }
+            Op::Memory { kernel, words, scalar } => {
+                let output_words = if kernel == MemoryKernel::Read { SUM_SLOTS } else { words };
+                stream::memory_kernels(kernel, &self.arrays(inputs, outputs[0], output_words, words)?, scalar)
+            }
+            Op::Intensity { words, flops, factor, term } => stream::intensity_kernels(
+                &self.arrays(inputs, outputs[0], words, words)?,
+                flops,
+                factor,
+                term,
+            ),
+            Op::Copy { words, .. } => {
                 let size = Bytes(4) * words;
-                let (from, to) = (self.memory(timed.from, size)?, self.memory(timed.to, size)?);
+                let (from, to) = (self.memory(inputs[0], size)?, self.memory(outputs[0], size)?);
                 Ok(vec![transfer::kernel(from.clone(), to.clone(), size)?])
             }
-            Operation::Collective { kind, ref send, ref receive, words_per_rank } => {
-                let (sent, received) = kind.blocks(send.len() as u64);
-                let send = self.all_on_device(send, sent * words_per_rank)?;
-                let receive = self.all_on_device(receive, received * words_per_rank)?;
-                Ok(vec![staged::collective(kind, &send, &receive, Bytes(4) * words_per_rank)])
+            Op::Collective { kind, ranks, words } if Collective::MEASURED.contains(&kind) => {
+                let [sent, received] = kind.words(ranks, words);
+                let (send, receive) =
+                    (self.all_on_device(inputs, sent)?, self.all_on_device(outputs, received)?);
+                Ok(vec![staged::collective(kind, &send, &receive, Bytes(4) * words / u64::from(ranks))])
             }
+            op => Err(Error::unknown(op)),
         }
-    }
-
-    fn start_telemetry(&mut self, ranks: &[u32]) {
-        self.watcher.iter().for_each(|watcher| watcher.start_window(ranks));
-    }
-
-    fn finish_telemetry(&mut self) -> Telemetry {
-        self.watcher.as_ref().map(|watcher| watcher.finish_window()).unwrap_or_default()
     }
 }

@@ -7,7 +7,8 @@ use super::array::Array;
 use super::gpu::STAGING;
 use super::timer::HOST_TIMER;
 use crate::base::units::{Bytes, Seconds};
-use crate::device::backend::{Kernel, KernelInfo, Result, stretches};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{KernelInfo, Result, stretches};
 use crate::domain::benchmark::collective::Collective;
 
 struct OnHost<F> {

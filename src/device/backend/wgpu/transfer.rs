@@ -8,7 +8,8 @@ use super::memory::Memory;
 use super::staged;
 use super::timer::{END, START, Timer};
 use crate::base::units::{Bytes, Seconds};
-use crate::device::backend::{Error, Kernel, KernelInfo, Result};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{Error, KernelInfo, Result};
 
 /// A tenth of a second's traffic on one lane of a slow bus.
 const SUBMISSION: Bytes = Bytes::mib(64);

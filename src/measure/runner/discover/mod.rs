@@ -6,13 +6,13 @@ mod select;
 pub use combine::{Answer, combine};
 pub use select::select;
 
-use super::link::{Link, Workers};
-use super::plan::Target;
-use super::process::News;
-use super::protocol::{Reply, Request};
+use super::handle::{WorkerHandle, Workers};
+use super::protocol::Request;
+use super::schedule::Target;
 use crate::device::backend::{self, DeviceInfo, Discovery};
 use crate::device::host::pci;
 use crate::domain::spec::Spec;
+use crate::measure::worker::WorkerEvent;
 
 /// The back end that reaches GPUs of any maker. A build may leave it out.
 const PORTABLE: &str = "wgpu";
@@ -61,16 +61,12 @@ pub fn discover(choice: &Choice, host: &str, workers: &Workers) -> Discovery {
 
 fn ask(backend: &str, choice: &Choice, workers: &Workers) -> Answer {
     let target = Target { backend: backend.into(), devices: Vec::new() };
-    let patience = workers.timeout * if choice.can_do_without(backend) { 0.5 } else { 1.0 };
-    let mut link = Link::new(&target, workers);
-    let mut attempt = |on_news: &mut dyn FnMut(News)| {
-        link.ask(&Request::Discover, patience, on_news, |reply| match reply {
-            Reply::Discovered(discovery) => Some(discovery),
-            _ => None,
-        })
-    };
+    let step_timeout = workers.timeout * if choice.can_do_without(backend) { 0.5 } else { 1.0 };
+    let mut worker = WorkerHandle::new(&target, workers);
+    let mut attempt =
+        |on_event: &mut dyn FnMut(WorkerEvent)| worker.ask(&Request::Discover, step_timeout, on_event);
     // A worker that the host has killed must not make the devices look absent.
     let mut was_killed = false;
-    let answer = attempt(&mut |news| was_killed |= matches!(news, News::Killed(_)));
+    let answer = attempt(&mut |news| was_killed |= matches!(news, WorkerEvent::Killed(_)));
     if was_killed { attempt(&mut drop) } else { answer }.map_err(|failure| failure.reason)
 }

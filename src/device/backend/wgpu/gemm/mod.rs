@@ -14,7 +14,8 @@ use super::gpu::Gpu;
 use super::launch::{self, Grid};
 use super::shader::{Shader, wgsl};
 use crate::base::units::{Bytes, Precision};
-use crate::device::backend::{DType, Error, Kernel, Result, stretches};
+use crate::device::backend::in_place::Kernel;
+use crate::device::backend::{DType, Error, Result, stretches};
 use crate::domain::benchmark::gemm::Shape;
 
 /// A longer sum is added up in passes. That bounds the time of a workgroup, and its loops, which some

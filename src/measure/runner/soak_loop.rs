@@ -2,16 +2,16 @@
 
 use std::time::{Instant, SystemTime};
 
-use super::{Burn, BurnNews};
+use super::measure::describe_method;
+use super::sampler::{Checks, Sampler, Sampling};
+use super::soak_load::SoakLoad;
 use crate::base::units::{Flops, Seconds, Watts};
 use crate::device::backend::{Result, Session};
 use crate::domain::finding::Code;
 use crate::domain::record::journal::{Load, Sample, Settings};
 use crate::domain::record::{Finding, Severity};
-use crate::measure::bench::{Audit, Tally};
-use crate::measure::runner::measure::{Phase, describe_method};
-use crate::measure::runner::protocol::Reply;
-use crate::measure::runner::sampling::{Checks, Sampler, Sampling};
+use crate::measure::bench::{Counts, Verifier};
+use crate::measure::worker::{Phase, Sensors, WorkerEvent};
 
 const HEARTBEAT: Seconds = Seconds(0.25);
 /// Only its tuning is used.
@@ -25,42 +25,47 @@ const TUNING: Sampling = Sampling {
 
 /// Runs until the soak's time is served. `wait_for_others` comes between setting up and the load.
 /// `Ok` holds the reason for stopping early on purpose.
-pub fn burn(
+pub fn soak(
     session: &mut dyn Session,
-    burn: &Burn,
-    say: &dyn Fn(Reply),
+    sensors: &Sensors,
+    load: &SoakLoad,
+    say: &dyn Fn(WorkerEvent),
     wait_for_others: &dyn Fn(),
 ) -> Result<Option<String>> {
-    say(Reply::Progress(Phase::Filling));
-    let (case, memory) = burn.case(session)?;
-    let mut staged = case.stage(session)?;
-    let kernels = session.prepare(&staged.operation)?;
-    let (candidates, heartbeat) = (kernels.len(), || say(Reply::Progress(Phase::Tuning)));
-    let mut sampler = Sampler::tune(kernels, staged.rotation, TUNING, &heartbeat)?;
-    staged.audit.reset(session, sampler.launches())?;
-    let batch = sampler.one_batch()?;
-    say(Reply::Progress(Phase::Checking));
-    staged.audit.verify(session, sampler.launches())?;
+    say(WorkerEvent::Progress(Phase::Filling));
+    let (case, memory) = load.case(session)?;
+    let mut prepared = case.set_up(session)?;
+    let kernels = session.compile(&prepared.calls)?;
+    let (candidates, heartbeat) = (kernels.len(), || say(WorkerEvent::Progress(Phase::Tuning)));
+    let mut sampler = Sampler::tune(kernels, prepared.rotation(), TUNING, &heartbeat)?;
+    let launches = sampler.launches();
+    prepared.verifier.reset(sampler.program.as_mut(), launches)?;
+    let first = sampler.one_batch()?;
+    let batch = first.time;
+    say(WorkerEvent::Progress(Phase::Checking));
+    prepared.verifier.verify(session, sampler.program.as_mut(), &first)?;
 
-    let method = describe_method(&sampler, candidates, &staged);
-    say(Reply::Burning(BurnNews::Loaded(Box::new(Load {
+    let method = describe_method(&sampler, candidates, &prepared);
+    say(WorkerEvent::Loaded(Box::new(Load {
         case: case.case(),
         metric: case.benchmark().metric(),
         memory,
         batch,
         method,
-    }))));
+    })));
     wait_for_others();
-    let (audit, work, started) = (staged.audit, case.work().flops, Instant::now());
-    Burner { session, burn, say, sampler, audit, has_found_wrong: false, work, batch, started }.run()
+    let (verifier, work, started) = (prepared.verifier, case.work().flops, Instant::now());
+    SoakLoop { session, sensors, load, say, sampler, verifier, has_found_wrong: false, work, batch, started }
+        .run()
 }
 
-struct Burner<'a> {
+struct SoakLoop<'a> {
     session: &'a mut dyn Session,
-    burn: &'a Burn,
-    say: &'a dyn Fn(Reply),
+    sensors: &'a Sensors,
+    load: &'a SoakLoad,
+    say: &'a dyn Fn(WorkerEvent),
     sampler: Sampler<'a>,
-    audit: Audit,
+    verifier: Verifier,
     has_found_wrong: bool,
     /// Of one launch.
     work: Flops,
@@ -68,28 +73,33 @@ struct Burner<'a> {
     started: Instant,
 }
 
-impl Burner<'_> {
+impl SoakLoop<'_> {
     fn now(&self) -> Seconds {
-        self.burn.from + self.started.elapsed().into()
+        self.load.from + self.started.elapsed().into()
     }
 
     fn run(&mut self) -> Result<Option<String>> {
-        let Settings { duration, interval, max_temperature, stop_on_error, .. } = self.burn.settings;
-        let mut start = self.burn.from;
+        let Settings { duration, interval, max_temperature, stop_on_error, .. } = self.load.settings;
+        let mut start = self.load.from;
         while start < duration {
             // Ends stay on a grid, so that devices report together, and no interval is a sliver.
             let on_grid = Seconds(((start.0 / interval.0 + 0.25).floor() + 1.0) * interval.0);
             let sample = self.interval(start, if on_grid < duration { on_grid } else { duration })?;
             let (wrong, hottest) = (sample.wrong, sample.temperature);
             start = sample.time;
-            (self.say)(Reply::Burning(BurnNews::Sampled(Box::new(sample))));
+            (self.say)(WorkerEvent::Sampled(Box::new(sample)));
             if let Some((reached, limit)) =
                 hottest.zip(max_temperature).filter(|(reached, limit)| reached > limit)
             {
                 let message =
                     format!("It reached {reached}, past --max-temperature {limit}, so its load was stopped.");
-                let devices = std::slice::from_ref(&self.burn.device);
-                (self.say)(Reply::Fault(Finding::new(Code::Overheated, Severity::Fail, devices, message)));
+                let devices = std::slice::from_ref(&self.load.device);
+                (self.say)(WorkerEvent::Fault(Finding::new(
+                    Code::Overheated,
+                    Severity::Fail,
+                    devices,
+                    message,
+                )));
                 return Ok(Some("it passed --max-temperature".into()));
             }
             if wrong > 0 && stop_on_error {
@@ -100,9 +110,9 @@ impl Burner<'_> {
     }
 
     fn interval(&mut self, start: Seconds, end: Seconds) -> Result<Sample> {
-        let mut sample = Sample { device: self.burn.device.clone(), ..Sample::default() };
+        let mut sample = Sample { device: self.load.device.clone(), ..Sample::default() };
         let (mut computing, mut last_heartbeat) = (Seconds(0.0), start);
-        self.session.start_telemetry(&[0]);
+        self.sensors.start_window(self.session, &[0]);
         // One turn at least, so that an interval which a stall has used up still has checked work.
         loop {
             match self.rest() {
@@ -118,10 +128,10 @@ impl Burner<'_> {
             }
             if self.now() >= last_heartbeat + HEARTBEAT {
                 last_heartbeat = self.now();
-                (self.say)(Reply::Progress(Phase::Sampling));
+                (self.say)(WorkerEvent::Progress(Phase::Sampling));
             }
         }
-        let telemetry = self.session.finish_telemetry();
+        let telemetry = self.sensors.finish_window(self.session);
         let time = self.now();
         let seconds = Seconds(time.0 - start.0);
         Ok(Sample {
@@ -144,19 +154,20 @@ impl Burner<'_> {
 
     /// One batch. Gives its time on the device.
     fn work_and_check(&mut self, sample: &mut Sample) -> Result<Seconds> {
-        let (launches, taken) = (self.sampler.launches(), self.sampler.one_batch()?);
-        let Tally { checked, wrong, unwritten } = self.audit.tally(self.session, launches)?;
-        sample.flops.0 += self.work.0 * launches as f64;
+        let batch = self.sampler.one_batch()?;
+        let Counts { checked, wrong, unwritten } =
+            self.verifier.count(self.session, self.sampler.program.as_mut(), &batch)?;
+        sample.flops.0 += self.work.0 * batch.launches as f64;
         sample.checked += checked;
         sample.wrong += wrong;
         sample.unwritten += unwritten;
-        Ok(taken)
+        Ok(batch.time)
     }
 
     /// How long a pulsed load is yet to rest. The phase is the wall clock's, which keeps the devices
     /// of a whole rack in step; setting that clock only shifts it.
     fn rest(&self) -> Option<Seconds> {
-        let period = self.burn.settings.pulse?.0;
+        let period = self.load.settings.pulse?.0;
         let phase = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() % period;
         // A batch that would mostly fall into the rest is not begun.
         let last_start = period / 2.0 - self.batch.0.min(period / 4.0) / 2.0;

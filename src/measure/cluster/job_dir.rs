@@ -1,11 +1,11 @@
 //! The job's own folder. Ranks that are stuck in a collective cannot use it to say who is missing,
-//! so the alarm and the roll call go through here.
+//! so the alarm and the liveness check go through here.
 
 use std::io;
 use std::path::Path;
 
 use super::folder::Folder;
-use super::roll_call::Answer;
+use super::liveness::Answer;
 
 const ALARM: &str = "alarm";
 const OVER: &str = "over";
@@ -14,9 +14,9 @@ const TO_FIRST: &str = "to-first";
 const FROM_FIRST: &str = "from-first";
 
 #[derive(Clone)]
-pub struct Board(pub Folder);
+pub struct JobDir(pub Folder);
 
-impl Board {
+impl JobDir {
     /// Under a name that no earlier job has had.
     pub fn create(parent: &Path) -> io::Result<Self> {
         let folder =

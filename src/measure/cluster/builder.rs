@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use super::board::Board;
-use super::roll_call::host_list;
+use super::job_dir::JobDir;
+use super::liveness::host_list;
 use crate::base::grouping::grouped;
 use crate::base::units::ByteRate;
 use crate::domain::benchmark::Family;
@@ -19,7 +19,7 @@ pub trait Observer {
     fn save(&self, raw: Record);
 }
 
-pub struct Ledger<'a> {
+pub struct RecordBuilder<'a> {
     /// `None` on the other ranks.
     observer: Option<&'a dyn Observer>,
     /// The name of each rank's node.
@@ -27,7 +27,7 @@ pub struct Ledger<'a> {
     /// Whether some node has more ranks than CPUs.
     pub is_crowded: bool,
     pub cluster: Cluster,
-    pub board: Option<Board>,
+    pub job_dir: Option<JobDir>,
     machines: Vec<Host>,
     /// What each node has measured by itself, under its first rank.
     local: BTreeMap<usize, Record>,
@@ -37,14 +37,14 @@ pub struct Ledger<'a> {
     next_save: Instant,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> RecordBuilder<'a> {
     pub fn new(observer: Option<&'a dyn Observer>, host: Host, cluster: Cluster) -> Self {
         Self {
             observer,
             hosts: Vec::new(),
             is_crowded: false,
             cluster,
-            board: None,
+            job_dir: None,
             machines: vec![host],
             local: BTreeMap::new(),
             measurements: Vec::new(),
@@ -57,7 +57,7 @@ impl<'a> Ledger<'a> {
     /// Not after an alarm: MPICH's launcher notices a dead rank at the next output, and then kills all
     /// the others before rank 0 has named it.
     pub fn tell(&self, news: &str) {
-        let observer = self.observer.filter(|_| !self.board.as_ref().is_some_and(Board::is_alarmed));
+        let observer = self.observer.filter(|_| !self.job_dir.as_ref().is_some_and(JobDir::is_alarmed));
         observer.inspect(|observer| observer.tell(news));
     }
 
@@ -198,12 +198,12 @@ mod tests {
     #[test]
     fn nothing_is_printed_between_an_alarm_and_the_record() {
         let (printed, folder) = (RefCell::new(String::new()), tempfile::tempdir().unwrap());
-        let board = Board::create(folder.path()).unwrap();
-        let mut ledger = Ledger::new(Some(&printed), Host::default(), Cluster::default());
-        ledger.board = Some(board.clone());
-        ledger.tell("before");
-        board.raise_alarm();
-        ledger.tell("after");
+        let job_dir = JobDir::create(folder.path()).unwrap();
+        let mut builder = RecordBuilder::new(Some(&printed), Host::default(), Cluster::default());
+        builder.job_dir = Some(job_dir.clone());
+        builder.tell("before");
+        job_dir.raise_alarm();
+        builder.tell("after");
         assert_eq!(*printed.borrow(), "before");
     }
 }

@@ -1,58 +1,59 @@
 //! The ranks of a job, as one of them deals with the others. All make the same calls in the same order.
 
-mod meeting;
+mod bootstrap;
 
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use meeting::Meeting;
+pub use bootstrap::Bootstrap;
 
-use super::board::Board;
-use super::helper::{Helper, decoded, encoded};
+use super::handle::{RankWorker, decoded, encoded};
+use super::job_dir::JobDir;
 use super::launcher::{Launch, Launcher};
-use super::member::{Request, Role, Started};
+use super::liveness::{Answer, State};
 use super::rendezvous::Mailbox;
-use super::roll_call::{Answer, State};
-use super::watch::{Trouble, Watch};
+use super::serve::{Request, Started};
+use super::watch::{ClusterError, Watch};
 use crate::base::units::Seconds;
 use crate::device::backend::Setup;
 use crate::domain::record::Finding;
 use crate::measure::runner::Workers;
+use crate::measure::worker::Role;
 
 /// Starting up and connecting may take this many time-outs.
-pub const SETUP_PATIENCE: f64 = 3.0;
+pub const SETUP_TIMEOUTS: f64 = 3.0;
 
-pub struct Team<'a> {
+pub struct Communicator<'a> {
     pub launch: &'a Launch,
     pub watch: Watch<'a>,
     pub timeout: Seconds,
     /// The MPI library's name for itself.
     pub library: Option<String>,
-    /// The ranks that cannot see the board.
-    pub deaf: Vec<usize>,
+    /// The ranks that cannot see the job's folder.
+    pub unreachable: Vec<usize>,
     /// What the job is busy with, for the message if it ends there.
     pub doing: String,
     /// This rank's group, of those that were formed last.
     pub group: Option<u32>,
-    mpi: Option<Helper>,
+    mpi: Option<RankWorker>,
     mailbox: Option<Mailbox>,
-    nccl: Option<Helper>,
+    nccl: Option<RankWorker>,
     step: u64,
     is_working: bool,
     /// How long the other ranks may take to come to the next decision.
-    patience: Seconds,
+    step_timeout: Seconds,
 }
 
-impl<'a> Team<'a> {
+impl<'a> Communicator<'a> {
     pub fn new(launch: &'a Launch, workers: &'a Workers) -> Self {
         Self {
             launch,
             watch: Watch::new(&workers.interrupt),
             timeout: workers.timeout,
             library: None,
-            deaf: Vec::new(),
+            unreachable: Vec::new(),
             doing: "the start".into(),
             group: None,
             mpi: None,
@@ -60,70 +61,72 @@ impl<'a> Team<'a> {
             nccl: None,
             step: 0,
             is_working: false,
-            patience: workers.timeout * SETUP_PATIENCE,
+            step_timeout: workers.timeout * SETUP_TIMEOUTS,
         }
     }
 
-    fn name_a_witness(&mut self) -> Result<(), Trouble> {
-        let (Some(board), Some(helper)) = (&self.watch.board, self.mpi.as_mut().or(self.nccl.as_mut()))
+    fn name_a_witness(&mut self) -> Result<(), ClusterError> {
+        let (Some(job_dir), Some(worker)) = (&self.watch.job_dir, self.mpi.as_mut().or(self.nccl.as_mut()))
         else {
             return Ok(());
         };
-        helper.ask(
-            &Request::Witness { board: board.0.0.clone(), rank: self.launch.rank },
+        worker.ask(
+            &Request::Witness { job_dir: job_dir.0.0.clone(), rank: self.launch.rank },
             &self.watch,
             self.timeout,
         )
     }
 
     /// From now on, this rank's collectives go through NCCL. One without a GPU sits them out.
-    pub fn open_gpu(&mut self, setup: Option<Setup>) -> Result<(), Trouble> {
-        self.nccl = setup.map(|setup| Helper::start(&Role::Nccl(setup))).transpose()?;
+    pub fn open_gpu(&mut self, setup: Option<Setup>) -> Result<(), ClusterError> {
+        self.nccl = setup.map(|setup| RankWorker::start(&Role::GpuRank(setup))).transpose()?;
         let start = self.nccl.is_some().then_some(Request::Start);
-        self.work::<Started>(start, self.timeout * SETUP_PATIENCE, Seconds(0.0))?;
+        self.work::<Started>(start, self.timeout * SETUP_TIMEOUTS, Seconds(0.0))?;
         self.name_a_witness()
     }
 
     /// Rank 0 gets every rank's `own`, and all get what it makes of them.
-    pub fn decide<T, U>(&mut self, own: T, rule: impl FnOnce(Vec<T>) -> U) -> Result<U, Trouble>
+    pub fn decide<T, U>(&mut self, own: T, rule: impl FnOnce(Vec<T>) -> U) -> Result<U, ClusterError>
     where
         T: Serialize + DeserializeOwned,
         U: Serialize + DeserializeOwned,
     {
         (self.step, self.is_working) = (self.step + 1, false);
         let (own, watch) = (encoded(&own)?, &self.watch);
-        let patience = std::mem::replace(&mut self.patience, self.timeout * 2.0);
+        let step_timeout = std::mem::replace(&mut self.step_timeout, self.timeout * 2.0);
         let all: Vec<String> = match (&mut self.mpi, &mut self.mailbox) {
-            (Some(mpi), _) => mpi.ask(&Request::Gather(own), watch, patience)?,
-            (_, Some(mailbox)) => mailbox.gather(own, watch, patience)?,
-            _ => return Err(Trouble::Failed("a bug in roofmark: the ranks have not met".into())),
+            (Some(mpi), _) => mpi.ask(&Request::Gather(own), watch, step_timeout)?,
+            (_, Some(mailbox)) => mailbox.gather(own, watch, step_timeout)?,
+            _ => return Err(ClusterError::Failed("a bug in roofmark: the ranks have not met".into())),
         };
         let decision = match self.launch.rank {
             0 => encoded(&rule(all.iter().map(|message| decoded(message)).collect::<Result<_, _>>()?))?,
             _ => String::new(),
         };
         // Rank 0 may be saving a large record.
-        let patience = patience + self.timeout + Seconds(0.05 * self.launch.size as f64);
+        let step_timeout = step_timeout + self.timeout + Seconds(0.05 * self.launch.size as f64);
         match (&mut self.mpi, &self.mailbox) {
-            (_, Some(mailbox)) => decoded(&mailbox.broadcast(decision, watch, patience)?),
-            (Some(mpi), _) => decoded(&mpi.ask::<String>(&Request::Broadcast(decision), watch, patience)?),
+            (_, Some(mailbox)) => decoded(&mailbox.broadcast(decision, watch, step_timeout)?),
+            (Some(mpi), _) => {
+                decoded(&mpi.ask::<String>(&Request::Broadcast(decision), watch, step_timeout)?)
+            }
             _ => decoded(&decision),
         }
     }
 
-    /// A step of the collectives, which a rank with no `request` sits out. `patience` is for each batch,
+    /// A step of the collectives, which a rank with no `request` sits out. `step_timeout` is for each batch,
     /// and `duration` what the longest part is expected to take.
     pub fn work<T: DeserializeOwned>(
         &mut self,
         request: Option<Request>,
-        patience: Seconds,
+        step_timeout: Seconds,
         duration: Seconds,
-    ) -> Result<Option<T>, Trouble> {
+    ) -> Result<Option<T>, ClusterError> {
         (self.step, self.is_working) = (self.step + 1, true);
         // Those who wait must not give up before those who work, who know more.
-        self.patience = (patience + duration) * 4.0;
+        self.step_timeout = (step_timeout + duration) * 4.0;
         let asked = request.zip(self.nccl.as_mut().or(self.mpi.as_mut()));
-        asked.map(|(request, helper)| helper.ask(&request, &self.watch, patience)).transpose()
+        asked.map(|(request, worker)| worker.ask(&request, &self.watch, step_timeout)).transpose()
     }
 
     /// Keeps the ranks in touch until each `is_done`, however long that takes.
@@ -131,40 +134,41 @@ impl<'a> Team<'a> {
         &mut self,
         is_done: impl Fn() -> bool,
         mut meanwhile: impl FnMut(),
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), ClusterError> {
         let mut pause = Duration::from_millis(20);
         while !self.decide(is_done(), |done: Vec<bool>| !done.contains(&false))? {
             match self.watch.until(pause.into(), || None::<()>) {
-                Ok(()) | Err(Trouble::Late(_)) => meanwhile(),
-                Err(trouble) => return Err(trouble),
+                Ok(()) | Err(ClusterError::Late(_)) => meanwhile(),
+                Err(error) => return Err(error),
             }
             pause = pause.mul_f64(1.3).min(Duration::from_secs(1));
-            self.patience = self.patience + Seconds(1.0);
+            self.step_timeout = self.step_timeout + Seconds(1.0);
         }
         Ok(())
     }
 
-    /// What this rank's GPU has owned up to since the last call.
+    /// What this rank's GPU has reported since the last call.
     pub fn take_faults(&mut self) -> Vec<Finding> {
         self.nccl.as_mut().map(|nccl| std::mem::take(&mut nccl.faults)).unwrap_or_default()
     }
 
-    pub fn account_of(&mut self, trouble: &Trouble) -> Answer {
-        let mut states: Vec<State> = self.nccl.iter_mut().chain(&mut self.mpi).map(Helper::state).collect();
+    pub fn account_of(&mut self, error: &ClusterError) -> Answer {
+        let mut states: Vec<State> =
+            self.nccl.iter_mut().chain(&mut self.mpi).map(RankWorker::state).collect();
         states.sort_by_key(|state| !matches!(state, State::Died(_) | State::Suspended));
         let signal = self.watch.interrupt.signal().filter(|_| !self.watch.interrupt.has_job_ended());
-        let state = match (signal, trouble, states.into_iter().next()) {
-            (_, Trouble::Ended(how), _) if how.contains("killed") => State::Died(how.clone()),
-            // The signal reaches the helpers too, whose end is then no news.
+        let state = match (signal, error, states.into_iter().next()) {
+            (_, ClusterError::Ended(how), _) if how.killed_by().is_some() => State::Died(how.to_string()),
+            // The signal reaches the workers too, whose end is then no news.
             (Some(signal), ..) => State::Interrupted(signal.into()),
-            (_, Trouble::Ended(how), _) => State::Died(how.clone()),
-            (_, Trouble::Failed(why), _) => State::Failed(why.clone()),
+            (_, ClusterError::Ended(how), _) => State::Died(how.to_string()),
+            (_, ClusterError::Failed(why), _) => State::Failed(why.clone()),
             (.., Some(state @ (State::Died(_) | State::Suspended))) => state,
             (.., Some(state)) if self.is_working => state,
             _ => State::Waiting,
         };
-        let batches = self.nccl.as_ref().or(self.mpi.as_ref()).map_or(0, |helper| helper.batches);
-        let waited = if let Trouble::Late(waited) = trouble { Some(*waited) } else { None };
+        let batches = self.nccl.as_ref().or(self.mpi.as_ref()).map_or(0, |worker| worker.batches);
+        let waited = if let ClusterError::Late(waited) = error { Some(*waited) } else { None };
         Answer { step: self.step, group: self.group, batches, waited, ..Answer::new(state) }
     }
 
@@ -179,13 +183,13 @@ impl<'a> Team<'a> {
     /// Ends a job that all ranks have come through. By now there is nothing to lose if it fails.
     pub fn disband(&mut self) {
         // Rank 0 comes once it has written the report.
-        let patience = self.timeout * 2.0 + Seconds(0.2 * self.launch.size as f64);
+        let step_timeout = self.timeout * 2.0 + Seconds(0.2 * self.launch.size as f64);
         if let Some(mpi) = &mut self.mpi {
-            let _ = mpi.ask::<()>(&Request::Finish, &self.watch, patience);
+            let _ = mpi.ask::<()>(&Request::Finish, &self.watch, step_timeout);
         }
         if let Some(mailbox) = &mut self.mailbox {
-            mailbox.close(&self.watch, patience);
+            mailbox.close(&self.watch, step_timeout);
         }
-        self.watch.board.iter().filter(|_| self.launch.rank == 0).for_each(Board::remove);
+        self.watch.job_dir.iter().filter(|_| self.launch.rank == 0).for_each(JobDir::remove);
     }
 }

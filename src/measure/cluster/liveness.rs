@@ -47,7 +47,7 @@ pub struct RollCall<'a> {
     /// Empty before the ranks have met.
     pub hosts: &'a [String],
     /// The ranks that cannot see the job's folder, whose silence means nothing.
-    pub deaf: &'a [usize],
+    pub unreachable: &'a [usize],
     /// As in `collective/all-reduce on 16 ranks`.
     pub doing: &'a str,
 }
@@ -57,10 +57,10 @@ impl RollCall<'_> {
     pub fn verdict(&self) -> (Finding, Vec<usize>) {
         let (code, ranks, what) = self.cause();
         let mut message = format!("The job ended during {}: {what}.", self.doing);
-        if !self.deaf.is_empty() {
+        if !self.unreachable.is_empty() {
             message += &format!(
                 " {} could not be asked. Start the job in a folder that all nodes share.",
-                capitalised(&listed(self.deaf))
+                capitalised(&listed(self.unreachable))
             );
         }
         (Finding::new(code, Severity::Incomplete, &[], message), ranks)
@@ -68,7 +68,7 @@ impl RollCall<'_> {
 
     /// A death or a silence comes first, since it causes errors and hangs in the other ranks.
     fn cause(&self) -> (Code, Vec<usize>, String) {
-        let is_silent = |rank: &usize| self.answers[*rank].is_none() && !self.deaf.contains(rank);
+        let is_silent = |rank: &usize| self.answers[*rank].is_none() && !self.unreachable.contains(rank);
         let silent: Vec<usize> = (0..self.answers.len()).filter(is_silent).collect();
         let died = self.told(|state| if let State::Died(how) = state { Some(how.clone()) } else { None });
         let failed = self
@@ -185,11 +185,12 @@ mod tests {
     use super::State::{Asleep, Died, Failed, Waiting, Working};
     use super::*;
 
-    fn blamed(states: [Option<(State, u64)>; 4], deaf: &[usize]) -> (Vec<usize>, String) {
+    fn blamed(states: [Option<(State, u64)>; 4], unreachable: &[usize]) -> (Vec<usize>, String) {
         let answers =
             states.map(|state| state.map(|(state, batches)| Answer { batches, ..Answer::new(state) }));
         let hosts = ["a", "a", "b", "b"].map(String::from);
-        let (finding, ranks) = RollCall { answers: &answers, hosts: &hosts, deaf, doing: "x" }.verdict();
+        let (finding, ranks) =
+            RollCall { answers: &answers, hosts: &hosts, unreachable, doing: "x" }.verdict();
         (ranks, finding.message)
     }
 

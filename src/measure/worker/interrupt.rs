@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use super::measure::Failure;
 use crate::base::os::{self, SIGINT, SIGTERM};
+use crate::domain::record::Failure;
 use crate::domain::record::Status;
 
 const CAUSES: [(i32, &str); 5] = [

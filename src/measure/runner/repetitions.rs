@@ -1,23 +1,23 @@
-//! One result from several visits to the same point.
+//! One result from several repetitions to the same point.
 //!
 //! A CPU shares its cores and memory with neighbours whose load lasts for seconds. One long window of
 //! samples may fall wholly inside such a spell, and short windows far apart rarely do.
 
 use crate::domain::record::{Measurement, Status};
 
-/// The visits that follow the first.
-pub const REVISITS: usize = 2;
+/// The repetitions that follow the first.
+pub const LATER_REPETITIONS: usize = 2;
 
-/// The visit with the middle rate, whole, so that its samples, kernel and telemetry belong together.
-/// Any visit that went wrong takes its place. Visits that never ran are left out by the caller.
+/// The repetition with the middle rate, whole, so that its samples, kernel and telemetry belong together.
+/// Any repetition that went wrong takes its place. Repetitions that never ran are left out by the caller.
 pub fn combine(first: &Measurement, later: &[&Measurement]) -> Measurement {
     let mut visits: Vec<_> = [first].into_iter().chain(later.iter().copied()).collect();
-    let failures = visits.iter().filter(|visit| visit.status != Status::Ok);
-    if let Some(gravest) = failures.min_by_key(|visit| visit.status != Status::WrongResult) {
+    let failures = visits.iter().filter(|repetition| repetition.status != Status::Ok);
+    if let Some(gravest) = failures.min_by_key(|repetition| repetition.status != Status::WrongResult) {
         return (*gravest).clone();
     }
-    let rates = visits.iter().filter_map(|visit| visit.value).collect();
-    let best = first.metric.best_of(visits.iter().filter_map(|visit| visit.best));
+    let rates = visits.iter().filter_map(|repetition| repetition.value).collect();
+    let best = first.metric.best_of(visits.iter().filter_map(|repetition| repetition.best));
     visits.sort_by(|left, right| left.value.unwrap_or(0.0).total_cmp(&right.value.unwrap_or(0.0)));
     Measurement { best, visits: rates, ..visits[(visits.len() - 1) / 2].clone() }
 }
@@ -26,13 +26,13 @@ pub fn combine(first: &Measurement, later: &[&Measurement]) -> Measurement {
 mod tests {
     use super::*;
 
-    fn visit(samples: &[f64]) -> Measurement {
+    fn repetition(samples: &[f64]) -> Measurement {
         Measurement::default().with_samples(samples.to_vec())
     }
 
     #[test]
     fn a_slow_spell_does_not_move_the_value_and_stays_on_record() {
-        let result = combine(&visit(&[50.0]), &[&visit(&[104.0]), &visit(&[99.0, 101.0])]);
+        let result = combine(&repetition(&[50.0]), &[&repetition(&[104.0]), &repetition(&[99.0, 101.0])]);
         assert_eq!((result.value, result.best), (Some(100.0), Some(104.0)));
         assert_eq!((result.samples, result.visits), (vec![99.0, 101.0], vec![50.0, 104.0, 100.0]));
     }
@@ -40,7 +40,7 @@ mod tests {
     #[test]
     fn good_visits_never_hide_a_bad_one() {
         let bad = |status| Measurement { status, ..Measurement::default() };
-        let (good, wrong, hung) = (visit(&[100.0]), bad(Status::WrongResult), bad(Status::Timeout));
+        let (good, wrong, hung) = (repetition(&[100.0]), bad(Status::WrongResult), bad(Status::Timeout));
         assert_eq!(combine(&wrong, &[&good, &good]), wrong);
         assert_eq!(combine(&good, &[&good, &hung]), hung);
         assert_eq!(combine(&good, &[&hung, &wrong]), wrong);

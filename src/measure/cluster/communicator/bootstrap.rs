@@ -2,43 +2,46 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Team;
-use crate::measure::cluster::board::Board;
+use super::Communicator;
 use crate::measure::cluster::folder::Folder;
-use crate::measure::cluster::helper::Helper;
+use crate::measure::cluster::handle::RankWorker;
+use crate::measure::cluster::job_dir::JobDir;
 use crate::measure::cluster::launcher::Launch;
-use crate::measure::cluster::member::{Request, Role, Started};
 use crate::measure::cluster::rendezvous;
-use crate::measure::cluster::watch::{Stop, Trouble};
+use crate::measure::cluster::serve::{Request, Started};
+use crate::measure::cluster::watch::{ClusterError, Stop};
+use crate::measure::worker::Role;
 
-pub enum Meeting {
+pub enum Bootstrap {
     /// With the library that the user named.
     Mpi(Option<PathBuf>),
     Rendezvous(PathBuf),
 }
 
-impl Team<'_> {
-    pub fn meet(&mut self, meeting: &Meeting) -> Result<(), Stop> {
-        match meeting {
-            Meeting::Rendezvous(folder) => {
-                self.mailbox = Some(rendezvous::meet(folder, self.launch, &mut self.watch, self.patience)?);
-                self.patience = self.patience * 2.0;
+impl Communicator<'_> {
+    pub fn meet(&mut self, bootstrap: &Bootstrap) -> Result<(), Stop> {
+        match bootstrap {
+            Bootstrap::Rendezvous(folder) => {
+                self.mailbox =
+                    Some(rendezvous::meet(folder, self.launch, &mut self.watch, self.step_timeout)?);
+                self.step_timeout = self.step_timeout * 2.0;
                 Ok(())
             }
-            Meeting::Mpi(library) => {
+            Bootstrap::Mpi(library) => {
                 self.start_mpi(library.clone().map_or_else(|| self.launch.libraries(), |file| vec![file]))?;
-                Ok(self.share_a_board()?)
+                Ok(self.share_a_job_dir()?)
             }
         }
     }
 
     fn start_mpi(&mut self, libraries: Vec<PathBuf>) -> Result<(), Stop> {
         let Launch { launcher, rank, size: launched, .. } = *self.launch;
-        let (patience, remedy) = (self.patience, self.launch.remedy());
-        let mpi = self.mpi.insert(Helper::start(&Role::Mpi { libraries, rank })?);
-        let late =
-            || format!("MPI did not start within {patience}: a rank is missing, or cannot reach the others");
-        let unfit = match mpi.ask(&Request::Start, &self.watch, patience) {
+        let (step_timeout, remedy) = (self.step_timeout, self.launch.remedy());
+        let mpi = self.mpi.insert(RankWorker::start(&Role::MpiRank { libraries, rank })?);
+        let late = || {
+            format!("MPI did not start within {step_timeout}: a rank is missing, or cannot reach the others")
+        };
+        let unfit = match mpi.ask(&Request::Start, &self.watch, step_timeout) {
             Ok(Started::Mpi { version, size, .. }) if size == launched => {
                 self.library = Some(version);
                 return Ok(());
@@ -57,30 +60,30 @@ impl Team<'_> {
                  with --rendezvous DIR"
             ),
             Ok(Started::Nccl) => "a bug in roofmark: NCCL in place of MPI".into(),
-            Err(Trouble::Ended(how))
-                if !how.contains("killed") && self.watch.interrupt.signal().is_none() =>
+            Err(ClusterError::Ended(how))
+                if how.killed_by().is_none() && self.watch.interrupt.signal().is_none() =>
             {
                 format!(
                     "the MPI library {how} as it started, perhaps because it does not match the launcher, {}. {remedy}",
                     launcher.name()
                 )
             }
-            Err(trouble) => return Err(trouble.if_late(late).into()),
+            Err(error) => return Err(error.if_late(late).into()),
         };
         Err(Stop::Unfit(unfit))
     }
 
     /// In the working folder, which is the likeliest to be shared.
-    fn share_a_board(&mut self) -> Result<(), Trouble> {
+    fn share_a_job_dir(&mut self) -> Result<(), ClusterError> {
         let mut made = None;
         let place = self.decide((), |_: Vec<()>| {
-            made = Board::create(Path::new(".")).or_else(|_| Board::create(&std::env::temp_dir())).ok();
-            made.as_ref().and_then(|board| board.0.0.to_str().map(PathBuf::from))
+            made = JobDir::create(Path::new(".")).or_else(|_| JobDir::create(&std::env::temp_dir())).ok();
+            made.as_ref().and_then(|job_dir| job_dir.0.0.to_str().map(PathBuf::from))
         });
-        self.watch.board = made;
-        let board = place?.map(|place| Board(Folder(place))).filter(Board::is_visible);
-        self.watch.board = board.or(self.watch.board.take());
-        self.deaf = self.decide(self.watch.board.is_some(), |sees: Vec<bool>| {
+        self.watch.job_dir = made;
+        let job_dir = place?.map(|place| JobDir(Folder(place))).filter(JobDir::is_visible);
+        self.watch.job_dir = job_dir.or(self.watch.job_dir.take());
+        self.unreachable = self.decide(self.watch.job_dir.is_some(), |sees: Vec<bool>| {
             (1..sees.len()).filter(|rank| !sees[*rank]).collect()
         })?;
         self.name_a_witness()

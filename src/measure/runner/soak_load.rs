@@ -1,29 +1,20 @@
 //! A soak's load on one device, as the supervisor orders it from a worker.
 
-mod burner;
-
 use serde::{Deserialize, Serialize};
 
-pub use burner::burn;
-
-use super::link::{Link, Workers};
-use super::measure::Failure;
-use super::plan::Target;
-use super::process::News;
-use super::protocol::{Reply, Request};
-use super::{pace, shapes};
 use crate::base::units::{Bytes, Precision, Seconds};
 use crate::device::backend::operand_sizes;
-use crate::device::backend::{DType, DeviceInfo, Error, Result, Session};
+use crate::device::backend::{DType, DeviceInfo, Error, Op, Result, Session};
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::DeviceKind;
-use crate::domain::record::journal::{Load, Sample, Settings};
+use crate::domain::record::journal::Settings;
+use crate::measure::bench::usual_side;
 use crate::measure::bench::{Case, GemmCase};
 
 const MOST_COPIES: u64 = 8192;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Burn {
+pub struct SoakLoad {
     pub device: String,
     /// The first that the device has is used.
     pub precisions: Vec<Precision>,
@@ -35,22 +26,14 @@ pub struct Burn {
     pub settings: Settings,
 }
 
-/// What a worker says during a soak.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum BurnNews {
-    Loaded(Box<Load>),
-    Sampled(Box<Sample>),
-}
-
-impl Burn {
+impl SoakLoad {
     pub fn new(found: &DeviceInfo, settings: &Settings, from: Seconds) -> Self {
         let is_accelerator = found.device.kind == DeviceKind::Accelerator;
         let precisions = match found.device.kind {
             DeviceKind::Cpu => vec![Precision::Fp32],
             _ => vec![Precision::Bf16, Precision::Fp16, Precision::Fp32],
         };
-        let usual =
-            || Shape::cube(shapes::usual_side(found, found.limits.heats_with.unwrap_or(Precision::Fp32)));
+        let usual = || Shape::cube(usual_side(found, found.limits.heats_with.unwrap_or(Precision::Fp32)));
         let capacity = found.limits.memory_capacity;
         let all_memory = match found.limits.heats_with {
             _ if !is_accelerator => Bytes(0),
@@ -81,32 +64,13 @@ impl Burn {
         (Case::Gemm(GemmCase { copies, ..GemmCase::new(precision, self.shape) }), set * copies)
     }
 
-    fn case(&self, session: &mut dyn Session) -> Result<(Case, Bytes)> {
+    pub(super) fn case(&self, session: &mut dyn Session) -> Result<(Case, Bytes)> {
         for &precision in &self.precisions {
-            match session.gemm_output(precision) {
+            match session.signature(Op::Gemm { precision, shape: self.shape }) {
                 Err(Error::Unsupported(_)) => continue,
-                output => return Ok(self.sized(precision, output?)),
+                signature => return Ok(self.sized(precision, signature?.output)),
             }
         }
         Err(Error::Unsupported("the device has no GEMM to soak with".into()))
     }
-}
-
-/// The supervisor's side of [`burn`].
-pub fn keep_burning(
-    found: &DeviceInfo,
-    burn: Burn,
-    workers: &Workers,
-    on_news: &mut dyn FnMut(News),
-) -> std::result::Result<Option<String>, Failure> {
-    let patience = pace::patience(workers.timeout, &burn.one_launch(), &found.limits);
-    Link::new(&Target::of(&[found]), workers).ask(
-        &Request::Burn(Box::new(burn)),
-        patience,
-        on_news,
-        |reply| match reply {
-            Reply::Burned(outcome) => Some(outcome),
-            _ => None,
-        },
-    )
 }

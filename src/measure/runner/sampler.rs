@@ -1,4 +1,4 @@
-//! Tuning, warm-up, sampling and stopping: the only place where kernels are timed.
+//! The phases of a measurement on one worker: tuning, burst, warm-up and sustained sampling.
 
 use std::time::Instant;
 
@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::stats;
 use crate::base::units::Seconds;
-use crate::device::backend::{Error, Kernel, Result};
+use crate::device::backend::{Batch, Error, Program, Result};
+use crate::measure::sampling::{Sample, StoppingRule, batch, per_launch};
 
 const FEWEST_SAMPLES: usize = 3;
 /// However slow the checks that share a phase's time, it has room for this many batches.
@@ -41,8 +42,8 @@ pub enum Checks {
     Rare,
 }
 
-/// Checks what a batch of so many launches wrote.
-pub type Verify<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
+/// Checks what a batch wrote.
+pub type Verify<'a> = &'a mut dyn FnMut(&mut dyn Program, &Batch) -> Result<()>;
 
 impl Sampling {
     /// Long enough to dwarf the timer and the launch, short enough for Ctrl-C and for statistics.
@@ -64,7 +65,7 @@ impl Sampling {
 
 /// The fastest of an operation's kernels, with a batch size that suits it.
 pub struct Sampler<'a> {
-    pub kernel: Box<dyn Kernel>,
+    pub program: Box<dyn Program>,
     launches: u64,
     sampling: Sampling,
     /// Called before every wait on the device.
@@ -76,14 +77,14 @@ pub struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     /// Batches are multiples of `rotation` launches.
     pub fn tune(
-        mut kernels: Vec<Box<dyn Kernel>>,
+        mut kernels: Vec<Box<dyn Program>>,
         rotation: u64,
         sampling: Sampling,
         heartbeat: &'a dyn Fn(),
     ) -> Result<Self> {
-        let time = |kernel: &mut Box<dyn Kernel>, launches| {
+        let time = |kernel: &mut Box<dyn Program>, launches| {
             heartbeat();
-            batch(kernel.as_mut(), launches)
+            batch(kernel.as_mut(), launches).map(|batch| batch.time)
         };
         let launches_for =
             |target: Seconds, each: Seconds| ((target / each) as u64).max(1).next_multiple_of(rotation);
@@ -91,8 +92,8 @@ impl<'a> Sampler<'a> {
         let (mut launches, mut taken) = (rotation, time(first, rotation)?);
         let trial_time = sampling.batch_time() * 0.5;
         while taken < trial_time * 0.5 {
-            launches =
-                launches_for(trial_time, per_launch(taken, launches)).min(launches.saturating_mul(100));
+            launches = launches_for(trial_time, Seconds(taken.0 / launches as f64))
+                .min(launches.saturating_mul(100));
             taken = time(first, launches)?;
         }
 
@@ -119,9 +120,9 @@ impl<'a> Sampler<'a> {
             Checks::Added | Checks::Included => sampling.batch_time(),
             Checks::Rare => sampling.batch_time() * LONG_BATCH,
         };
-        let launches = launches_for(batch_time, per_launch(Seconds(winning_time), launches));
+        let launches = launches_for(batch_time, Seconds(winning_time / launches as f64));
         Ok(Self {
-            kernel: kernels.swap_remove(winner),
+            program: kernels.swap_remove(winner),
             launches,
             sampling,
             heartbeat,
@@ -139,20 +140,17 @@ impl<'a> Sampler<'a> {
         let Some(rest) = self.sampling.rest else { return Ok(Vec::new()) };
         std::thread::sleep(rest.duration());
         let limit = self.sampling.batch_time() * BURST_SAMPLES as f64;
-        self.sample_until(verify, |times, spent| times.len() == BURST_SAMPLES || spent >= limit)
+        self.sample(StoppingRule::timed(limit, 0..=BURST_SAMPLES), verify)
     }
 
     pub fn warm_up(&mut self, verify: Verify) -> Result<()> {
-        let warm_up = self.sampling.warm_up;
-        self.sample_until(verify, |_, spent| spent >= warm_up).map(drop)
+        self.sample(StoppingRule::timed(self.sampling.warm_up, 0..=usize::MAX), verify).map(drop)
     }
 
     /// Times of one launch, from a warm device.
     pub fn sustained(&mut self, verify: Verify) -> Result<Vec<Seconds>> {
         let Sampling { at_least, at_most, .. } = self.sampling;
-        self.sample_until(verify, |times, spent| {
-            times.len() >= FEWEST_SAMPLES && (spent >= at_most || (spent >= at_least && have_settled(times)))
-        })
+        self.sample(StoppingRule { count: FEWEST_SAMPLES..=usize::MAX, time: at_least..=at_most }, verify)
     }
 
     /// The share of the latest phase that typically went to checks.
@@ -160,49 +158,27 @@ impl<'a> Sampler<'a> {
         stats::median(&self.check_shares)
     }
 
-    /// The time of one batch, with no heartbeat and no check: for a caller with a loop of its own.
-    pub fn one_batch(&mut self) -> Result<Seconds> {
-        batch(self.kernel.as_mut(), self.launches)
+    /// With no heartbeat and no check: for a caller with a loop of its own.
+    pub fn one_batch(&mut self) -> Result<Batch> {
+        batch(self.program.as_mut(), self.launches)
     }
 
-    fn sample_until(
-        &mut self,
-        verify: Verify,
-        is_enough: impl Fn(&[Seconds], Seconds) -> bool,
-    ) -> Result<Vec<Seconds>> {
-        let (mut times, mut spent) = (Vec::new(), Seconds(0.0));
+    fn sample(&mut self, rule: StoppingRule, verify: Verify) -> Result<Vec<Seconds>> {
+        let most_counted = match self.sampling.checks {
+            Checks::Included => self.sampling.at_least.0 / FEWEST_BETWEEN_CHECKS,
+            Checks::Added | Checks::Rare => 0.0,
+        };
         self.check_shares.clear();
-        while !is_enough(&times, spent) {
+        rule.sample(|| {
             (self.heartbeat)();
-            let (taken, finished) = (self.one_batch()?, Instant::now());
-            verify(self.launches)?;
-            let with_check = taken + finished.elapsed().into();
-            self.check_shares.push(1.0 - taken / with_check);
-            times.push(per_launch(taken, self.launches));
-            let most_counted = match self.sampling.checks {
-                Checks::Included => self.sampling.at_least.0 / FEWEST_BETWEEN_CHECKS,
-                Checks::Added | Checks::Rare => 0.0,
-            };
-            spent = spent + Seconds(with_check.0.min(most_counted).max(taken.0));
-        }
-        Ok(times)
+            let (batch, finished) = (self.one_batch()?, Instant::now());
+            verify(self.program.as_mut(), &batch)?;
+            let with_check = batch.time + finished.elapsed().into();
+            self.check_shares.push(1.0 - batch.time / with_check);
+            Ok(Sample {
+                time: per_launch(&batch),
+                spent: Seconds(with_check.0.min(most_counted).max(batch.time.0)),
+            })
+        })
     }
-}
-
-pub fn have_settled(times: &[Seconds]) -> bool {
-    stats::has_settled(&times.iter().map(|time| time.0).collect::<Vec<_>>())
-}
-
-fn per_launch(batch: Seconds, launches: u64) -> Seconds {
-    Seconds(batch.0 / launches as f64)
-}
-
-pub fn batch(kernel: &mut dyn Kernel, launches: u64) -> Result<Seconds> {
-    // No launch is this short. Less means a dead timer or dropped work, and would never add up.
-    const SHORTEST_LAUNCH: Seconds = Seconds(1e-10);
-    let taken = kernel.time(launches)?;
-    if taken.0.is_finite() && per_launch(taken, launches) >= SHORTEST_LAUNCH {
-        return Ok(taken);
-    }
-    Err(Error::Device(format!("the timer gave {taken} for {launches} launches, which cannot be right")))
 }

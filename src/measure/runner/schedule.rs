@@ -2,39 +2,16 @@
 
 use anyhow::bail;
 
-use super::model_shapes::ModelShapes;
 use super::pace;
-use super::sampling::Sampling;
-use super::sizes::{Point, Role, Sizes, memory_on};
-use super::visits::REVISITS;
+use super::repetitions::LATER_REPETITIONS;
+use super::sampler::Sampling;
 use crate::base::grouping::grouped;
 use crate::base::units::{Bytes, Seconds};
+use crate::device::backend::ProcessModel;
 use crate::device::backend::{Address, DeviceInfo};
-use crate::domain::benchmark::gemm::Shape;
-use crate::domain::benchmark::{BenchmarkId, transfer};
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::record::DeviceKind;
-use crate::measure::bench::{Case, Chosen};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effort {
-    Quick,
-    Standard,
-    Full,
-}
-
-/// What the user asked to have measured.
-#[derive(Clone, Debug)]
-pub struct RunOptions {
-    pub benchmarks: Vec<Chosen>,
-    pub effort: Effort,
-    pub shape: Option<Shape>,
-    /// The GEMM shapes to take in place of the usual ones.
-    pub model: Option<ModelShapes>,
-    pub bytes: Option<Bytes>,
-    pub seconds: Option<Seconds>,
-    /// How long a worker may be silent, on top of what its work could take.
-    pub timeout: Seconds,
-}
+use crate::measure::bench::{self, Case, Point, Role, RunOptions, Sizes, Stage, memory_on};
 
 /// Stages run one after another, and the lanes of a stage at the same time.
 #[derive(Debug)]
@@ -45,6 +22,8 @@ pub struct Schedule {
 #[derive(Debug)]
 pub struct Lane {
     pub target: Target,
+    /// Those of the target's that the jobs run on.
+    pub devices: Vec<Address>,
     pub jobs: Vec<Job>,
 }
 
@@ -62,7 +41,7 @@ pub struct Job {
     pub devices: Vec<String>,
     pub sampling: Sampling,
     /// How long one step may take before it counts as a hang.
-    pub patience: Seconds,
+    pub step_timeout: Seconds,
 }
 
 impl Schedule {
@@ -78,9 +57,13 @@ impl Schedule {
             let each = |part| {
                 group.iter().map(|found| planner.lane(&[found], part)).collect::<anyhow::Result<Vec<_>>>()
             };
-            stages.push(each(Part::OnChip)?);
-            stages.extend(each(Part::HostLink)?.into_iter().map(|lane| vec![lane]));
-            if group.len() > 1 {
+            let in_turn = |lanes: Vec<Lane>| lanes.into_iter().map(|lane| vec![lane]);
+            match planner.has_one_worker() {
+                true => stages.extend(in_turn(each(Part::OnChip)?)),
+                false => stages.push(each(Part::OnChip)?),
+            }
+            stages.extend(in_turn(each(Part::HostLink)?));
+            if group.len() > 1 && !planner.has_one_worker() {
                 stages.push(each(Part::AllHostLinks)?);
             }
             stages.push(vec![planner.lane(group, Part::BetweenDevices)?]);
@@ -126,26 +109,20 @@ pub(super) fn ids_taking_part(group: &[&DeviceInfo], case: &Case) -> Vec<String>
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
-    /// Devices share nothing here, so they work side by side.
     OnChip,
-    /// Devices share the host's memory and often a switch, so each in turn has the host to itself.
     HostLink,
-    /// And then all have it at once, to show what they do share.
     AllHostLinks,
     BetweenDevices,
 }
 
 impl Part {
-    fn includes(self, benchmark: &BenchmarkId) -> bool {
-        match benchmark {
-            BenchmarkId::Transfer(transfer::Kind::H2d | transfer::Kind::D2h) => {
-                matches!(self, Self::HostLink | Self::AllHostLinks)
+    fn includes(self, stage: Stage) -> bool {
+        match stage {
+            Stage::OnChip => self == Self::OnChip,
+            Stage::HostLink { then_together } => {
+                self == Self::HostLink || (then_together && self == Self::AllHostLinks)
             }
-            BenchmarkId::Transfer(transfer::Kind::Bidirectional) => self == Self::HostLink,
-            BenchmarkId::Transfer(transfer::Kind::P2p) | BenchmarkId::Collective(_) => {
-                self == Self::BetweenDevices
-            }
-            _ => self == Self::OnChip,
+            Stage::BetweenDevices => self == Self::BetweenDevices,
         }
     }
 }
@@ -158,43 +135,45 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// A worker does one job at a time.
+    fn has_one_worker(&self) -> bool {
+        self.group[0].limits.process_model == ProcessModel::PerNode
+    }
+
     fn lane(&self, devices: &[&DeviceInfo], part: Part) -> anyhow::Result<Lane> {
         // Sizes suit the device with the least memory, so that siblings do the same work.
         let budget = self.group.iter().map(|found| found.limits.memory_budget).min().unwrap_or_default();
         let (order, found) = (self.order, devices[0]);
         let host_budget = self.host_memory.map(|memory| memory / 4 / self.group.len() as u64);
         let sizes = Sizes { order, found, devices: devices.len() as u32, budget, host_budget };
-        let mut benchmarks: Vec<_> = order
-            .benchmarks
-            .iter()
-            .map(|chosen| chosen.benchmark.clone())
-            .filter(|benchmark| part.includes(benchmark))
-            .collect();
+        let mut benchmarks: Vec<_> = order.benchmarks.iter().map(|chosen| chosen.benchmark.clone()).collect();
         benchmarks.sort_by_key(|benchmark| {
             Some(benchmark.clone()) != found.limits.heats_with.map(BenchmarkId::Gemm)
         });
 
         let mut points: Vec<Point> =
-            benchmarks.into_iter().flat_map(|benchmark| sizes.points(benchmark)).collect();
+            benchmarks.into_iter().flat_map(|benchmark| bench::points(&benchmark, &sizes)).collect();
+        points.retain(|point| part.includes(point.case.stage()));
         if part == Part::AllHostLinks {
             points.retain(|point| point.role == Role::Headline);
-            points.iter_mut().for_each(|point| point.role = Role::InStep(self.group.len() as u32));
+            points.iter_mut().for_each(|point| point.role = Role::Synchronized(self.group.len() as u32));
         }
-        let revisited = points.iter().filter(|point| pace::is_revisited(order, found, point));
-        let cases = revisited.map(|point| point.case).collect::<Vec<_>>().repeat(REVISITS);
-        points.extend(cases.into_iter().map(|case| Point { case, role: Role::Revisit }));
+        let repeated = points.iter().filter(|point| pace::is_repeated(order, found, point));
+        let cases = repeated.map(|point| point.case).collect::<Vec<_>>().repeat(LATER_REPETITIONS);
+        points.extend(cases.into_iter().map(|case| Point { case, role: Role::Repetition }));
         let job = |(position, point): (usize, Point)| {
             devices.iter().try_for_each(|found| self.ensure_fits(&point, found))?;
             Ok(Job {
                 devices: ids_taking_part(devices, &point.case),
                 sampling: pace::sampling(order, found, &point, position == 0),
-                patience: pace::patience(order.timeout, &point.case, &found.limits),
+                step_timeout: pace::step_timeout(order.timeout, &point.case, &found.limits),
                 case: point.case,
                 role: point.role,
             })
         };
         Ok(Lane {
-            target: Target::of(devices),
+            target: Target::of(if self.has_one_worker() { self.group } else { devices }),
+            devices: Target::of(devices).devices,
             jobs: points.into_iter().enumerate().map(job).collect::<anyhow::Result<_>>()?,
         })
     }
@@ -205,7 +184,7 @@ impl Planner<'_> {
             Case::Gemm(_) => ("--shape", self.order.shape.is_some()),
             _ => ("--bytes", self.order.bytes.is_some()),
         };
-        let at_once = if let Role::InStep(devices) = role { u64::from(*devices) } else { 1 };
+        let at_once = if let Role::Synchronized(devices) = role { u64::from(*devices) } else { 1 };
         let host_memory = self.host_memory.filter(|_| found.device.kind != DeviceKind::Cpu);
         let needs = [
             (memory_on(found, case), Some(found.limits.memory_capacity), found.device.id.as_str()),

@@ -1,0 +1,148 @@
+//! Checks the outputs of batch after batch: the first against a reference, and the others against
+//! the first, bit for bit, by a checksum that costs one pass through memory.
+
+use super::WORD;
+use crate::base::units::Bytes;
+use crate::device::backend::pattern::{POISON, mix};
+use crate::device::backend::{Batch, Error, Program, Reset, Result, Session, Tensor};
+
+/// Compares an output with a reference that the kernels had no part in.
+pub trait Check {
+    fn describe(&self) -> String;
+
+    /// Where rounding is allowed for, gives the largest share of the tolerance that was used.
+    fn verify(&self, session: &mut dyn Session, output: Tensor) -> Result<Option<f64>>;
+}
+
+pub struct Verifier {
+    /// One for each output of a launch.
+    checks: Vec<Box<dyn Check>>,
+    /// Of each output.
+    pub size: Bytes,
+    /// The most launches of a batch whose outputs are kept.
+    kept: u64,
+    /// Of the outputs that passed their checks.
+    checksums: Vec<u32>,
+    pub tolerance_used: Option<f64>,
+}
+
+/// How many of a batch's outputs were looked at, and what was found.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub checked: u64,
+    pub wrong: u64,
+    /// Among the wrong ones.
+    pub unwritten: u64,
+}
+
+impl Verifier {
+    pub fn new(checks: Vec<Box<dyn Check>>, size: Bytes) -> Self {
+        Self { checks, size, kept: 1, checksums: Vec::new(), tolerance_used: None }
+    }
+
+    pub fn keeping(self, kept: u64) -> Self {
+        Self { kept, ..self }
+    }
+
+    /// For batches of `launches`.
+    pub fn describe(&self, launches: u64) -> String {
+        let seen = match self.launches_seen(launches) {
+            seen if seen == launches => "every launch".into(),
+            1 => "the last launch of every batch".into(),
+            seen => format!("the last {seen} launches of every batch of {launches}"),
+        };
+        format!("{}; then {seen} against that output, by checksum", self.checks[0].describe())
+    }
+
+    /// Of a batch, the launches whose output no later one overwrites.
+    pub fn launches_seen(&self, launches: u64) -> u64 {
+        launches.min(self.kept)
+    }
+
+    pub fn has_reference(&self) -> bool {
+        !self.checksums.is_empty()
+    }
+
+    /// Starts anew, for a program that runs in batches of up to `launches`. Another program may round otherwise.
+    pub fn reset(&mut self, program: &mut dyn Program, launches: u64) -> Result<Vec<Tensor>> {
+        self.checksums.clear();
+        program.reset_outputs(launches, Reset::Whole)
+    }
+
+    /// After a batch. It leaves outputs that only new work can make right.
+    pub fn verify(
+        &mut self,
+        session: &mut dyn Session,
+        program: &mut dyn Program,
+        batch: &Batch,
+    ) -> Result<()> {
+        let is_first = !self.has_reference();
+        if let Some(&wrong) = self.differing(session, &batch.outputs)?.first() {
+            // The output is wrong whatever the reference makes of it, which can only say more.
+            return Err(match self.check(wrong).verify(session, batch.outputs[wrong]) {
+                Err(place @ Error::WrongResult(_)) => place,
+                _ => Error::WrongResult("two launches on the same inputs gave different bits".into()),
+            });
+        }
+        let (blanks, count) = (program.reset_outputs(batch.launches, Reset::EveryTile)?, self.checks.len());
+        if is_first && self.differing(session, &blanks[..count])?.len() < count {
+            return Err(Error::WrongResult("an output still looks right after it was overwritten".into()));
+        }
+        Ok(())
+    }
+
+    /// [`Verifier::verify`] for a load that goes on after a wrong result.
+    pub fn count(
+        &mut self,
+        session: &mut dyn Session,
+        program: &mut dyn Program,
+        batch: &Batch,
+    ) -> Result<Counts> {
+        let mut counts = Counts { checked: batch.outputs.len() as u64, ..Counts::default() };
+        for wrong in self.differing(session, &batch.outputs)? {
+            let mut start = vec![0; self.size.min(WORD).0 as usize];
+            session.read(batch.outputs[wrong], Bytes(0), &mut start)?;
+            counts.wrong += 1;
+            counts.unwritten += u64::from(start.iter().all(|byte| *byte == POISON));
+        }
+        program.reset_outputs(batch.launches, Reset::EveryTile)?;
+        Ok(counts)
+    }
+
+    /// For the output at this place among those of a batch.
+    pub(super) fn check(&self, output: usize) -> &dyn Check {
+        self.checks[output % self.checks.len()].as_ref()
+    }
+
+    /// The places of the outputs that are not what they should be.
+    pub(super) fn differing(&mut self, session: &mut dyn Session, outputs: &[Tensor]) -> Result<Vec<usize>> {
+        let found = self.take_checksums(session, outputs)?;
+        if outputs.is_empty()
+            || found.len() != outputs.len()
+            || !found.len().is_multiple_of(self.checks.len())
+        {
+            return Err(Error::Bug("a batch lacks some of its outputs or their checksums".into()));
+        }
+        if !self.has_reference() {
+            for (check, output) in self.checks.iter().zip(outputs) {
+                self.tolerance_used = check.verify(session, *output)?;
+            }
+            self.checksums = found[..self.checks.len()].to_vec();
+        }
+        let pairs = found.iter().zip(self.checksums.iter().cycle()).enumerate();
+        Ok(pairs.filter(|(_, (found, right))| found != right).map(|(output, _)| output).collect())
+    }
+
+    fn take_checksums(&self, session: &mut dyn Session, outputs: &[Tensor]) -> Result<Vec<u32>> {
+        let words = self.size.0 / WORD.0;
+        let mut checksums = session.checksums(outputs, words)?;
+        // An odd number of 16-bit entries ends in half a word.
+        let rest = (self.size.0 % WORD.0) as usize;
+        for (checksum, output) in checksums.iter_mut().zip(outputs).filter(|_| rest > 0) {
+            let mut last = [0; 4];
+            session.read(*output, WORD * words, &mut last[..rest])?;
+            *checksum = checksum.wrapping_add(mix(words as u32, u32::from_le_bytes(last)));
+        }
+        Ok(checksums)
+    }
+}

@@ -1,0 +1,132 @@
+//! The supervisor's way to a device: a worker on demand, another after a failure, none once all is lost.
+
+use super::protocol::Request;
+use super::schedule::Target;
+use crate::domain::record::Cause;
+use crate::domain::record::Failure;
+use crate::measure::worker::{Interrupt, NoAnswer, Phase, Role, Worker, WorkerEvent};
+use serde::de::DeserializeOwned;
+use std::path::PathBuf;
+
+use crate::base::units::Seconds;
+use crate::device::backend::Setup;
+use crate::domain::finding::Code;
+use crate::domain::record::Status;
+
+/// After this many hangs in a row, waiting out the deadline again would tell nothing new.
+const MOST_HANGS: u32 = 2;
+/// A driver takes seconds to wake each GPU, and workers that start together queue for it.
+const STARTING_TIMEOUTS: f64 = 3.0;
+
+/// What all workers of a command have in common.
+pub struct Workers {
+    pub interrupt: Interrupt,
+    pub libraries: Vec<PathBuf>,
+    pub timeout: Seconds,
+}
+
+impl Workers {
+    fn setup(&self, Target { backend, devices }: &Target) -> Setup {
+        Setup {
+            backend: backend.clone(),
+            devices: devices.clone(),
+            libraries: self.libraries.clone(),
+            timeout: self.timeout,
+        }
+    }
+}
+
+/// The way to a target's devices. It starts a worker when one is needed, and another after a
+/// failure. A worker dies with the thread that started it, so a handle stays on one thread.
+pub struct WorkerHandle<'a> {
+    target: &'a Target,
+    workers: &'a Workers,
+    worker: Option<Worker>,
+    hangs: u32,
+    /// Whether a device has dropped off the bus.
+    is_lost: bool,
+}
+
+impl<'a> WorkerHandle<'a> {
+    pub fn new(target: &'a Target, workers: &'a Workers) -> Self {
+        Self { target, workers, worker: None, hangs: 0, is_lost: false }
+    }
+
+    /// Waits for `timeout` after each sign of life.
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        timeout: Seconds,
+        on_event: &mut dyn FnMut(WorkerEvent),
+    ) -> Result<T, Failure> {
+        let outcome = self.exchange(request, timeout, on_event);
+        let status = outcome.as_ref().map_or_else(|failure| failure.status, |_| Status::Ok);
+        match status {
+            Status::Timeout => self.hangs += 1,
+            Status::Ok => self.hangs = 0,
+            _ => {}
+        }
+        // After an error, a driver's state cannot be trusted.
+        if matches!(status, Status::Timeout | Status::Error) || self.workers.interrupt.signal().is_some() {
+            self.worker = None;
+        }
+        outcome
+    }
+
+    fn exchange<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        timeout: Seconds,
+        on_event: &mut dyn FnMut(WorkerEvent),
+    ) -> Result<T, Failure> {
+        if let Some(failure) = self.workers.interrupt.failure() {
+            return Err(failure);
+        }
+        if self.is_lost {
+            return Err(Failure::new(Status::Skipped, "not tried, since a device is gone"));
+        }
+        if self.hangs >= MOST_HANGS {
+            return Err(Failure::new(
+                Status::Skipped,
+                format!("not tried, after {MOST_HANGS} hangs in a row"),
+            ));
+        }
+        let cannot_start =
+            |error| Failure::of(Cause::Setup, format!("cannot start a worker process: {error}"));
+        let start = || Worker::start(&Role::Devices(self.workers.setup(self.target))).map_err(cannot_start);
+        let (worker, first_timeout) = match &mut self.worker {
+            Some(worker) => (worker, timeout),
+            none => (none.insert(start()?), timeout * STARTING_TIMEOUTS),
+        };
+        let (interrupt, mut phase) = (&self.workers.interrupt, Phase::Opening);
+        let may_go_on = || interrupt.failure().map_or(Ok(()), Err);
+        let answer = worker.ask(request, [first_timeout, timeout], may_go_on, |event| {
+            match &event {
+                WorkerEvent::Progress(now) => phase = *now,
+                WorkerEvent::Loaded(_) | WorkerEvent::Sampled(_) => phase = Phase::Sampling,
+                WorkerEvent::Fault(finding) => self.is_lost |= finding.code == Code::DeviceLost,
+                WorkerEvent::Ready | WorkerEvent::Killed(_) => {}
+            }
+            on_event(event);
+        });
+        let doing = phase.describe();
+        let failure = match answer {
+            Ok(answer) => return Ok(answer),
+            Err(NoAnswer::Failed(failure) | NoAnswer::Cancelled(failure)) => return Err(failure),
+            Err(NoAnswer::TimedOut(waited)) => {
+                Failure::of(Cause::Hang, format!("no progress for {waited} while {doing}"))
+            }
+            Err(NoAnswer::Ended(ending)) => {
+                ending.killed_by().into_iter().for_each(|signal| on_event(WorkerEvent::Killed(signal)));
+                let last_line = worker.last_stderr_line();
+                let colon = if last_line.is_empty() { "" } else { ": " };
+                Failure::of(
+                    ending.cause(),
+                    format!("the worker process {ending} while {doing}{colon}{last_line}"),
+                )
+            }
+        };
+        // A scheduler's SIGTERM reaches the worker too, whose death is then no error.
+        Err(interrupt.failure().unwrap_or(failure))
+    }
+}

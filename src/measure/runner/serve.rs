@@ -1,0 +1,81 @@
+//! The worker that has devices open: it does all work on them, and dies with its supervisor.
+
+use std::cell::Cell;
+
+use anyhow::Context;
+
+use super::measure::measure;
+use super::protocol::Request;
+use super::soak_loop::soak;
+use crate::base::os;
+use crate::device::Address;
+use crate::device::backend::{self, Backend, Session, Setup};
+use crate::domain::record::Failure;
+use crate::measure::bench::conformance::conform;
+use crate::measure::worker::{self, NOT_FOR_USERS, Phase, Replies, Sensors, WorkerEvent};
+
+pub fn serve(setup: &Setup) -> anyhow::Result<()> {
+    os::die_with_parent_where_possible()?;
+    let entry = backend::named(&setup.backend).context(NOT_FOR_USERS)?;
+    (entry.prepare_process)(setup).context("cannot set up the back end's libraries")?;
+
+    let (replies, requests) = (Replies::take_over_standard_output()?, worker::requests(|| {}));
+    let sensors = Sensors::watch(&setup.devices, replies.reporter());
+    let mut devices = Devices { session: None, backend: (entry.create)(setup), sensors };
+    let tell = |event| replies.tell(event);
+    let wait_for_others = || {
+        tell(WorkerEvent::Ready);
+        let _go = requests.recv();
+    };
+    for line in &requests {
+        match serde_json::from_str(&line).context(NOT_FOR_USERS)? {
+            Request::Discover => replies.answer(devices.backend.discover().map_err(Failure::from)),
+            Request::Measure { devices: own, case, sampling, synchronized } => {
+                let must_wait = Cell::new(synchronized);
+                let progress = |phase| {
+                    if phase == Phase::Sampling && must_wait.take() {
+                        wait_for_others();
+                    }
+                    tell(WorkerEvent::Progress(phase));
+                };
+                replies
+                    .answer(devices.with(&own, |session, sensors| {
+                        measure(session, sensors, &case, sampling, &progress)
+                    }));
+                // Only now, since freeing can hang on a faulty device, and must not hide what was wrong with it.
+                devices.session.iter_mut().for_each(|session| session.release());
+            }
+            Request::Conform(case) => replies.answer(devices.with(&setup.devices, |session, _| {
+                tell(WorkerEvent::Progress(Phase::Checking));
+                Ok(conform(session, &case)?)
+            })),
+            Request::Soak(load) => replies.answer(devices.with(&setup.devices, |session, sensors| {
+                Ok(soak(session, sensors, &load, &tell, &wait_for_others)?)
+            })),
+        }
+    }
+    Ok(())
+}
+
+struct Devices {
+    session: Option<Box<dyn Session>>,
+    backend: Box<dyn Backend>,
+    sensors: Sensors,
+}
+
+impl Devices {
+    fn with<T>(
+        &mut self,
+        devices: &[Address],
+        work: impl FnOnce(&mut dyn Session, &Sensors) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        if self.sensors.open != devices {
+            (self.session, self.sensors.open) = (None, devices.to_vec());
+        }
+        let opened =
+            self.session.take().map_or_else(|| self.backend.open(devices), Ok).map_err(Failure::from);
+        let outcome = opened.and_then(|session| work(self.session.insert(session).as_mut(), &self.sensors));
+        self.sensors.poll();
+        outcome
+    }
+}

@@ -1,0 +1,175 @@
+//! A parent's handle on a worker process.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::child::PANIC_STATUS;
+use super::protocol::{Reply, Role, WorkerEvent};
+use super::watchdog::{Heard, POLL, Watchdog};
+use crate::base::units::Seconds;
+use crate::domain::record::{Cause, Failure};
+
+/// A process that is stuck inside a driver cannot be reaped, and must not hold up the report.
+const REAPING_TIME: Duration = Duration::from_secs(2);
+/// SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM and SIGXCPU. No fault of a device or its driver raises these.
+const SENT_BY_THE_HOST: [i32; 6] = [1, 2, 3, 9, 15, 24];
+
+/// Dropping it kills the process.
+pub struct Worker {
+    child: Child,
+    requests: Sender<String>,
+    replies: Receiver<Reply>,
+    last_stderr_line: Arc<Mutex<String>>,
+}
+
+pub enum NoAnswer<E> {
+    Failed(Failure),
+    TimedOut(Seconds),
+    Ended(Ending),
+    Cancelled(E),
+}
+
+/// How a worker process ended; `None` if it closed its pipe and lives on.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending(Option<ExitStatus>);
+
+impl Worker {
+    pub fn start(role: &Role) -> io::Result<Self> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["worker", &serde_json::to_string(role)?]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        match role {
+            // Ctrl-C is for the parent, which has results to save.
+            Role::Devices(_) => command.process_group(0).stderr(Stdio::piped()),
+            // A rank's worker stays in its process group, for the launcher to clean up.
+            Role::GpuRank(_) => &mut command,
+            // MPI is handed only the host's memory. Cray's aborts if this is on, as sites have it, in
+            // a program that was not linked to its library for GPUs.
+            Role::MpiRank { .. } => command.env("MPICH_GPU_SUPPORT_ENABLED", "0"),
+        };
+        let mut child = command.spawn()?;
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let ((requests, outgoing), (incoming, replies)) = (mpsc::channel::<String>(), mpsc::channel());
+        let worker = Self { child, requests, replies, last_stderr_line: Arc::default() };
+        // Writing to a suspended process could block for ever.
+        thread::Builder::new().spawn(move || {
+            let _ =
+                stdin.map(|mut pipe| outgoing.iter().try_for_each(|line| pipe.write_all(line.as_bytes())));
+        })?;
+        thread::Builder::new().spawn(move || {
+            let mut replies = lines(stdout).filter_map(|line| serde_json::from_str(&line).ok());
+            let _ = replies.try_for_each(|reply| incoming.send(reply));
+        })?;
+        let last_line = worker.last_stderr_line.clone();
+        thread::Builder::new().spawn(move || {
+            for line in lines(stderr).filter(|line| !line.trim().is_empty()) {
+                if let Ok(mut last_line) = last_line.lock() {
+                    *last_line = line.chars().take(300).collect();
+                }
+            }
+        })?;
+        Ok(worker)
+    }
+
+    /// Waits for the first of `timeouts` until there is a sign of life, and for the second after each.
+    pub fn ask<T: DeserializeOwned, E>(
+        &mut self,
+        request: &impl Serialize,
+        timeouts: [Seconds; 2],
+        may_go_on: impl Fn() -> Result<(), E>,
+        mut on_event: impl FnMut(WorkerEvent),
+    ) -> Result<T, NoAnswer<E>> {
+        let bug = |error| NoAnswer::Failed(Failure::of(Cause::Bug, format!("a bug in roofmark: {error}")));
+        // A failure to write shows later, as the worker's end.
+        let _ = self.requests.send(serde_json::to_string(request).map_err(bug)? + "\n");
+        let mut watchdog = Watchdog::new(timeouts[0]);
+        loop {
+            may_go_on().map_err(NoAnswer::Cancelled)?;
+            match watchdog.listen(&self.replies) {
+                Heard::Message(Reply::Done(answer)) => {
+                    return serde_json::from_value(answer.map_err(NoAnswer::Failed)?).map_err(bug);
+                }
+                Heard::Message(Reply::Event(WorkerEvent::Ready)) => {
+                    on_event(WorkerEvent::Ready);
+                    let _ = self.requests.send("go\n".into());
+                }
+                Heard::Message(Reply::Event(event)) => {
+                    if !matches!(event, WorkerEvent::Fault(_)) {
+                        watchdog = Watchdog::new(timeouts[1]);
+                    }
+                    on_event(event);
+                }
+                Heard::Nothing => {}
+                Heard::TimedOut => return Err(NoAnswer::TimedOut(watchdog.timeout)),
+                Heard::Gone => return Err(NoAnswer::Ended(self.reap())),
+            }
+        }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn ending(&mut self) -> Option<Ending> {
+        self.child.try_wait().ok()?.map(|status| Ending(Some(status)))
+    }
+
+    /// For a worker that has ended.
+    pub fn last_stderr_line(&self) -> String {
+        // Gives the reader time to reach the end.
+        thread::sleep(POLL);
+        self.last_stderr_line.lock().map(|line| line.clone()).unwrap_or_default()
+    }
+
+    fn reap(&mut self) -> Ending {
+        let started = Instant::now();
+        while self.ending().is_none() && started.elapsed() < REAPING_TIME {
+            thread::sleep(Duration::from_millis(2));
+        }
+        self.ending().unwrap_or(Ending(None))
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        self.reap();
+    }
+}
+
+impl Ending {
+    /// The signal, if the host killed the process.
+    pub fn killed_by(self) -> Option<i32> {
+        self.0?.signal().filter(|signal| SENT_BY_THE_HOST.contains(signal))
+    }
+
+    pub fn cause(self) -> Cause {
+        if self.0.and_then(|status| status.code()) == Some(PANIC_STATUS) { Cause::Bug } else { Cause::Crash }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.killed_by(), self.0.map(|status| (status.signal(), status.code()))) {
+            (Some(9), _) => {
+                write!(formatter, "was killed (signal 9, which can mean that the host ran out of memory)")
+            }
+            (Some(signal), _) => write!(formatter, "was killed (signal {signal})"),
+            (_, Some((Some(signal), _))) => write!(formatter, "died of signal {signal}"),
+            (_, Some((_, Some(code)))) => write!(formatter, "exited with status {code}"),
+            _ => write!(formatter, "stopped answering"),
+        }
+    }
+}
+
+fn lines(pipe: Option<impl io::Read>) -> impl Iterator<Item = String> {
+    let lines = pipe.into_iter().flat_map(|pipe| BufReader::new(pipe).split(b'\n'));
+    lines.map_while(Result::ok).map(|line| String::from_utf8_lossy(&line).into_owned())
+}

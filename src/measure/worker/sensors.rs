@@ -1,0 +1,48 @@
+//! The sensors of a worker's devices.
+
+use crate::device::backend::Session;
+use crate::device::telemetry::{Reporter, Watcher};
+use crate::device::{Address, vendor};
+use crate::domain::record::Telemetry;
+
+/// Without a sensor there is no thread, which would take time from a CPU's kernels.
+#[derive(Default)]
+pub struct Sensors {
+    watcher: Option<Watcher>,
+    devices: Vec<Address>,
+    /// The devices of the open session, in rank order.
+    pub open: Vec<Address>,
+}
+
+impl Sensors {
+    /// To come before the devices are opened, so that one which fails to open can say why.
+    pub fn watch(devices: &[Address], reporter: Reporter) -> Self {
+        let (sensors, devices) = (Vec::from_iter(devices.iter().map(vendor::sensor)), devices.to_vec());
+        Self {
+            watcher: sensors.iter().any(Option::is_some).then(|| Watcher::start(sensors, reporter)),
+            open: devices.clone(),
+            devices,
+        }
+    }
+
+    /// Looks for faults now, so that they are reported before the result that they spoil.
+    pub fn poll(&self) {
+        self.watcher.iter().for_each(Watcher::poll);
+    }
+
+    /// A device that holds several ranks, as a CPU does, is the first of them.
+    pub fn start_window(&self, session: &mut dyn Session, ranks: &[u32]) {
+        let open = ranks.iter().filter_map(|rank| self.open.get(*rank as usize));
+        let devices: Vec<u32> =
+            open.filter_map(|open| Some(self.devices.iter().position(|own| own == open)? as u32)).collect();
+        self.watcher.iter().for_each(|watcher| watcher.start_window(&devices));
+        session.observe(None);
+    }
+
+    pub fn finish_window(&self, session: &mut dyn Session) -> Telemetry {
+        let mut sensed = self.watcher.as_ref().map(Watcher::finish_window).unwrap_or_default();
+        // Afterwards, since a probe of the clock draws power that is not the work's.
+        session.observe(Some(&mut sensed));
+        sensed
+    }
+}
