@@ -125,9 +125,8 @@ fn measurements(
         }
     };
     let tokens = of(benchmark::Kind::TokensPerChip, run.tokens_per_second_per_chip.0, None);
-    let flops = run
-        .flops_per_chip
-        .map(|flops| of(benchmark::Kind::FlopsPerChip, flops.0, run.convention.clone().into()));
+    let flops =
+        run.flops_per_chip.map(|flops| of(benchmark::Kind::FlopsPerChip, flops.0, run.convention.clone()));
     [Measurement { samples: samples.clone(), ..tokens }].into_iter().chain(flops).collect()
 }
 
