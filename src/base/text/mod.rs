@@ -4,3 +4,14 @@ pub mod input;
 pub mod log_lines;
 pub mod table;
 pub mod time;
+
+/// `text` cut down to what every file system and shell takes as part of a name.
+pub fn name_part(text: &str) -> String {
+    const LONGEST: usize = 64;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let part: String = text.chars().take(LONGEST).map(|c| if is_plain(c) { c } else { '-' }).collect();
+    match part.trim_matches(['.', '-']) {
+        "" => "unnamed".into(),
+        part => part.into(),
+    }
+}

@@ -16,6 +16,7 @@ pub use output_file::OutputFile;
 use output_file::{cannot_write, is_free, numbered_names};
 
 use crate::base::text::input::ends_in;
+use crate::base::text::name_part;
 use crate::base::units::Bytes;
 use crate::domain::record::{self, Record};
 
@@ -167,15 +168,4 @@ fn is_sealed_to(record: &Path, file: &Path) -> bool {
 pub fn with_host(out: &Path, host: &str) -> PathBuf {
     let host = name_part(host);
     out.to_str().map_or_else(|| out.to_owned(), |text| text.replace("{host}", &host).into())
-}
-
-/// `text` cut down to what every file system and shell takes as part of a name.
-pub fn name_part(text: &str) -> String {
-    const LONGEST: usize = 64;
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    let part: String = text.chars().take(LONGEST).map(|c| if is_plain(c) { c } else { '-' }).collect();
-    match part.trim_matches(['.', '-']) {
-        "" => "unnamed".into(),
-        part => part.into(),
-    }
 }

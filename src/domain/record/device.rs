@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Clique, DeviceState, Finding, Severity, sheets};
+use super::{Clique, DeviceState, Finding, Severity};
 use crate::base::units::{ByteRate, Bytes, Precision, Watts};
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::finding::Code;
@@ -99,7 +99,7 @@ pub struct Device {
     pub spec: Option<String>,
     /// The sheet's values as they were used. In a record of over 1,024 devices, `null` where they are those
     /// of the last device with the same `spec`.
-    #[serde(default, serialize_with = "sheets::write", deserialize_with = "sheets::read")]
+    #[serde(default, serialize_with = "write_sheet", deserialize_with = "read_sheet")]
     pub sheet: Option<Arc<Spec>>,
 }
 
@@ -116,6 +116,14 @@ impl SlowKernel {
         let description = "cuBLASLt's int8 kernels, which can be those of an older chip".into();
         Self { benchmark: BenchmarkId::Gemm(Precision::Int8), description, least_share: 0.4 }
     }
+}
+
+fn write_sheet<S: serde::Serializer>(sheet: &Option<Arc<Spec>>, serializer: S) -> Result<S::Ok, S::Error> {
+    sheet.as_deref().serialize(serializer)
+}
+
+fn read_sheet<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<Spec>>, D::Error> {
+    Ok(Option::<Spec>::deserialize(deserializer)?.map(Arc::new))
 }
 
 impl Device {

@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Device, Verdict, full_names};
-use crate::base::grouping::{distinct, grouped};
+use super::{Cause, Verdict};
 use crate::base::units::Seconds;
 use crate::domain::finding::Code;
 
@@ -57,17 +56,4 @@ impl Severity {
             Self::Fail => Verdict::Fail,
         }
     }
-}
-
-/// Merges findings that differ only in their device, and puts the devices' names before each.
-pub fn attributed(devices: &[Device], findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
-    let alike = grouped(findings, |finding| {
-        (finding.code.clone(), finding.severity, finding.message.clone(), finding.time)
-    });
-    let merged = alike.into_iter().map(|alike| {
-        let ids = distinct(alike.iter().flat_map(|finding| finding.devices.clone()));
-        let names = if ids.is_empty() { String::new() } else { full_names(devices, &ids) + ": " };
-        Finding { message: names + &alike[0].message, devices: ids, ..alike[0].clone() }
-    });
-    merged.collect()
 }

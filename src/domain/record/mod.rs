@@ -25,7 +25,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use device::{BadPort, Device, DeviceKind, Host, SlowKernel, full_names};
-pub use finding::{Finding, Severity, attributed};
+pub use finding::{Finding, Severity};
 pub use index::Index;
 pub use measurement::{ExecutionUnit, Measurement, MeasurementVerdict, Method, Statistic, Work};
 pub use minimum::Minimum;
@@ -144,4 +144,17 @@ pub enum Verdict {
     Warn,
     Incomplete,
     Fail,
+}
+
+/// Merges findings that differ only in their device, and puts the devices' names before each.
+pub fn attributed(devices: &[Device], findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    let alike = grouped(findings, |finding| {
+        (finding.code.clone(), finding.severity, finding.message.clone(), finding.time)
+    });
+    let merged = alike.into_iter().map(|alike| {
+        let ids = distinct(alike.iter().flat_map(|finding| finding.devices.clone()));
+        let names = if ids.is_empty() { String::new() } else { full_names(devices, &ids) + ": " };
+        Finding { message: names + &alike[0].message, devices: ids, ..alike[0].clone() }
+    });
+    merged.collect()
 }

@@ -3,12 +3,10 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serializer};
 
 use super::Device;
-use crate::domain::spec::Spec;
 
 /// In a record of more devices, a `null` sheet is that of the last device with the same `spec`.
 const MOST_WITH_A_SHEET_EACH: usize = 1024;
@@ -37,12 +35,4 @@ pub fn read_devices<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<De
         }
     }
     Ok(devices)
-}
-
-pub fn write<S: Serializer>(sheet: &Option<Arc<Spec>>, serializer: S) -> Result<S::Ok, S::Error> {
-    sheet.as_deref().serialize(serializer)
-}
-
-pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<Spec>>, D::Error> {
-    Ok(Option::<Spec>::deserialize(deserializer)?.map(Arc::new))
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::liveness::{host_list, named};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::{Bytes, capitalised};
-use crate::device::backend::{Address, DeviceInfo, cuda};
+use crate::device::backend::{Address, DeviceInfo};
+use crate::device::vendor;
 use crate::domain::finding::Code;
 use crate::domain::record::{Clique, Device, DeviceKind, Finding, Severity};
 
@@ -24,6 +25,8 @@ pub struct Layout {
     /// The places in `nodes` of each NVLink domain that has several.
     pub domains: Vec<Vec<usize>>,
     pub uses_gpus: bool,
+    /// That of the GPUs.
+    pub backend: String,
     /// Whether some pairs of GPUs inside a node may be slower than others by design.
     pub has_uneven_links: bool,
     /// The message that fills the links, and the largest that every rank has room for.
@@ -50,14 +53,26 @@ impl Layout {
     /// With a finding for each reason that leaves ranks out. `hosts` has that of each rank.
     pub fn new(nodes: &[Node], hosts: &[String], has_mpi: bool) -> (Self, Vec<Finding>) {
         const LARGE_ON_A_CPU: Bytes = Bytes::mib(16);
-        let is_cuda = |found: &&DeviceInfo| found.device.backend.as_deref() == Some(cuda::NAME);
-        let uses_gpus = nodes.iter().any(|node| node.devices.iter().any(|found| is_cuda(&found)));
-        let mut layout =
-            Self { uses_gpus, large: Bytes(u64::MAX), capacity: Bytes(u64::MAX), ..Self::default() };
+        let is_native = |found: &&DeviceInfo| {
+            vendor::native_backends().any(|native| found.device.backend.as_deref() == Some(native.name))
+        };
+        let backend = nodes
+            .iter()
+            .flat_map(|node| node.devices)
+            .find(is_native)
+            .and_then(|gpu| gpu.device.backend.clone());
+        let uses_gpus = backend.is_some();
+        let mut layout = Self {
+            uses_gpus,
+            backend: backend.unwrap_or_default(),
+            large: Bytes(u64::MAX),
+            capacity: Bytes(u64::MAX),
+            ..Self::default()
+        };
         let mut left_out: Vec<(&str, Vec<usize>)> = Vec::new();
         let mut cliques: Vec<(usize, &Clique)> = Vec::new();
         for Node { ranks, devices } in nodes {
-            let gpus: Vec<&DeviceInfo> = devices.iter().filter(is_cuda).collect();
+            let gpus: Vec<&DeviceInfo> = devices.iter().filter(is_native).collect();
             let cpu = devices.iter().find(|found| found.device.kind == DeviceKind::Cpu);
             let (seats, why) = match cpu {
                 _ if gpus.iter().any(|gpu| !gpu.device.details.contains_key("nccl")) => (Vec::new(), NO_NCCL),
@@ -102,7 +117,7 @@ impl Layout {
             Finding::new(Code::RankLeftOut, Severity::Incomplete, &[], message)
         };
         let spare =
-            nodes.iter().filter(|node| node.devices.iter().filter(is_cuda).count() > node.ranks.len());
+            nodes.iter().filter(|node| node.devices.iter().filter(is_native).count() > node.ranks.len());
         let spare = host_list(spare.map(|node| hosts[node.ranks[0]].clone()));
         let note =
             format!("There are fewer ranks than GPUs on {spare}. Start one for each, to load all links.");
@@ -131,6 +146,7 @@ impl Layout {
         let part = |places: &Vec<usize>| Self {
             nodes: places.iter().map(|place| self.nodes[*place].clone()).collect(),
             domains: Vec::new(),
+            backend: self.backend.clone(),
             ..*self
         };
         self.domains.iter().chain([&rest]).filter(|places| !places.is_empty()).map(part).collect()
@@ -176,8 +192,7 @@ const NO_NCCL: &str = "NCCL was not found. Name its folder with --cuda-libs";
 const NO_GPU: &str = "the node shows fewer GPUs than it has ranks. Start one rank for each GPU, and let every \
                       rank see all of them, as with Slurm's --gpus-per-node in place of --gpus-per-task";
 const NO_MPI: &str = "--rendezvous starts NCCL, which needs NVIDIA's GPUs. For CPU ranks, use --mpi";
-const NO_DEVICE: &str =
-    "they run on NVIDIA's GPUs or on CPUs. To measure the network from the CPUs, pass --backend cpu";
+const NO_DEVICE: &str = "they need a GPU vendor's own back end, or CPUs. To measure the network from the CPUs, pass --backend cpu";
 
 /// As through a switch or a full mesh, and unlike bridged pairs, a partial mesh or a PCIe tree.
 fn are_linked_alike(gpus: &[&Device]) -> bool {

@@ -25,7 +25,7 @@ pub use launcher::Launch;
 pub use serve::serve;
 
 use crate::base::units::Seconds;
-use crate::device::backend::{DeviceInfo, Setup, cuda};
+use crate::device::backend::{DeviceInfo, Setup};
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::Cluster;
 use crate::domain::record::{Finding, Host, Record, Severity};
@@ -134,7 +134,7 @@ fn conduct(
         comm.doing = "the opening of the GPUs".into();
         let own = layout.players().find(|player| player.rank == comm.launch.rank);
         comm.open_gpu(own.map(|player| Setup {
-            backend: cuda::NAME.into(),
+            backend: layout.backend.clone(),
             devices: vec![player.device.clone()],
             libraries: commission.workers.libraries.clone(),
             timeout: comm.timeout,

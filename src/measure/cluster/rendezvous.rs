@@ -14,8 +14,8 @@ use super::job_dir::JobDir;
 use super::launcher::Launch;
 use super::liveness::listed;
 use super::watch::{ClusterError, Stop, Watch};
+use crate::base::text::name_part;
 use crate::base::units::Seconds;
-use crate::cli::destination::name_part;
 
 const NOTICE: &str = "notice";
 

@@ -9,11 +9,11 @@ use memmap2::MmapMut;
 use multiversion::multiversion;
 
 use super::Scratch;
-use crate::base::os::FileExt;
 use crate::base::units::{Bytes, Seconds};
 use crate::device::backend::pattern::{POISON, mix};
 use crate::domain::record::Failure;
 use crate::domain::record::Status;
+use std::os::unix::fs::FileExt;
 
 pub const BLOCK: Bytes = Bytes::mib(4);
 /// Blocks in flight, a thread each.

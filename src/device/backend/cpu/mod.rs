@@ -64,7 +64,7 @@ impl Cpu {
         let team = Team::new(self.topology.cpus.clone());
         let mut best_share: Option<f64> = None;
         for arithmetic in &self.isa.arithmetic {
-            let Some(peak) = peak::derive(arithmetic, &team, self.topology.cores)? else { continue };
+            let Some(peak) = peak::derive(&arithmetic.probe, &team, self.topology.cores)? else { continue };
             let precision = arithmetic.precision.name();
             sheet.clock.get_or_insert(peak.clock);
             sheet.peak.insert(precision.into(), peak.rate);

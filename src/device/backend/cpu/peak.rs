@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
 
-use super::isa::Arithmetic;
 use super::lanes::{CHAINS, Lanes};
 use super::team::Team;
 use crate::base::stats;
@@ -75,7 +74,7 @@ impl Probe {
 }
 
 /// The first `cores` members of `threads` are on different cores.
-pub fn derive(Arithmetic { probe, .. }: &Arithmetic, threads: &Team, cores: usize) -> Result<Option<Peak>> {
+pub fn derive(probe: &Probe, threads: &Team, cores: usize) -> Result<Option<Peak>> {
     const TRIALS: usize = 60;
     let Some(clock) = probe.clock(&threads.part(0..cores)?, 2 * TRIALS)? else { return Ok(None) };
     let one_core = threads.part(0..1)?;

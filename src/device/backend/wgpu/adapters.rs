@@ -18,7 +18,7 @@ pub struct Adapter {
 
 /// What wgpu does not pass on from the driver.
 #[derive(Default)]
-pub struct Native {
+struct Native {
     pub uuid: Option<[u8; 16]>,
     pub memory: Option<Bytes>,
 }
@@ -26,7 +26,9 @@ pub struct Native {
 impl Adapter {
     fn new(handle: wgpu::Adapter) -> Self {
         #[cfg(target_os = "linux")]
-        let native = super::vulkan::ask(&handle).unwrap_or_default();
+        let native = super::vulkan::ask(&handle)
+            .map(|(uuid, memory)| Native { uuid: Some(uuid), memory })
+            .unwrap_or_default();
         #[cfg(not(target_os = "linux"))]
         let native = Native::default();
         let info = handle.get_info();

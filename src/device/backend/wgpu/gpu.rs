@@ -1,5 +1,7 @@
 //! One open device. wgpu reports faults through callbacks, and here they become errors.
 
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock, mpsc};
@@ -7,8 +9,6 @@ use std::sync::{Arc, OnceLock, mpsc};
 use wgpu::{BufferUsages, CommandEncoder, Features};
 
 use super::adapters::Adapter;
-use super::shader::Shaders;
-use super::timer::Timestamps;
 use super::unwind::catching;
 use crate::base::units::Bytes;
 use crate::device::backend::{Error, Result};
@@ -34,11 +34,30 @@ pub struct Gpu {
     pub queue: wgpu::Queue,
     pub matrices: Vec<wgpu::CooperativeMatrixProperties>,
     pub largest_subgroup: u32,
-    pub shaders: Shaders,
+    /// Compiled, by their source.
+    pub shaders: RefCell<HashMap<String, (wgpu::ComputePipeline, wgpu::BindGroupLayout)>>,
     pub timestamps: Option<Timestamps>,
     staging: wgpu::Buffer,
     /// The first one, which the others follow from.
     fault: Arc<OnceLock<String>>,
+}
+
+pub struct Timestamps {
+    pub queries: wgpu::QuerySet,
+    pub resolved: wgpu::Buffer,
+    /// Whether they once gave a time that cannot be right, after which they are left alone.
+    pub have_erred: Cell<bool>,
+}
+
+impl Timestamps {
+    fn of(device: &wgpu::Device) -> Option<Self> {
+        let queries = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
+        device.features().contains(Features::TIMESTAMP_QUERY).then(|| Self {
+            queries: device.create_query_set(&queries),
+            resolved: buffer(device, Bytes(16), BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC),
+            have_erred: Cell::new(false),
+        })
+    }
 }
 
 impl Gpu {
@@ -67,7 +86,7 @@ impl Gpu {
         let gpu = Self {
             matrices: adapter.handle.cooperative_matrix_properties(),
             largest_subgroup: adapter.info.subgroup_max_size,
-            shaders: Shaders::default(),
+            shaders: RefCell::default(),
             timestamps: Timestamps::of(&device),
             staging: buffer(&device, STAGING, BufferUsages::MAP_READ | BufferUsages::COPY_DST),
             device,

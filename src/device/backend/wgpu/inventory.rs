@@ -9,7 +9,7 @@ use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
 use crate::device::backend::ProcessModel;
 use crate::device::backend::{DeviceInfo, Discovery, Limits};
 use crate::device::host::{self, Topology, pci};
-use crate::device::vendor::{hwmon, nvidia};
+use crate::device::{Address, vendor};
 use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
 
@@ -38,11 +38,8 @@ pub fn discover(adapters: &[Adapter]) -> Discovery {
 
 fn describe(id: String, adapter: &Adapter, findings: &mut Vec<Finding>) -> DeviceInfo {
     let (info, is_software) = (&adapter.info, adapter.is_software());
-    let nvml = adapter.is_nvidia().then(|| nvidia::Gpu::by_uuid(&adapter.uuid).ok()).flatten();
-    let sysfs = adapter.pci.as_deref().map(pci::folder);
-    findings.extend(nvml.iter().flat_map(|gpu| gpu.standing_findings(&id)));
     findings.extend(remark(&id, adapter));
-    let device = Device {
+    let mut device = Device {
         id,
         backend: Some(NAME.into()),
         name: info.name.clone(),
@@ -57,10 +54,12 @@ fn describe(id: String, adapter: &Adapter, findings: &mut Vec<Finding>) -> Devic
         memory: adapter.memory.filter(|_| !is_software),
         caches: if is_software { Topology::detect().caches } else { Vec::new() },
         details: details(adapter),
-        state: nvml.as_ref().map(nvidia::Gpu::state).or_else(|| hwmon::state(sysfs.as_deref()?)),
         ..Device::default()
     };
-    let free = nvml.as_ref().and_then(nvidia::Gpu::free_memory);
+    let vendor::Health { findings: faults, state, free_memory: free, .. } =
+        vendor::inspect(&Address::of(&device));
+    findings.extend(faults);
+    device.state = state;
     DeviceInfo { limits: limits(adapter, free.or(device.memory)), device }
 }
 

@@ -1,8 +1,5 @@
 //! Compiles WGSL, each source once.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-
 use super::gpu::Gpu;
 use crate::device::backend::Result;
 
@@ -21,9 +18,6 @@ macro_rules! wgsl {
 }
 pub(super) use wgsl;
 
-#[derive(Default)]
-pub struct Shaders(RefCell<HashMap<String, Shader>>);
-
 #[derive(Clone)]
 pub struct Shader {
     pub pipeline: wgpu::ComputePipeline,
@@ -34,14 +28,18 @@ impl Shader {
     /// From pieces of WGSL, the first of which may hold directives, with `main` as the entry point.
     pub fn compile(gpu: &Gpu, pieces: &[&str], inputs: usize) -> Result<Self> {
         let source = format!("{}\nconst GRID_WIDTH = {GRID_WIDTH}u;\n{}", pieces.join("\n"), wgsl!("grid"));
-        let mut compiled = gpu.shaders.0.borrow_mut();
-        let shader =
-            compiled.entry(source).or_insert_with_key(|source| Self::new(&gpu.device, source, inputs));
+        let mut compiled = gpu.shaders.borrow_mut();
+        let (pipeline, layout) =
+            compiled.entry(source).or_insert_with_key(|source| Self::build(&gpu.device, source, inputs));
         gpu.check()?;
-        Ok(shader.clone())
+        Ok(Self { pipeline: pipeline.clone(), layout: layout.clone() })
     }
 
-    fn new(device: &wgpu::Device, source: &str, inputs: usize) -> Self {
+    fn build(
+        device: &wgpu::Device,
+        source: &str,
+        inputs: usize,
+    ) -> (wgpu::ComputePipeline, wgpu::BindGroupLayout) {
         let source =
             wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
         // SAFETY: every shader clamps or guards its indices by the sizes that the session has checked,
@@ -76,7 +74,7 @@ impl Shader {
             },
             cache: None,
         });
-        Self { pipeline, layout }
+        (pipeline, layout)
     }
 
     /// The output comes first.

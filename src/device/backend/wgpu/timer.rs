@@ -1,12 +1,11 @@
 //! Times submissions: with the device's timestamps where it has them, or else on the host.
 
-use std::cell::Cell;
 use std::time::Instant;
 
-use wgpu::{BufferUsages, CommandBuffer, Features};
+use wgpu::{CommandBuffer, Features};
 
-use super::gpu::{Gpu, buffer};
-use crate::base::units::{Bytes, Seconds};
+use super::gpu::{Gpu, Timestamps};
+use crate::base::units::Seconds;
 use crate::device::backend::Result;
 
 pub const HOST_TIMER: &str = "the host's clock, from submission to the fence";
@@ -15,23 +14,7 @@ const DEVICE_TIMER: &str = "timestamp queries on the device";
 pub const START: u32 = 0;
 pub const END: u32 = 1;
 
-pub struct Timestamps {
-    queries: wgpu::QuerySet,
-    resolved: wgpu::Buffer,
-    /// Whether they once gave a time that cannot be right, after which they are left alone.
-    have_erred: Cell<bool>,
-}
-
 impl Timestamps {
-    pub fn of(device: &wgpu::Device) -> Option<Self> {
-        let queries = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
-        device.features().contains(Features::TIMESTAMP_QUERY).then(|| Self {
-            queries: device.create_query_set(&queries),
-            resolved: buffer(device, Bytes(16), BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC),
-            have_erred: Cell::new(false),
-        })
-    }
-
     fn elapsed(&self, gpu: &Gpu) -> Result<Seconds> {
         let mut ticks = [0u64; 2];
         gpu.submit(|encoder| encoder.resolve_query_set(&self.queries, START..END + 1, &self.resolved, 0));

@@ -2,10 +2,9 @@
 
 use ash::vk;
 
-use super::adapters::Native;
 use crate::base::units::Bytes;
 
-pub fn ask(adapter: &wgpu::Adapter) -> Option<Native> {
+pub fn ask(adapter: &wgpu::Adapter) -> Option<([u8; 16], Option<Bytes>)> {
     // SAFETY: the handles are only queried, and not kept beyond the guard.
     let adapter = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() }?;
     let (instance, device) = (adapter.shared_instance(), adapter.raw_physical_device());
@@ -22,5 +21,5 @@ pub fn ask(adapter: &wgpu::Adapter) -> Option<Native> {
     };
     let heaps = memory.memory_heaps_as_slice().iter();
     let own = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-    Some(Native { uuid: Some(ids.device_uuid), memory: own.map(|heap| Bytes(heap.size)).max() })
+    Some((ids.device_uuid, own.map(|heap| Bytes(heap.size)).max()))
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use atomic_write_file::AtomicWriteFile;
 
 use super::{Entry, FILE_NAME, Header};
-use crate::base::os::FileExt;
+use std::os::unix::fs::FileExt;
 
 const LOCK_NAME: &str = "lock";
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
