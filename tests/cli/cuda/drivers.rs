@@ -5,14 +5,14 @@ use roofmark::device::backend::Setup;
 use roofmark::domain::record::Severity;
 use roofmark::domain::record::Verdict::{Incomplete, Warn};
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 use crate::cuda::outcome::assert_near;
 
 const BRIEF: &str = "gemm/bf16 memory/triad --seconds 0.02";
 
 #[test]
 fn driver_525_runs_every_family() {
-    let node = node!("2xh100-sxm").loading(&["driver-525", "cublas", "nccl"]);
+    let node = Node::new("2xh100-sxm").loading(&["driver-525", "cublas", "nccl"]);
     let outcome = node.run(&format!("transfer collective/all-gather --quick {BRIEF}")).passes();
     assert_eq!(outcome.gpu(0).details["cuda"], "12.0");
     assert_near(outcome.headline("gemm/bf16", &[0]).value, 798e12);
@@ -27,7 +27,7 @@ fn a_driver_that_cannot_start_says_why_and_the_cpu_does_not_stand_in() {
         ("init-result=802", "start nvidia-fabricmanager"),
         ("init-result=803", "differ in version"),
     ] {
-        let record = node!("h100-sxm").faults(fault).command("run memory/triad --json").exits(3).json();
+        let record = Node::new("h100-sxm").faults(fault).command("run memory/triad --json").exits(3).json();
         assert_eq!(record["devices"], serde_json::json!([]), "{fault}");
         assert_eq!(record["findings"][0]["code"], "backend-unusable");
         assert!(record["findings"][0]["message"].as_str().unwrap().contains(words), "{record}");
@@ -36,13 +36,13 @@ fn a_driver_that_cannot_start_says_why_and_the_cpu_does_not_stand_in() {
 
 #[test]
 fn a_missing_ptx_compiler_is_named() {
-    let outcome = node!("h100-sxm").faults("no-ptx-compiler").run(BRIEF).ends(Incomplete, &["error"]);
+    let outcome = Node::new("h100-sxm").faults("no-ptx-compiler").run(BRIEF).ends(Incomplete, &["error"]);
     outcome.finding("error", "libnvidia-ptxjitcompiler.so.1 is missing");
 }
 
 #[test]
 fn without_nvml_there_are_rates_and_a_warning() {
-    let outcome = node!("h100-sxm").faults("nvml-mismatch").run(BRIEF).ends(Warn, &["no-telemetry"]);
+    let outcome = Node::new("h100-sxm").faults("nvml-mismatch").run(BRIEF).ends(Warn, &["no-telemetry"]);
     outcome.finding("no-telemetry", "a reboot usually mends that");
     let bf16 = outcome.headline("gemm/bf16", &[0]);
     assert_near(bf16.value, 798e12);
@@ -51,7 +51,7 @@ fn without_nvml_there_are_rates_and_a_warning() {
 
 #[test]
 fn what_a_container_refuses_is_unknown_and_no_fault() {
-    let outcome = node!("h100-sxm").faults("container").run(BRIEF).passes();
+    let outcome = Node::new("h100-sxm").faults("container").run(BRIEF).passes();
     let bf16 = outcome.headline("gemm/bf16", &[0]);
     let telemetry = bf16.telemetry.as_ref().unwrap();
     assert_eq!((&telemetry.xids, telemetry.remapped_rows, telemetry.memory_temperature), (&None, None, None));
@@ -62,7 +62,8 @@ fn what_a_container_refuses_is_unknown_and_no_fault() {
 
 #[test]
 fn what_a_geforce_lacks_is_unknown_and_no_fault() {
-    let outcome = node!("2xrtx-4090").run(&format!("transfer/p2p collective/all-reduce {BRIEF}")).passes();
+    let outcome =
+        Node::new("2xrtx-4090").run(&format!("transfer/p2p collective/all-reduce {BRIEF}")).passes();
     let telemetry = outcome.headline("gemm/bf16", &[0]).telemetry.as_ref().unwrap();
     assert_eq!(
         (telemetry.corrected_errors, telemetry.energy_method.as_deref()),
@@ -74,8 +75,8 @@ fn what_a_geforce_lacks_is_unknown_and_no_fault() {
 
 #[test]
 fn exclusive_mode_admits_each_worker_in_turn() {
-    node!("2xh100-sxm").faults("exclusive").run(&format!("transfer/p2p {BRIEF}")).passes();
-    let taken = node!("h100-sxm").faults("exclusive,other-process").run(BRIEF);
+    Node::new("2xh100-sxm").faults("exclusive").run(&format!("transfer/p2p {BRIEF}")).passes();
+    let taken = Node::new("h100-sxm").faults("exclusive,other-process").run(BRIEF);
     taken.ends(Incomplete, &["device-busy", "error"]).finding("error", "exclusive mode and in use");
 }
 
@@ -83,13 +84,14 @@ fn exclusive_mode_admits_each_worker_in_turn() {
 fn variables_left_over_from_debugging_do_no_harm() {
     let variables =
         [("CUDA_LAUNCH_BLOCKING", "1"), ("CUDA_DISABLE_PTX_JIT", "1"), ("NCCL_COMM_BLOCKING", "0")];
-    let node = variables.into_iter().fold(node!("2xh100-sxm"), |node, (name, value)| node.with(name, value));
+    let node =
+        variables.into_iter().fold(Node::new("2xh100-sxm"), |node, (name, value)| node.with(name, value));
     node.run("collective/all-gather --bytes 1GiB --seconds 0.02").passes();
 }
 
 #[test]
 fn a_chip_on_the_host_s_memory_leaves_the_host_its_share_and_has_no_link_to_fault() {
-    let node = node!("gb10");
+    let node = Node::new("gb10");
     let setup =
         Setup { backend: "cuda".into(), devices: Vec::new(), libraries: Vec::new(), timeout: Seconds(20.0) };
     let found = node.discovery(&setup).devices.remove(0);

@@ -2,7 +2,7 @@
 
 use roofmark::domain::record::Verdict::Fail;
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 
 const TWO_H100S: &str = "memory/triad --seconds 0.02 --expect 2xh100-sxm";
 
@@ -16,7 +16,7 @@ fn each_difference_fails_and_is_named() {
         ("2xh100-sxm", "power-limit@1", "its power limit is lowered to 500 W from 700 W", &["cuda:1"]),
         ("2xh100-sxm", "init-result=802", "found 0 usable", &[]),
     ] {
-        let outcome = node!(gpus).faults(faults).run(TWO_H100S);
+        let outcome = Node::new(gpus).faults(faults).run(TWO_H100S);
         assert_eq!((outcome.record.verdict, outcome.ran.code), (Fail, Some(1)), "{gpus}");
         outcome.finding("expectation", words);
         assert_eq!(outcome.blamed(), blamed);
@@ -26,11 +26,11 @@ fn each_difference_fails_and_is_named() {
 #[test]
 fn a_node_without_a_driver_fails() {
     // The mask is for a machine that has a real driver.
-    let outcome = node!("").loading(&[]).with("CUDA_VISIBLE_DEVICES", "").run(TWO_H100S);
+    let outcome = Node::new("").loading(&[]).with("CUDA_VISIBLE_DEVICES", "").run(TWO_H100S);
     outcome.ends(Fail, &["backend-unusable", "expectation"]).finding("expectation", "found 0 usable");
 }
 
 #[test]
 fn more_than_was_expected_passes() {
-    node!("3xh100-sxm").run(TWO_H100S).passes().finding("expectation", "found 3 usable");
+    Node::new("3xh100-sxm").run(TWO_H100S).passes().finding("expectation", "found 3 usable");
 }

@@ -3,7 +3,7 @@
 use roofmark::domain::record::Status;
 use roofmark::domain::record::Verdict::{Fail, Incomplete, Pass, Warn};
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 
 const BRIEF: &str = "memory/copy --seconds 0.01";
 
@@ -19,7 +19,7 @@ fn what_the_driver_holds_against_a_gpu_is_known_before_any_work() {
         ("fabric-state@1", Incomplete, "fabric", "not yet joined"),
         ("ecc-off@1", Warn, "ecc-off", "ECC is off"),
     ] {
-        let outcome = node!("2xh100-sxm").faults(fault).devices("");
+        let outcome = Node::new("2xh100-sxm").faults(fault).devices("");
         let finding = outcome.finding(code, words);
         assert_eq!((finding.severity.verdict(), &finding.devices[..]), (verdict, &["cuda:1".to_owned()][..]));
     }
@@ -27,7 +27,7 @@ fn what_the_driver_holds_against_a_gpu_is_known_before_any_work() {
 
 #[test]
 fn a_driver_that_does_not_start_is_asked_why() {
-    let outcome = node!("2xh100-sxm").faults("init-result=802,fabric-state").run(BRIEF);
+    let outcome = Node::new("2xh100-sxm").faults("init-result=802,fabric-state").run(BRIEF);
     outcome.ends(Incomplete, &["backend-unusable", "fabric"]).finding("fabric", "Fabric Manager");
 }
 
@@ -40,13 +40,13 @@ fn an_xid_fails_by_the_catalog_or_by_the_drivers_advice_after_it() {
         ("xid=149:copy,recovery-action:after-xid", Fail, &["recovery-action", "xid"]),
         ("recovery-action:after-xid", Pass, &[]),
     ] {
-        node!("b200").faults(faults).run(BRIEF).ends(verdict, codes);
+        Node::new("b200").faults(faults).run(BRIEF).ends(verdict, codes);
     }
 }
 
 #[test]
 fn a_soak_takes_the_drivers_advice_and_counts_the_links() {
-    let node = node!("2xh100-sxm").faults("xid=149@0:gemm,recovery-action@0:after-xid,nvlinks-down=4");
+    let node = Node::new("2xh100-sxm").faults("xid=149@0:gemm,recovery-action@0:after-xid,nvlinks-down=4");
     let ran = node.command("soak --backend cuda --duration 1s --shape 128 --memory 1MiB --out soak --json");
     let record = ran.exits(1).json();
     for code in ["recovery-action", "links-down"] {
@@ -57,22 +57,22 @@ fn a_soak_takes_the_drivers_advice_and_counts_the_links() {
 
 #[test]
 fn only_pcie_replays_that_rise_under_load_warn() {
-    node!("h100-sxm").faults("pcie-replays").run(BRIEF).ends(Warn, &["pcie-replays"]);
+    Node::new("h100-sxm").faults("pcie-replays").run(BRIEF).ends(Warn, &["pcie-replays"]);
 }
 
 #[test]
 fn memory_that_nobody_holds_excuses_nothing_where_it_is_a_numa_node() {
-    node!("gb200").faults("leftover-memory").run(BRIEF).passes();
-    node!("gb200")
+    Node::new("gb200").faults("leftover-memory").run(BRIEF).passes();
+    Node::new("gb200")
         .faults("leftover-memory,slow=0.5")
         .run("gemm/bf16 --seconds 0.02")
         .ends(Fail, &["below-spec"]);
-    node!("b200").faults("leftover-memory").devices("").finding("device-busy", "holds 32");
+    Node::new("b200").faults("leftover-memory").devices("").finding("device-busy", "holds 32");
 }
 
 #[test]
 fn nothing_is_sent_between_mig_instances() {
-    let outcome = node!("2xh100-mig").run("transfer collective --bytes 1MiB --seconds 0.01");
+    let outcome = Node::new("2xh100-mig").run("transfer collective --bytes 1MiB --seconds 0.01");
     assert_eq!(outcome.record.devices.len(), 2);
     assert_eq!(outcome.statuses("transfer/p2p"), [Status::Unsupported; 2]);
     assert_eq!(outcome.statuses("collective"), [Status::Unsupported; 4]);

@@ -4,7 +4,7 @@ use roofmark::base::units::{Celsius, Hertz, Watts};
 use roofmark::domain::benchmark::transfer::Direction;
 use roofmark::domain::record::{Status, Throttle, Verdict};
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 use crate::cuda::outcome::assert_near;
 use crate::support::{items, row};
 
@@ -15,7 +15,7 @@ fn every_kernel_conforms() {
         ("b200", &[]),
         ("t4", &["gemm/bf16", "gemm/fp4", "gemm/fp8", "gemm/tf32"]),
     ] {
-        let answer = node!(gpus).command("conformance --backend cuda --json").exits(0).json();
+        let answer = Node::new(gpus).command("conformance --backend cuda --json").exits(0).json();
         let trials = items(&answer["trials"]);
         let has_conformed =
             |id: &&str| trials.iter().any(|trial| trial["id"] == *id && trial["status"] == "ok");
@@ -29,7 +29,7 @@ fn every_kernel_conforms() {
 
 #[test]
 fn eight_h100s_pass_a_default_run_at_their_true_rates() {
-    let outcome = node!("8xh100-sxm").run("--expect 8xh100-sxm --strict").passes();
+    let outcome = Node::new("8xh100-sxm").run("--expect 8xh100-sxm --strict").passes();
     for gpu in 0..8 {
         for (id, rate) in [
             ("gemm/fp64", 60e12),
@@ -88,7 +88,7 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
 #[test]
 fn the_screen_has_the_sheet_each_ratio_the_way_of_counting_and_both_directions() {
     let outcome =
-        node!("a100").run("memory/copy transfer/bidirectional --bytes 256MiB --seconds 0.02").passes();
+        Node::new("a100").run("memory/copy transfer/bidirectional --bytes 256MiB --seconds 0.02").passes();
     outcome.shows("Spec: a100-sxm4-80gb.");
     outcome.shows("2.039 TB/s 0.83 pass read + written");
     for (direction, name) in [(Direction::H2d, "h2d"), (Direction::D2h, "d2h")] {
@@ -102,7 +102,7 @@ fn the_screen_has_the_sheet_each_ratio_the_way_of_counting_and_both_directions()
 #[test]
 fn a_soak_shorter_than_its_interval_checks_its_work_and_gives_power_as_a_share_of_the_limit() {
     let soak = "soak --backend cuda --shape 128 --memory 400kB --duration 1s --interval 10s --out soak";
-    let node = node!("h100-sxm").faults("power-limit=500");
+    let node = Node::new("h100-sxm").faults("power-limit=500");
     let screen = node.command(soak).exits(0).stdout;
     let record = node.command("report soak --json").exits(0).json();
     let result = &record["measurements"][0];
@@ -121,7 +121,7 @@ fn other_chips_pass_on_their_own_sheets() {
         ("rtx-4090", "rtx-4090", "bf16", 168e12),
     ] {
         let id = format!("gemm/{precision}");
-        let outcome = node!(model).run(&format!("{id} memory/triad --seconds 0.02")).passes();
+        let outcome = Node::new(model).run(&format!("{id} memory/triad --seconds 0.02")).passes();
         assert_eq!(outcome.gpu(0).spec.as_deref(), Some(sheet));
         assert_near(outcome.headline(&id, &[0]).value, rate);
     }
@@ -129,7 +129,7 @@ fn other_chips_pass_on_their_own_sheets() {
 
 #[test]
 fn the_shape_search_measures_its_fastest_scouts_again_and_beats_the_square() {
-    let outcome = node!("h100-sxm").run("gemm/bf16 --full --seconds 0.02").passes();
+    let outcome = Node::new("h100-sxm").run("gemm/bf16 --full --seconds 0.02").passes();
     let points: Vec<_> = outcome.all("gemm").collect();
     let first_of_shape = |index: usize| points.iter().position(|point| point.case == points[index].case);
     let finalists: Vec<usize> =
@@ -149,8 +149,9 @@ fn the_shape_search_measures_its_fastest_scouts_again_and_beats_the_square() {
 
 #[test]
 fn a_candidate_that_will_not_launch_costs_only_itself() {
-    let outcome =
-        node!("2xh100-sxm").faults("algorithms-fail=2@0,algorithms-fail=5@1").run("gemm/bf16 --seconds 0.02");
+    let outcome = Node::new("2xh100-sxm")
+        .faults("algorithms-fail=2@0,algorithms-fail=5@1")
+        .run("gemm/bf16 --seconds 0.02");
     let outcome = outcome.ends(Verdict::Incomplete, &["error"]);
     let spared = outcome.headline("gemm/bf16", &[0]);
     assert_near(spared.value, 798e12);

@@ -1,6 +1,6 @@
 //! The last line names the culprit and the cause, and a failing row has the culprit's own figure.
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 use crate::support::row;
 
 const BRIEF: &str = "gemm/bf16 transfer/h2d transfer/p2p --bytes 32MiB --seconds 0.02";
@@ -18,7 +18,7 @@ fn each_fault_ends_in_a_line_of_its_own() {
         ("flip@1:gemm", "cuda:1 gave a wrong result in gemm/bf16."),
         ("slow=0.3:gemm", "each of the 4 devices falls as low as 23"),
     ] {
-        let screen = node!("4xh100-sxm").faults(faults).run(BRIEF).ran.exits(1).stdout;
+        let screen = Node::new("4xh100-sxm").faults(faults).run(BRIEF).ran.exits(1).stdout;
         let last = screen.lines().last().unwrap();
         assert!(last.starts_with(&format!("FAIL  Do not rely on this machine: {words}")), "{screen}");
     }
@@ -26,7 +26,7 @@ fn each_fault_ends_in_a_line_of_its_own() {
 
 #[test]
 fn many_records_end_in_one_line_for_all() {
-    let mut node = node!("2xh100-sxm");
+    let mut node = Node::new("2xh100-sxm");
     for (name, faults) in [("a", "slow=0.8@1"), ("b", "flip@0:gemm"), ("c", "")] {
         node = node.faults(faults);
         node.command(&format!("run gemm/bf16 --backend cuda --seconds 0.02 --name {name} --out {name}.json"));
@@ -39,7 +39,7 @@ fn many_records_end_in_one_line_for_all() {
 
 #[test]
 fn a_failing_row_shows_the_failing_gpus_own_figure() {
-    let node = node!("3xh100-sxm").faults("slow=0.8@1");
+    let node = Node::new("3xh100-sxm").faults("slow=0.8@1");
     let outcome = node.run("gemm/bf16 --seconds 0.02");
     let own = roofmark::base::units::scaled(outcome.headline("gemm/bf16", &[1]).value.unwrap(), "FLOP/s");
     node.command("report record.json --out record.md").exits(0);

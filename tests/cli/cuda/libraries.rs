@@ -3,9 +3,9 @@
 use roofmark::domain::record::Status::{Ok, Skipped};
 use roofmark::domain::record::Verdict::Incomplete;
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 use crate::cuda::outcome::Outcome;
-use crate::support::{provided, say_left_out};
+use crate::support::installed;
 
 const BLAS: &str = "cublas/libcublasLt.so.12";
 const BLAS_13: &str = "cublas13/libcublasLt.so.13";
@@ -20,11 +20,15 @@ fn files(outcome: &Outcome) -> [Option<String>; 2] {
 }
 
 #[test]
+#[ignore = "needs a machine without NVIDIA's libraries"]
 fn a_driver_alone_measures_what_it_can_and_says_how_to_get_the_rest() {
-    let outcome = node!("2xh100-sxm").loading(&["driver"]).run(&format!("memory/triad transfer/p2p {BOTH}"));
-    if files(&outcome) != [None, None] {
-        return say_left_out("this machine has libraries of its own, which no variable hides");
-    }
+    let outcome =
+        Node::new("2xh100-sxm").loading(&["driver"]).run(&format!("memory/triad transfer/p2p {BOTH}"));
+    assert_eq!(
+        files(&outcome),
+        [None, None],
+        "this machine has libraries of its own, which no variable hides"
+    );
     let outcome = outcome.ends(Incomplete, &["skipped"]);
     assert_eq!(outcome.statuses(""), [Skipped, Ok, Skipped, Ok, Ok, Ok, Skipped]);
     for library in ["no cuBLASLt", "no NCCL"] {
@@ -44,7 +48,7 @@ fn each_usual_layout_is_found_and_runs() {
         ("CUDA_HOME", BLAS, "place/lib64".into(), "place/lib64".into()),
         ("HOME", BLAS, installed("cublas"), installed("nccl")),
     ] {
-        let node = node!("2xh100-sxm").loading(&["driver"]);
+        let node = Node::new("2xh100-sxm").loading(&["driver"]);
         let expected = [node.install(blas, &blas_folder), node.install(NCCL, &nccl_folder)];
         let place = node.subfolder("place");
         assert_eq!(files(&node.with(variable, place).run(BOTH).passes()), expected.map(Some));
@@ -60,7 +64,7 @@ fn the_extras_of_the_wheel_are_found_from_the_executable_ahead_of_an_active_envi
         ("usr/local", "lib64/python3.9/site-packages", BLAS, "cublas"),
         ("target", "", BLAS, "cublas"),
     ] {
-        let node = node!("2xh100-sxm").installed_in(&format!("{prefix}/bin"));
+        let node = Node::new("2xh100-sxm").installed_in(&format!("{prefix}/bin"));
         let packages = format!("{prefix}/{packages}");
         let wheel = |name| format!("{}/nvidia/{name}/lib", packages.trim_end_matches('/'));
         node.subfolder(&format!("{packages}/roofmark-0.1.0.dist-info"));
@@ -76,7 +80,7 @@ fn the_extras_of_the_wheel_are_found_from_the_executable_ahead_of_an_active_envi
 
 #[test]
 fn other_wheels_under_the_prefix_of_the_executable_come_after_an_active_environment() {
-    let node = node!("2xh100-sxm").installed_in("usr/local/bin");
+    let node = Node::new("2xh100-sxm").installed_in("usr/local/bin");
     let beside = |name| format!("usr/local/lib/python3.11/dist-packages/nvidia/{name}/lib");
     node.install(BLAS, &beside("cublas"));
     let active = node.install(BLAS, &format!("{PACKAGES}/nvidia/cublas/lib"));
@@ -86,7 +90,7 @@ fn other_wheels_under_the_prefix_of_the_executable_come_after_an_active_environm
 
 #[test]
 fn a_library_keeps_what_lies_beside_it_where_the_system_has_another_of_that_name() {
-    let node = node!("2xh100-sxm");
+    let node = Node::new("2xh100-sxm");
     let nccl = node.install(NCCL_13, "place/lib");
     node.install(COMPANION, "place/lib");
     for file in ["driver/libcuda.so.1", "driver/libnvidia-ml.so.1"] {
@@ -100,7 +104,7 @@ fn a_library_keeps_what_lies_beside_it_where_the_system_has_another_of_that_name
 
 #[test]
 fn the_flag_comes_first_and_a_broken_file_is_passed_over() {
-    let node = node!("2xh100-sxm");
+    let node = Node::new("2xh100-sxm");
     let expected = [node.install(BLAS, "named"), node.install(NCCL, "named")];
     node.install(BLAS, "place/lib");
     std::fs::write(node.subfolder("broken").join("libcublasLt.so.12"), "cut short").unwrap();
@@ -112,7 +116,7 @@ fn the_flag_comes_first_and_a_broken_file_is_passed_over() {
 
 #[test]
 fn cuda_13_libraries_are_passed_over_on_an_older_driver() {
-    let node = node!("2xh100-sxm").loading(&["driver-525"]);
+    let node = Node::new("2xh100-sxm").loading(&["driver-525"]);
     node.install(BLAS_13, &format!("{PACKAGES}/nvidia/cu13/lib"));
     for file in [NCCL_13, COMPANION] {
         node.install(file, &format!("{PACKAGES}/nvidia/nccl/lib"));
@@ -124,12 +128,14 @@ fn cuda_13_libraries_are_passed_over_on_an_older_driver() {
 }
 
 #[test]
+#[ignore = "needs a machine without NVIDIA's libraries"]
 fn a_system_s_nccl_for_cuda_13_is_skipped_with_the_remedy_on_an_older_driver() {
-    let node = node!("2xh100-sxm").loading(&["driver-525", "nccl13"]);
+    let node = Node::new("2xh100-sxm").loading(&["driver-525", "nccl13"]);
     let outcome = node.run("collective/all-gather --bytes 1GiB --seconds 0.02");
-    if files(&outcome)[1].as_ref().is_some_and(|file| !file.contains("nccl13")) {
-        return say_left_out("this machine has an NCCL of its own, which no variable hides");
-    }
+    assert!(
+        files(&outcome)[1].as_ref().is_none_or(|file| file.contains("nccl13")),
+        "this machine has an NCCL of its own, which no variable hides"
+    );
     let outcome = outcome.ends(Incomplete, &["skipped"]);
     assert!(outcome.finding("skipped", "is for CUDA 13").message.contains("pip install"));
 }
@@ -137,14 +143,14 @@ fn a_system_s_nccl_for_cuda_13_is_skipped_with_the_remedy_on_an_older_driver() {
 #[test]
 fn a_library_older_than_the_chip_is_skipped_with_the_remedy() {
     let outcome =
-        node!("b200").faults("cublas-version=120401").run("gemm/bf16").ends(Incomplete, &["skipped"]);
+        Node::new("b200").faults("cublas-version=120401").run("gemm/bf16").ends(Incomplete, &["skipped"]);
     outcome.finding("skipped", "cuBLASLt 12.4.1 is older than 12.8");
 }
 
 #[test]
 fn nvidias_own_wheels_load_and_have_every_symbol() {
-    let Some(wheels) = provided("ROOFMARK_TEST_WHEELS") else { return };
-    let outcome = node!("2xh100-sxm").loading(&["driver"]).with("VIRTUAL_ENV", &wheels).devices("");
+    let wheels = installed("ROOFMARK_TEST_WHEELS");
+    let outcome = Node::new("2xh100-sxm").loading(&["driver"]).with("VIRTUAL_ENV", &wheels).devices("");
     for file in files(&outcome) {
         assert!(file.as_ref().is_some_and(|file| file.starts_with(wheels.to_str().unwrap())), "{file:?}");
     }

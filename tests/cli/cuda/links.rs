@@ -4,13 +4,13 @@ use roofmark::analysis::judge;
 use roofmark::domain::record::Verdict::{Fail, Pass, Warn};
 use roofmark::domain::record::{Record, Severity};
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 
 const BRIEF: &str = "memory/copy --seconds 0.01";
 
 #[test]
 fn links_that_all_gpus_have_lost_alike_fail() {
-    let node = node!("8xh100-sxm").faults("nvlinks-down=4");
+    let node = Node::new("8xh100-sxm").faults("nvlinks-down=4");
     let outcome = node.run(&format!("{BRIEF} --expect 8xh100-sxm --strict")).ends(Fail, &["links-down"]);
     assert_eq!(outcome.finding("links-down", "have 14 of 18 NVLinks up").devices.len(), 8);
 }
@@ -24,7 +24,7 @@ fn a_dead_link_fails_its_own_gpu_however_few_are_measured() {
         ("h100-sxm", "nvlinks-down=4,passed-through", "", "cuda:0 has 14 of 18 NVLinks up"),
     ] {
         let outcome =
-            node!(gpus).faults(faults).run(&format!("{BRIEF} {choice}")).ends(Fail, &["links-down"]);
+            Node::new(gpus).faults(faults).run(&format!("{BRIEF} {choice}")).ends(Fail, &["links-down"]);
         outcome.finding("links-down", words);
         assert_eq!(outcome.blamed(), [&words[..6]]);
     }
@@ -32,10 +32,10 @@ fn a_dead_link_fails_its_own_gpu_however_few_are_measured() {
 
 #[test]
 fn a_gpu_with_nothing_to_link_to_is_not_blamed() {
-    node!("h100-sxm").faults("nvlinks-down,passed-through,fabric-state").run(BRIEF).passes();
-    node!("2xh100-pcie").run(BRIEF).passes();
+    Node::new("h100-sxm").faults("nvlinks-down,passed-through,fabric-state").run(BRIEF).passes();
+    Node::new("2xh100-pcie").run(BRIEF).passes();
     assert_eq!(
-        node!("2xh100-mig")
+        Node::new("2xh100-mig")
             .run(&format!("{BRIEF} --spec h100-sxm"))
             .record
             .findings
@@ -47,7 +47,7 @@ fn a_gpu_with_nothing_to_link_to_is_not_blamed() {
 
 #[test]
 fn two_gpus_of_a_mesh_lack_links_by_design_only_in_a_virtual_machine() {
-    let record = node!("2xh100-sxm").run(BRIEF).passes().record;
+    let record = Node::new("2xh100-sxm").run(BRIEF).passes().record;
     for (links, passed_through, verdict) in [(6, true, Warn), (6, false, Fail), (18, false, Pass)] {
         let mut record = Record { findings: Vec::new(), ..record.clone() };
         for gpu in 0..2 {
@@ -65,7 +65,7 @@ fn two_gpus_of_a_mesh_lack_links_by_design_only_in_a_virtual_machine() {
 
 #[test]
 fn a_bridged_pair_fails_for_a_link_that_is_down_at_both_ends() {
-    let record = node!("2xh100-pcie").run(BRIEF).passes().record;
+    let record = Node::new("2xh100-pcie").run(BRIEF).passes().record;
     for (links, verdict) in [(12, Pass), (11, Fail), (8, Warn)] {
         let mut record = Record { findings: Vec::new(), ..record.clone() };
         for gpu in 0..2 {
@@ -78,7 +78,7 @@ fn a_bridged_pair_fails_for_a_link_that_is_down_at_both_ends() {
 
 #[test]
 fn links_that_go_down_under_load_fail() {
-    let outcome = node!("2xb200").faults("xid=149@1:copy,nvlinks-down=2@1:after-xid").run(BRIEF);
+    let outcome = Node::new("2xb200").faults("xid=149@1:copy,nvlinks-down=2@1:after-xid").run(BRIEF);
     assert_eq!(outcome.finding("links-down", "fell to 16 of 18").severity, Severity::Fail);
     assert_eq!(outcome.blamed(), ["cuda:1"]);
 }

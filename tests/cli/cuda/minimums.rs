@@ -3,13 +3,13 @@
 use roofmark::domain::record::MeasurementVerdict;
 use roofmark::domain::record::Verdict::{Fail, Incomplete};
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 
 const GEMM: &str = "gemm/bf16 --seconds 0.02";
 
 #[test]
 fn a_result_inside_its_band_fails_under_a_minimum() {
-    let node = node!("2xh100-sxm").faults("slow=0.95@1");
+    let node = Node::new("2xh100-sxm").faults("slow=0.95@1");
     node.run(&format!("{GEMM} --min gemm/bf16=750TFLOP/s")).passes();
     let outcome = node.run(&format!("{GEMM} --min GEMM/bf16=780tflops")).ends(Fail, &["below-minimum"]);
     outcome.finding("below-minimum", "TFLOP/s, under the minimum of 780 TFLOP/s.");
@@ -20,17 +20,17 @@ fn a_result_inside_its_band_fails_under_a_minimum() {
 
 #[test]
 fn a_collectives_minimum_is_for_its_largest_group() {
-    node!("8xh100-sxm")
+    Node::new("8xh100-sxm")
         .run("collective/all-reduce --seconds 0.02 --min collective/all-reduce=460GB/s")
         .passes();
 }
 
 #[test]
 fn a_minimum_that_could_not_be_checked_is_no_pass() {
-    let outcome = node!("h100-sxm").run("gemm --seconds 0.02 --min gemm/fp4=1PFLOP/s");
+    let outcome = Node::new("h100-sxm").run("gemm --seconds 0.02 --min gemm/fp4=1PFLOP/s");
     outcome.ends(Incomplete, &["minimum-unchecked"]);
     let outcome =
-        node!("h100-sxm").faults("other-process").run(&format!("{GEMM} --min gemm/bf16=700TFLOP/s"));
+        Node::new("h100-sxm").faults("other-process").run(&format!("{GEMM} --min gemm/bf16=700TFLOP/s"));
     assert_eq!(outcome.record.verdict, Incomplete);
     outcome.finding("below-minimum", "Other work may be the cause");
 }
@@ -47,7 +47,7 @@ fn a_minimum_that_cannot_apply_is_refused_with_the_remedy() {
         ("memory/triad=1TB/s", "would not be measured, only gemm/bf16"),
         ("gemm/bf16=1TFLOP/s --min gemm/bf16=2TFLOP/s", "Keep only one"),
     ] {
-        let said = node!("h100-sxm").command(&format!("run {GEMM} --min {minimum}")).exits(2).stderr;
+        let said = Node::new("h100-sxm").command(&format!("run {GEMM} --min {minimum}")).exits(2).stderr;
         assert!(said.contains(remedy), "{said}");
     }
 }

@@ -10,21 +10,10 @@ use std::time::Duration;
 use roofmark::device::backend::{Discovery, Setup};
 
 use crate::cuda::outcome::Outcome;
-use crate::support::{BINARY, Folder, Ran, provided};
+use crate::support::{BINARY, Folder, Ran, doubles};
 
 /// Only a hang takes this long, even with eight GPUs modelled on a small and busy machine.
 const PATIENCE: Duration = Duration::from_secs(900);
-
-/// A node with these GPUs. Without the doubles, the calling test ends here.
-macro_rules! node {
-    ($gpus:expr) => {
-        match $crate::cuda::node::Node::new($gpus) {
-            Some(node) => node,
-            None => return,
-        }
-    };
-}
-pub(crate) use node;
 
 pub struct Node {
     folder: Folder,
@@ -34,13 +23,13 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(gpus: &str) -> Option<Self> {
-        let (doubles, folder) = (provided("ROOFMARK_TEST_DOUBLES")?, Folder::new());
+    pub fn new(gpus: &str) -> Self {
+        let (doubles, folder) = (doubles(), Folder::new());
         let root = folder.path("");
         let node = Self { folder, doubles, executable: BINARY.into(), variables: BTreeMap::new() };
         let node = node.with("HOME", &root).with("PATH", root.join("bin"));
         let node = node.with("ROOFMARK_SYSFS", root.join("sys"));
-        Some(node.with("ROOFMARK_DOUBLE_GPUS", gpus).loading(&["driver", "cublas", "nccl"]))
+        node.with("ROOFMARK_DOUBLE_GPUS", gpus).loading(&["driver", "cublas", "nccl"])
     }
 
     pub fn with(mut self, variable: &'static str, value: impl Into<OsString>) -> Self {

@@ -5,7 +5,7 @@ use roofmark::device::backend::{DeviceInfo, Setup};
 use roofmark::measure::bench::choose;
 use roofmark::measure::runner::{Effort, RunOptions, Schedule};
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 
 const TIMEOUT: Seconds = Seconds(20.0);
 
@@ -27,7 +27,7 @@ fn planned(gpus: &[DeviceInfo], names: &[&str], effort: Effort) -> Seconds {
 fn eight_h100s_sample_for_part_of_the_promised_time_and_on_chip_take_as_long_as_one() {
     let setup =
         Setup { backend: "cuda".into(), devices: Vec::new(), libraries: Vec::new(), timeout: TIMEOUT };
-    let mut gpus = node!("8xh100-sxm").discovery(&setup).devices;
+    let mut gpus = Node::new("8xh100-sxm").discovery(&setup).devices;
     for found in &mut gpus {
         found.device.sheet = Some(roofmark::domain::spec::load("h100-sxm").unwrap().into());
     }

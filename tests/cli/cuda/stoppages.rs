@@ -3,7 +3,7 @@
 use roofmark::domain::record::Status::{Error, Ok, Skipped, Timeout};
 use roofmark::domain::record::Verdict::{Fail, Incomplete};
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 use crate::support::items;
 
 const MEMORY: &str = "memory/read memory/triad --bytes 256MiB --seconds 0.02";
@@ -11,7 +11,7 @@ const ALL_REDUCE: &str = "memory/triad collective/all-reduce --bytes 256MiB --se
 
 #[test]
 fn a_hung_kernel_costs_one_measurement() {
-    let outcome = node!("2xh100-sxm").faults("hang@1:read").run(&format!("{MEMORY} --timeout 5s"));
+    let outcome = Node::new("2xh100-sxm").faults("hang@1:read").run(&format!("{MEMORY} --timeout 5s"));
     let outcome = outcome.ends(Incomplete, &["timeout"]);
     assert_eq!(outcome.statuses("memory"), [Ok, Ok, Timeout, Ok]);
     assert_eq!(outcome.finding("timeout", "no progress for 6 s while tuning").devices, ["cuda:1"]);
@@ -19,7 +19,8 @@ fn a_hung_kernel_costs_one_measurement() {
 
 #[test]
 fn a_hung_collective_is_aborted_and_names_its_ranks() {
-    let outcome = node!("2xh100-sxm").faults("hang@1:all-reduce").run(&format!("{ALL_REDUCE} --timeout 4s"));
+    let outcome =
+        Node::new("2xh100-sxm").faults("hang@1:all-reduce").run(&format!("{ALL_REDUCE} --timeout 4s"));
     let outcome = outcome.ends(Incomplete, &["timeout"]);
     outcome.finding("timeout", "after 4 s, these ranks had not finished: 0, 1");
     assert_eq!(outcome.statuses(""), [Ok, Ok, Timeout]);
@@ -27,7 +28,7 @@ fn a_hung_collective_is_aborted_and_names_its_ranks() {
 
 #[test]
 fn nccl_that_never_connects_is_given_up() {
-    let outcome = node!("2xh100-sxm").faults("hang:nccl-init").run(&format!("{ALL_REDUCE} --timeout 3s"));
+    let outcome = Node::new("2xh100-sxm").faults("hang:nccl-init").run(&format!("{ALL_REDUCE} --timeout 3s"));
     outcome.ends(Incomplete, &["timeout"]).finding("timeout", "NCCL did not connect 2 ranks within 9 s");
 }
 
@@ -36,21 +37,21 @@ fn a_driver_that_hangs_or_crashes_as_it_starts_is_unusable() {
     for (fault, timeout, words) in
         [("hang:init", 2, "no progress for 6 s"), ("crash:init", 20, "died of signal 11")]
     {
-        let outcome = node!("h100-sxm").faults(fault).run(&format!("--timeout {timeout}s"));
+        let outcome = Node::new("h100-sxm").faults(fault).run(&format!("--timeout {timeout}s"));
         outcome.ends(Incomplete, &["backend-unusable"]).finding("backend-unusable", words);
     }
 }
 
 #[test]
 fn a_crash_costs_one_measurement() {
-    let outcome = node!("2xh100-sxm").faults("crash@0:read").run(MEMORY).ends(Incomplete, &["error"]);
+    let outcome = Node::new("2xh100-sxm").faults("crash@0:read").run(MEMORY).ends(Incomplete, &["error"]);
     assert_eq!(outcome.statuses("memory"), [Error, Ok, Ok, Ok]);
     outcome.finding("error", "the worker process died of signal 11");
 }
 
 #[test]
 fn a_sticky_fault_is_left_behind_with_its_process() {
-    let outcome = node!("h100-sxm").faults("kernel-fault:gemm").run(&format!("gemm/bf16 {MEMORY}"));
+    let outcome = Node::new("h100-sxm").faults("kernel-fault:gemm").run(&format!("gemm/bf16 {MEMORY}"));
     let outcome = outcome.ends(Incomplete, &["error", "xid"]);
     assert_eq!(outcome.statuses(""), [Error, Ok, Ok]);
     outcome.finding("error", "CUDA_ERROR_ILLEGAL_ADDRESS (700)");
@@ -58,7 +59,7 @@ fn a_sticky_fault_is_left_behind_with_its_process() {
 
 #[test]
 fn a_gpu_that_drops_off_the_bus_fails_alone() {
-    let outcome = node!("3xh100-sxm").faults("fall-off@1:read").run(&format!("transfer/p2p {MEMORY}"));
+    let outcome = Node::new("3xh100-sxm").faults("fall-off@1:read").run(&format!("transfer/p2p {MEMORY}"));
     let outcome = outcome.ends(Fail, &["device-lost", "error", "skipped", "xid"]);
     assert_eq!(outcome.statuses("memory"), [Ok, Ok, Error, Skipped, Ok, Ok]);
     outcome.finding("xid", "Xid 79");
@@ -67,16 +68,16 @@ fn a_gpu_that_drops_off_the_bus_fails_alone() {
 
 #[test]
 fn a_gpu_that_drops_out_of_a_collective_fails_alone() {
-    let outcome = node!("3xh100-sxm").faults("fall-off@1:all-reduce").run(ALL_REDUCE);
+    let outcome = Node::new("3xh100-sxm").faults("fall-off@1:all-reduce").run(ALL_REDUCE);
     assert_eq!(outcome.ends(Fail, &["device-lost", "error", "skipped", "xid"]).blamed(), ["cuda:1"]);
 }
 
 #[test]
 fn a_gpu_that_was_gone_before_the_run_fails_the_node() {
-    let outcome = node!("3xh100-sxm").faults("lost@1").run(MEMORY).ends(Fail, &["device-lost"]);
+    let outcome = Node::new("3xh100-sxm").faults("lost@1").run(MEMORY).ends(Fail, &["device-lost"]);
     assert_eq!((outcome.places(), outcome.statuses("")), (vec![0, 2], vec![Ok; 4]));
     assert!(outcome.blamed().is_empty());
-    node!("h100-sxm").faults("lost").run(MEMORY).ends(Fail, &["backend-unusable", "device-lost"]);
+    Node::new("h100-sxm").faults("lost").run(MEMORY).ends(Fail, &["backend-unusable", "device-lost"]);
 }
 
 #[test]
@@ -84,7 +85,7 @@ fn a_wrong_result_a_lost_gpu_and_a_dead_worker_each_have_their_own_next_step() {
     let steps =
         [("flip", "next: Wrong results"), ("fall-off", "next: A lost device"), ("crash", "next: A worker")];
     for (fault, step) in steps {
-        let outcome = node!("h100-sxm").faults(&format!("{fault}:read")).run(MEMORY);
+        let outcome = Node::new("h100-sxm").faults(&format!("{fault}:read")).run(MEMORY);
         outcome.shows(step);
         assert_eq!(outcome.ran.stdout.matches("next: ").count(), 1, "{}", outcome.ran.stdout);
     }
@@ -92,8 +93,9 @@ fn a_wrong_result_a_lost_gpu_and_a_dead_worker_each_have_their_own_next_step() {
 
 #[test]
 fn skips_are_counted_in_the_verdict_and_each_has_its_reason() {
-    let outcome =
-        node!("b200").faults("cublas-version=120401").run("gemm/bf16 gemm/fp8 memory/read --seconds 0.02");
+    let outcome = Node::new("b200")
+        .faults("cublas-version=120401")
+        .run("gemm/bf16 gemm/fp8 memory/read --seconds 0.02");
     let outcome = outcome.ends(Incomplete, &["skipped"]);
     outcome.shows("gemm/bf16, gemm/fp8 did not run on cuda:0");
     outcome.shows("is older than 12.8");
@@ -103,7 +105,7 @@ fn skips_are_counted_in_the_verdict_and_each_has_its_reason() {
 #[test]
 fn gpus_that_are_all_stuck_fail_a_soak_and_have_no_statistics() {
     let soak = "soak --backend cuda --shape 128 --memory 400kB --interval 60s --timeout 4s --out soak --json";
-    let record = node!("2xh100-sxm").faults("hang:gemm:after=700000").command(soak).exits(1).json();
+    let record = Node::new("2xh100-sxm").faults("hang:gemm:after=700000").command(soak).exits(1).json();
     assert_eq!(items(&record["measurements"]).len(), 2);
     for result in items(&record["measurements"]) {
         let telemetry = &result["telemetry"];
@@ -114,12 +116,12 @@ fn gpus_that_are_all_stuck_fail_a_soak_and_have_no_statistics() {
 
 #[test]
 fn a_gpu_that_hangs_as_its_memory_is_freed_has_given_its_result_by_then() {
-    let node = node!("h100-sxm").faults("flip:triad,hang:free");
+    let node = Node::new("h100-sxm").faults("flip:triad,hang:free");
     node.run("memory/triad --seconds 0.02").ends(Fail, &["wrong-result"]);
 }
 
 #[test]
 fn a_gpu_that_hangs_as_its_memory_is_freed_does_not_pass() {
-    let outcome = node!("h100-sxm").faults("hang:free").run("memory/triad --seconds 0.02 --timeout 2s");
+    let outcome = Node::new("h100-sxm").faults("hang:free").run("memory/triad --seconds 0.02 --timeout 2s");
     assert_eq!(outcome.ends(Incomplete, &["timeout"]).statuses(""), [Timeout]);
 }

@@ -3,7 +3,7 @@
 use roofmark::domain::record::Status;
 use roofmark::domain::record::Verdict::{Fail, Warn};
 
-use crate::cuda::node::node;
+use crate::cuda::node::Node;
 use crate::cuda::outcome::Outcome;
 
 const ON_ONE_GPU: &str = "gemm memory intensity transfer/h2d transfer/d2h transfer/bidirectional";
@@ -39,13 +39,13 @@ impl Outcome {
 #[test]
 fn one_flipped_bit_is_caught_in_every_benchmark_of_a_gpu() {
     assert_only_the_second_gpu_is_wrong(
-        node!("2xh100-sxm").faults("flip@1").run(&format!("{ON_ONE_GPU} {SMALL}")),
+        Node::new("2xh100-sxm").faults("flip@1").run(&format!("{ON_ONE_GPU} {SMALL}")),
     );
 }
 
 #[test]
 fn dropped_work_is_caught_in_every_benchmark_of_a_gpu() {
-    let outcome = node!("2xh100-sxm").faults("drop@1").run(&format!("{ON_ONE_GPU} {SMALL}"));
+    let outcome = Node::new("2xh100-sxm").faults("drop@1").run(&format!("{ON_ONE_GPU} {SMALL}"));
     for result in outcome.all("").filter(|result| result.status == Status::WrongResult) {
         assert!(result.reason.as_ref().unwrap().ends_with("was never written"), "{result:?}");
     }
@@ -54,7 +54,7 @@ fn dropped_work_is_caught_in_every_benchmark_of_a_gpu() {
 
 #[test]
 fn one_flipped_bit_is_caught_at_real_sizes() {
-    let outcome = node!("2xh100-sxm").faults("flip@1").run(&format!("gemm/bf16 {TRIAD}"));
+    let outcome = Node::new("2xh100-sxm").faults("flip@1").run(&format!("gemm/bf16 {TRIAD}"));
     outcome.finding("wrong-result", "1 of 268435456 words of the output are wrong");
     assert_only_the_second_gpu_is_wrong(outcome);
 }
@@ -62,7 +62,8 @@ fn one_flipped_bit_is_caught_at_real_sizes() {
 #[test]
 fn wrong_data_between_gpus_names_the_pair_or_the_rank() {
     for fault in ["flip@2", "drop@2"] {
-        let outcome = node!("3xh100-sxm").faults(fault).run("transfer/p2p collective --bytes 64KiB --quick");
+        let outcome =
+            Node::new("3xh100-sxm").faults(fault).run("transfer/p2p collective --bytes 64KiB --quick");
         let outcome = outcome.ends_with_a_wrong_result();
         for copy in outcome.all("transfer/p2p") {
             assert_eq!(copy.status == Status::WrongResult, copy.devices[1] == "cuda:2", "{copy:?}");
@@ -75,7 +76,8 @@ fn wrong_data_between_gpus_names_the_pair_or_the_rank() {
 
 #[test]
 fn a_wrong_peer_copy_is_given_with_its_place_and_the_other_copies_keep_their_rates() {
-    let outcome = node!("2xh100-sxm").faults("flip=4000@1:peer").run("transfer/p2p --bytes 64KiB --quick");
+    let outcome =
+        Node::new("2xh100-sxm").faults("flip=4000@1:peer").run("transfer/p2p --bytes 64KiB --quick");
     let outcome = outcome.ends_with_a_wrong_result();
     outcome
         .finding("wrong-result", "on cuda:0, cuda:1: 1 of 16384 words of the copy are wrong; word 1000 is");
@@ -84,15 +86,15 @@ fn a_wrong_peer_copy_is_given_with_its_place_and_the_other_copies_keep_their_rat
 
 #[test]
 fn a_node_whose_gpus_are_all_wrong_fails() {
-    let outcome = node!("2xh100-sxm").faults("flip").run(TRIAD).ends(Fail, &["wrong-result"]);
+    let outcome = Node::new("2xh100-sxm").faults("flip").run(TRIAD).ends(Fail, &["wrong-result"]);
     assert_eq!(outcome.blamed(), ["cuda:0", "cuda:1"]);
 }
 
 #[test]
 fn tf32_does_not_pass_for_fp32() {
     let fp32 = "gemm/fp32 --seconds 0.02";
-    node!("h100-sxm").faults("tf32-for-fp32").run(fp32).ends(Fail, &["wrong-result"]);
-    node!("h100-sxm").with("NVIDIA_TF32_OVERRIDE", "1").run(fp32).passes();
+    Node::new("h100-sxm").faults("tf32-for-fp32").run(fp32).ends(Fail, &["wrong-result"]);
+    Node::new("h100-sxm").with("NVIDIA_TF32_OVERRIDE", "1").run(fp32).passes();
 }
 
 #[test]
@@ -105,7 +107,7 @@ fn errors_that_a_gpu_reports_count_against_it_alone() {
         ("xid=74", Fail, "xid", "Xid 74: an NVLink error"),
         ("xid=13", Warn, "xid", "usually is the software's"),
     ] {
-        let outcome = node!("2xh100-sxm").faults(&format!("{fault}@1")).run(TRIAD).ends(verdict, &[code]);
+        let outcome = Node::new("2xh100-sxm").faults(&format!("{fault}@1")).run(TRIAD).ends(verdict, &[code]);
         assert_eq!(outcome.finding(code, words).devices, ["cuda:1"]);
     }
 }

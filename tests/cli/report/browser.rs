@@ -47,8 +47,9 @@ fn assert_fits_and_asks_for_nothing(chromium: &mut Chromium, folder: &Folder) {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_page_reads_on_any_screen_in_the_dark_and_on_paper() {
-    let Some(mut chromium) = Chromium::start() else { return };
+    let mut chromium = Chromium::start();
     let folder = Folder::new();
     save(&folder, "node.json", &faulty_node("node-1"));
     write_soak(&folder, "burn-in");
@@ -87,10 +88,11 @@ fn the_page_reads_on_any_screen_in_the_dark_and_on_paper() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn hostile_names_stay_text() {
     const MARKUP: &str =
         "</title></svg></style>\"'><img src=stray.png onerror=window.ran=1><script>window.ran=1</script>";
-    let Some(mut chromium) = Chromium::start() else { return };
+    let mut chromium = Chromium::start();
     let folder = Folder::new();
     let hostile = format!("{MARKUP}\u{202e}{}", "W".repeat(120));
     for name in ["a", "b"] {

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use serde_json::{Value, json};
 
-use crate::support::{DEADLINE, Folder, say_left_out};
+use crate::support::{DEADLINE, Folder, installed};
 
 const FLAGS: [&str; 8] = [
     "--headless",
@@ -30,12 +30,8 @@ pub struct Chromium {
 }
 
 impl Chromium {
-    /// `None`, and said so, unless `scripts/test --all` has named the browser.
-    pub fn start() -> Option<Self> {
-        let Some(program) = std::env::var_os("ROOFMARK_TEST_CHROMIUM") else {
-            say_left_out("it needs Chromium; run scripts/test --all");
-            return None;
-        };
+    pub fn start() -> Self {
+        let program = installed("ROOFMARK_TEST_CHROMIUM");
         let profile = Folder::new();
         let mut command = profile.command("sh");
         // Chromium reads from descriptor 3 and writes to 4.
@@ -59,7 +55,7 @@ impl Chromium {
         chromium.call("Network.enable", json!({}));
         // The page must be harmless by itself, and not only because its policy forbids the harm.
         chromium.call("Page.setBypassCSP", json!({"enabled": true}));
-        Some(chromium)
+        chromium
     }
 
     fn next_message(&self) -> Value {
