@@ -1,9 +1,10 @@
 //! Reasons why a sound device can read low, which lie in its host, its library or its design.
 
+use super::assessment::FAILING_SHARE;
+use super::causes::slot_link;
 use super::causes::{Cause, card_link, causes, fault, is_desktop_card, is_host_copy};
-use super::speed::FAILING_SHARE;
-use crate::base::units::Precision;
-use crate::domain::benchmark::{BenchmarkId, Family, collective::Collective};
+use super::links::{BRIDGES, SMALLEST_BOARD, peers, ranks};
+use crate::domain::benchmark::Family;
 use crate::domain::record::{Device, Index, Measurement, PcieLink, Throttle};
 use crate::domain::spec::{Floor, FloorBasis};
 
@@ -57,11 +58,6 @@ pub fn allowances(record: &Index, device: &Device, measurement: &Measurement) ->
     all
 }
 
-/// Whether sound hosts, and sound devices of one host, differ widely in this result.
-pub fn may_be_the_hosts_doing(device: &Device, measurement: &Measurement) -> bool {
-    placement(device, measurement).is_some()
-}
-
 /// What can set one device's host copies apart from its siblings', unseen.
 pub fn placement(device: &Device, measurement: &Measurement) -> Option<Allowance> {
     const FAR_SOCKET_OVER_PCIE: f64 = 0.4;
@@ -92,10 +88,9 @@ fn uplink(record: &Index, device: &Device, measurement: &Measurement) -> Option<
         device.sheet.as_ref().is_some_and(|sheet| sheet.chip_link.is_some() && !sheet.chip_link_needs_bridge);
     let is_known = device.state.as_ref().is_some_and(|state| state.uplink.is_some());
     // Half the lanes, or one generation less, may be all that a slot has. Less than that is the cause itself.
-    let slot = device.state.as_ref().and_then(|state| state.max_pcie).unwrap_or(card);
+    let slot = slot_link(device)?;
     let trained = measurement.telemetry.as_ref().and_then(|telemetry| telemetry.pcie);
-    let is_degraded =
-        trained.is_some_and(|trained| trained.share_of(PcieLink { width: card.width, ..slot }) < 0.45);
+    let is_degraded = trained.is_some_and(|trained| trained.share_of(slot) < 0.45);
     if is_known || is_degraded || (is_module && has_lost_lanes(device, measurement)) {
         return None;
     }
@@ -110,30 +105,25 @@ fn uplink(record: &Index, device: &Device, measurement: &Measurement) -> Option<
 
 /// The sheet counts links that a sound machine need not have between these devices.
 fn wiring(record: &Index, device: &Device, measurement: &Measurement) -> Option<Allowance> {
-    const SMALL_BOARD: usize = 4;
     let sheet = device.sheet.as_ref()?;
     let is_unseen = device.state.as_ref().is_none_or(|state| state.chip_links.is_none());
     if sheet.chip_link_needs_bridge {
         // Links that were counted are in the spec already.
         return (is_unseen || sheet.chip_link_count.is_none())
-            .then(|| Allowance::likely("having only one or two of its three bridges", 1.0 / 3.0));
+            .then(|| Allowance::likely("having only one or two of its three bridges", 1.0 / BRIDGES as f64));
     }
-    let ranks = measurement.case.ranks().map_or(measurement.devices.len(), |ranks| ranks as usize);
-    let peers = if measurement.id() == BenchmarkId::Collective(Collective::SendReceive) {
-        1
-    } else {
-        ranks.max(2) - 1
-    };
-    let may_be_small = record.on_host(device.host.as_deref()).len().max(ranks) <= SMALL_BOARD;
-    let share = peers as f64 / (SMALL_BOARD - 1) as f64;
+
+    let may_be_small = record.on_host(device.host.as_deref()).len().max(ranks(measurement)) <= SMALLEST_BOARD;
+    let share = peers(measurement).max(1) as f64 / (SMALLEST_BOARD - 1) as f64;
     (is_unseen && may_be_small && sheet.peer_link.is_none() && share < 1.0).then(|| {
         Allowance::likely("a board without a switch, where each peer has a third of the links", share)
     })
 }
 
 fn library(device: &Device, measurement: &Measurement) -> Option<Allowance> {
-    (measurement.id() == BenchmarkId::Gemm(Precision::Int8) && device.backend.as_deref() == Some("cuda"))
-        .then(|| Allowance::likely("cuBLASLt's int8 kernels, which can be those of an older chip", 0.4))
+    device
+        .slow_kernel(&measurement.id())
+        .map(|kernel| Allowance::likely(&kernel.description, kernel.least_share))
 }
 
 /// A chip's own band has its power limit in it. A borrowed one may be from a chip with more power to spend.

@@ -1,7 +1,6 @@
 //! Splits the distance from a result to its spec into causes with numbers.
 
 use super::links::links_down;
-use crate::base::units::counted;
 use crate::domain::benchmark::Family;
 use crate::domain::benchmark::transfer::P2P;
 use crate::domain::record::{Device, Index, Measurement, PcieLink, Telemetry, Throttle};
@@ -53,7 +52,7 @@ fn clock(device: &Device, peak: &str, telemetry: &Telemetry) -> Option<Cause> {
     let assumed = stated.or_else(|| device.state.as_ref()?.max_clock)?;
     let held = telemetry.clock?;
     let what = match throttle(device, telemetry) {
-        _ if held > assumed => format!("clock boosted to {held}, where the sheet assumes {assumed}"),
+        _ if held > assumed => format!("clock boosted to {held}, where the spec assumes {assumed}"),
         Some(reason) => format!("clock held at {} of {assumed} by {reason}", held.megahertz()),
         None => format!("clock at {} of {assumed}", held.megahertz()),
     };
@@ -126,10 +125,8 @@ fn memory_clock(device: &Device, telemetry: &Telemetry) -> Option<Cause> {
 
 /// What the slot allows of the card's link, what the way to the CPU allows of that, and then what was trained.
 fn host_link(device: &Device, telemetry: &Telemetry) -> [Option<Cause>; 3] {
-    let Some(card) = card_link(device) else { return [None, None, None] };
+    let Some((card, slot)) = card_link(device).zip(slot_link(device)) else { return [None, None, None] };
     let state = device.state.as_ref();
-    let generation = state.and_then(|state| state.max_pcie).map_or(card.generation, |slot| slot.generation);
-    let slot = PcieLink { generation: generation.min(card.generation), ..card };
     let what = format!("a Gen{} slot for a Gen{} card", slot.generation, card.generation);
     let uplink = state.and_then(|state| state.uplink).filter(|uplink| uplink.share_of(slot) < 1.0);
     let on_the_way =
@@ -150,6 +147,13 @@ pub fn card_link(device: &Device) -> Option<PcieLink> {
     }
 }
 
+/// The card's link, at no higher a generation than its slot has.
+pub fn slot_link(device: &Device) -> Option<PcieLink> {
+    let card = card_link(device)?;
+    let slot = device.state.as_ref().and_then(|state| state.max_pcie).unwrap_or(card);
+    Some(PcieLink { generation: slot.generation.min(card.generation), ..card })
+}
+
 pub fn describe_link(trained: PcieLink, full: PcieLink) -> String {
     if trained.generation == full.generation {
         return format!("link trained at x{} of x{}", trained.width, full.width);
@@ -163,7 +167,7 @@ fn chip_links(record: &Index, measurement: &Measurement) -> Option<Cause> {
         .filter_map(|device| Some((device, links_down(record, device)?)))
         .min_by_key(|(_, links)| *links)?;
     Some(match up {
-        0 => Cause::new(format!("a fall back to PCIe, with no link of {} up,", device.id), 0.0),
+        0 => Cause::new(format!("a fallback to PCIe, with no link of {} up,", device.id), 0.0),
         _ => Cause::new(format!("{} having {up} of {most} links up", device.id), up as f64 / most as f64),
     })
 }
@@ -173,25 +177,31 @@ fn contention(telemetry: &Telemetry) -> Option<Cause> {
     Some(Cause::new(format!("other work on the CPUs for {:.0}% of the time", 100.0 * share), 1.0 - share))
 }
 
-/// In points of the spec. Each cause takes its share of what those before it left. What they leave of a
-/// result that `is_healthy` is no more than any sound chip lacks.
+/// What the sensors show to keep a healthy result under its spec.
+pub fn known_losses(record: &Index, result: &Measurement) -> Option<String> {
+    let device = record.device(result.devices.first()?)?;
+    explain_shortfall(&causes(record, device, result), result.ratio.filter(|ratio| *ratio < 1.0)?, true)
+}
+
+/// Each cause takes its share of what those before it left. What they leave of a result that `is_healthy` is no
+/// more than any sound chip lacks.
 pub fn explain_shortfall(causes: &[Cause], ratio: f64, is_healthy: bool) -> Option<String> {
-    let points = |share: f64| (100.0 * share).round() as usize;
+    let percent = |share: f64| (100.0 * share).round() as usize;
     let mut reachable = 1.0;
     let mut parts = Vec::new();
     for Cause { what, factor, .. } in causes.iter().filter(|cause| cause.factor < 1.0) {
         // No cause is credited with more than is missing.
         let left = (reachable * factor).max(ratio);
-        if points(reachable - left) > 0 {
-            parts.push(format!("{what} explains {}", counted(points(reachable - left), "point")));
+        if percent(reachable - left) > 0 {
+            parts.push(format!("{what} costs {}% of spec", percent(reachable - left)));
         }
         reachable = left;
     }
-    match points(reachable - ratio) {
-        _ if is_healthy => {}
+    match percent(reachable - ratio) {
         0 => {}
-        1 => parts.push("1 point is unexplained".into()),
-        rest => parts.push(format!("{rest} points are unexplained")),
+        _ if is_healthy => {}
+        _ if parts.is_empty() => parts.push("no cause was found".into()),
+        rest => parts.push(format!("another {rest}% has no known cause")),
     }
-    (!parts.is_empty()).then(|| parts.join("; ") + " (a point is 1% of spec)")
+    (!parts.is_empty()).then(|| parts.join("; "))
 }

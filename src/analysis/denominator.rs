@@ -1,12 +1,14 @@
 //! Which figure of the sheet a result is divided by.
 
-use super::cluster::network;
+use super::cluster::domains::{Reach, reach};
+use super::cluster::network::{self, DOMAIN_KEY};
+use super::links::peers;
 use super::links::{Path, path};
 use crate::base::stats;
 use crate::domain::benchmark::Family;
 use crate::domain::benchmark::Span;
 use crate::domain::benchmark::transfer::P2P;
-use crate::domain::benchmark::{BenchmarkId, collective::Collective, training};
+use crate::domain::benchmark::{BenchmarkId, training};
 use crate::domain::record::{Device, DeviceKind, ExecutionUnit, Index, Measurement};
 use crate::domain::spec::Spec;
 
@@ -23,7 +25,7 @@ pub enum Denominator {
 pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -> Denominator {
     let is_cached = measurement.case.bytes().is_some_and(|bytes| device.is_cache_sized(bytes));
     match measurement.case.conditions.span {
-        Some(Span::Nodes) => return network::denominator(record, device, measurement),
+        Some(Span::Nodes) => return across_nodes(record, device, measurement),
         Some(Span::Unstated) => return Denominator::NotComparable("may be across nodes"),
         None if is_sum(measurement) => return Denominator::NotComparable("a sum over devices"),
         None => {}
@@ -61,21 +63,7 @@ pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -
             match (path(record, &measurement.devices), measurement.family()) {
                 (Path::HostLink, Family::Transfer) => figure("host_link"),
                 (Path::HostLink, _) => return Denominator::NotComparable("over PCIe"),
-                (Path::ChipLinks(share), _) => {
-                    // A log may count ranks that it does not list. The TPU suite's may do neither.
-                    let ranks =
-                        measurement.case.ranks().map_or(measurement.devices.len(), |ranks| ranks as usize);
-                    // Each rank of a send-receive sends to one other.
-                    link_between(
-                        sheet,
-                        if measurement.id() == BenchmarkId::Collective(Collective::SendReceive) {
-                            2
-                        } else {
-                            ranks
-                        },
-                        share,
-                    )
-                }
+                (Path::ChipLinks(share), _) => link_between(sheet, peers(measurement), share),
             }
         }
         _ => measurement.id().spec_key().and_then(|key| figure(&key)),
@@ -98,21 +86,15 @@ fn is_staged(measurement: &Measurement) -> bool {
 }
 
 /// Without a switch, only the links that lead to the other devices can carry their traffic.
-fn link_between(sheet: &Spec, devices: usize, share: f64) -> Option<Denominator> {
+fn link_between(sheet: &Spec, peers: usize, share: f64) -> Option<Denominator> {
     let all = sheet.chip_link?.0;
-    Some(
-        match sheet
-            .peer_link
-            .map(|one| one.0 * (devices as f64 - 1.0))
-            .filter(|reach| (1.0..all).contains(reach))
-        {
-            Some(value) => Denominator::Figure { key: "peer_link".into(), value },
-            None => Denominator::Figure {
-                key: if share < 1.0 { "peer_link" } else { "chip_link" }.into(),
-                value: all * share,
-            },
+    Some(match sheet.peer_link.map(|one| one.0 * peers as f64).filter(|reach| (1.0..all).contains(reach)) {
+        Some(value) => Denominator::Figure { key: "peer_link".into(), value },
+        None => Denominator::Figure {
+            key: if share < 1.0 { "peer_link" } else { "chip_link" }.into(),
+            value: all * share,
         },
-    )
+    })
 }
 
 /// The peaks of the units that a GEMM ran on, the most exact first.
@@ -154,4 +136,18 @@ fn fastest_traffic(record: &Index, devices: &[String]) -> Option<f64> {
         Family::Intensity => Some(measurement.rate()? / measurement.case.intensity()?),
         _ => None,
     }))
+}
+
+fn across_nodes(record: &Index, device: &Device, measurement: &Measurement) -> Denominator {
+    let (key, value) = match reach(record, measurement) {
+        Reach::SeveralDomains => return Denominator::NotComparable("over several NVLink domains"),
+        Reach::Network => ("network", network::rate(record, measurement)),
+        Reach::OneDomain | Reach::PresumedDomain => {
+            (DOMAIN_KEY, device.sheet.as_ref().and_then(|sheet| sheet.per_device(DOMAIN_KEY)))
+        }
+    };
+    value.map_or(Denominator::NotComparable("across nodes"), |value| Denominator::Figure {
+        key: key.into(),
+        value,
+    })
 }

@@ -1,12 +1,14 @@
 //! What sensors show to be amiss with a device, whatever its speed.
 
-use super::causes::{THERMAL_TARGET, card_link, describe_link, fault, is_at_thermal_target};
+use super::causes::slot_link;
+use super::causes::{THERMAL_TARGET, describe_link, fault, is_at_thermal_target};
 use super::cluster::{domains, ports};
 use super::links::{Shortfall, shortfall};
 use crate::base::grouping::grouped;
+use crate::base::units::counted;
 use crate::domain::benchmark::Family;
 use crate::domain::finding::Code;
-use crate::domain::record::{Device, Finding, Index, Measurement, PcieLink, Severity, Telemetry, attributed};
+use crate::domain::record::{Device, Finding, Index, Measurement, Severity, Telemetry, attributed};
 
 /// A slowdown also shows for a moment while a clock changes, so a fault has to last.
 const FEWEST_THROTTLED_READINGS: f64 = 3.0;
@@ -48,7 +50,7 @@ fn throttling(record: &Index, device: &Device) -> Option<Finding> {
         if is_by_design { (THERMAL_TARGET, Severity::Warn) } else { (what.as_str(), Severity::Fail) };
     let severity = if readings.round() >= FEWEST_THROTTLED_READINGS { lasting } else { Severity::Info };
     let others = if episodes.len() > 1 {
-        format!(", and in {} measurements in all", episodes.len())
+        format!(", and during {}", counted(episodes.len() - 1, "other measurement"))
     } else {
         String::new()
     };
@@ -76,9 +78,7 @@ fn narrow_link(record: &Index, device: &Device) -> Option<Finding> {
     let trained = transfers
         .filter_map(|(_, telemetry)| telemetry.pcie)
         .max_by_key(|link| (link.generation, link.width))?;
-    let card = card_link(device)?;
-    let slot = device.state.as_ref().and_then(|state| state.max_pcie).unwrap_or(card);
-    let full = PcieLink { generation: slot.generation.min(card.generation), ..card };
+    let full = slot_link(device)?;
     let message = format!("The PCIe {} under load.", describe_link(trained, full));
     (trained.share_of(full) < 1.0).then(|| {
         finding(Code::PcieLink, Severity::Warn, device, message)
@@ -95,9 +95,10 @@ fn dead_links(record: &Index) -> Vec<Finding> {
         let subject =
             if ids.len() == 1 { format!("{} has", first.id) } else { record.full_names(&ids) + " have" };
         let count = if of == 0 { "no".into() } else { format!("{up} of {of}") };
+        let links = format!("{count} {}s up", first.chip_link_name());
         let identity = first.uuid.as_ref().zip(first.pci.as_ref()).filter(|_| ids.len() == 1);
         let sentences = [
-            Some(format!("{subject} {count} NVLinks up.")),
+            Some(format!("{subject} {links}.")),
             known_cause.map(String::from),
             identity.map(|(uuid, address)| format!("It is {uuid}, at {address}.")),
         ];
@@ -108,7 +109,7 @@ fn dead_links(record: &Index) -> Vec<Finding> {
             &ids,
             sentences.into_iter().flatten().collect::<Vec<_>>().join(" "),
         )
-        .summed_up(format!("has {count} NVLinks up"))
+        .summed_up(format!("has {links}"))
     };
     grouped(short, |(_, links)| *links).into_iter().map(finding).collect()
 }
@@ -117,7 +118,8 @@ fn unread_links(device: &Device) -> Option<Finding> {
     let (state, sheet) = (device.state.as_ref()?, device.sheet.as_ref()?);
     let has_links =
         sheet.chip_link_count.is_some() && !sheet.chip_link_needs_bridge && !device.is_mig_instance();
-    let message = "The state of the NVLinks cannot be read here, so only their speed is checked.";
+    let name = device.chip_link_name();
+    let message = format!("The state of the {name}s cannot be read here, so only their speed is checked.");
     (has_links && state.neighbours > Some(0) && state.chip_links.is_none())
-        .then(|| finding(Code::LinksUnread, Severity::Info, device, message.into()))
+        .then(|| finding(Code::LinksUnread, Severity::Info, device, message))
 }

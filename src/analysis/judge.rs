@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::assessment::Assessment;
 use super::denominator::{Denominator, denominator};
-use super::speed::{Assessment, assess};
+use super::speed::assess;
 use super::{cluster, health, minimums, noise, settings, shortfalls, siblings};
 use crate::base::grouping::distinct;
 use crate::domain::benchmark::Family;
@@ -77,7 +78,7 @@ fn rate(record: &Index, raw: &Measurement) -> Measurement {
             let remarks = [
                 note,
                 harmful
-                    .map(|settings| format!("{settings} slows collectives, so unset that and measure again")),
+                    .map(|settings| format!("{settings} slows collectives, so unset it and measure again")),
                 (measurement.is_held_to_vector_peak())
                     .then(|| "against the vector peak, as the kernel uses no matrix units".into()),
                 measurement.lacks_fast_accumulation(device).then(|| Measurement::FAST_ACCUMULATION.into()),
@@ -187,5 +188,7 @@ fn unjudged(record: &Index, device: &Device) -> Option<Finding> {
             ),
         ),
     };
-    Some(Finding::new(code, severity, std::slice::from_ref(&device.id), message))
+    let summary =
+        if lacking.is_empty() { "has no result that could be judged" } else { "has no spec to compare with" };
+    Some(Finding::new(code, severity, std::slice::from_ref(&device.id), message).summed_up(summary))
 }

@@ -1,6 +1,28 @@
 //! The path that traffic between devices takes, from the links that each has up.
 
+use crate::domain::benchmark::BenchmarkId;
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::record::Measurement;
 use crate::domain::record::{Device, Index};
+
+/// The most that a card has.
+pub const BRIDGES: usize = 3;
+/// The GPUs of the smallest board without a switch.
+pub const SMALLEST_BOARD: usize = 4;
+
+/// A log may count ranks that it does not list, or list devices and count none.
+pub fn ranks(result: &Measurement) -> usize {
+    result.case.ranks().map_or(result.devices.len(), |ranks| ranks as usize)
+}
+
+/// How many others each rank sends to.
+pub fn peers(result: &Measurement) -> usize {
+    if result.id() == BenchmarkId::Collective(Collective::SendReceive) {
+        1
+    } else {
+        ranks(result).saturating_sub(1)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Path {
@@ -56,9 +78,6 @@ pub fn links_down(record: &Index, device: &Device) -> Option<(usize, usize)> {
 
 /// Against the sheet's count, or else against the most that a device of its model has up.
 pub fn shortfall(record: &Index, device: &Device) -> Option<Shortfall> {
-    /// A card has up to three bridges, and the smallest board without a switch has four GPUs.
-    const BRIDGES: usize = 3;
-    const SMALLEST_BOARD: usize = 4;
     let sheet =
         device.sheet.as_ref().filter(|sheet| sheet.chip_link.is_some() && !device.is_mig_instance())?;
     let state = device.state.as_ref()?;

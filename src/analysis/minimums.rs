@@ -63,10 +63,10 @@ fn unmeasured(record: &Index, minimum: &Minimum, held: &[(usize, &Measurement)])
         if devices.is_empty() { String::new() } else { format!(" on {}", record.full_names(&devices)) };
     let why = lacking.iter().find_map(|result| result.reason.as_deref()).unwrap_or("it did not run");
     let (id, floor) = (&minimum.id, minimum.metric.show(minimum.rate));
-    let message = format!("{id} has no result{place} to hold to the minimum of {floor}: {why}.");
+    let message = format!("{id} has no result{place} to compare with the minimum of {floor}: {why}.");
     let finding = Finding::new(Code::MinimumUnchecked, Severity::Incomplete, &devices, message);
     let subject = if devices.is_empty() { "the run " } else { "" };
-    Some(finding.summed_up(format!("{subject}has no result of {id} to hold to its minimum")))
+    Some(finding.summed_up(format!("{subject}has no result of {id} to compare with its minimum")))
 }
 
 fn missed(record: &Index, minimum: &Minimum, misses: &[Miss]) -> Option<Finding> {

@@ -1,6 +1,7 @@
 //! Ratios, verdicts, causes and rooflines: pure functions of records and sheets.
 
 mod allowances;
+mod assessment;
 mod causes;
 mod cluster;
 pub mod compare;
@@ -23,5 +24,6 @@ pub mod soak;
 mod speed;
 pub mod suitability;
 
+pub use causes::known_losses;
 pub use expectation::Expectation;
 pub use judge::judge;

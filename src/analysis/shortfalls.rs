@@ -81,7 +81,7 @@ fn finding(record: &Index, off: &Off, others: &[Off]) -> Finding {
         ids => Some(counted(ids.len(), "other test")),
     };
     let likewise = more.into_iter().chain(tests).reduce(|more, tests| format!("{more}, and {tests}"));
-    message.extend(likewise.map(|likewise| format!(" Likewise {likewise}.")));
+    message.extend(likewise.map(|likewise| format!(" The same is true of {likewise}.")));
     let figure = format!("{rate} in {id}, {} of spec", whole_percent(*ratio));
     if *ratio > 1.0 {
         let finding = Finding::new(Code::AboveSpec, *severity, blamed, message);
@@ -115,7 +115,7 @@ fn place(record: &Index, result: &Measurement) -> String {
 
 /// With a digit more where it would read the same as the floor that it is under.
 fn shown(ratio: f64, result: &Measurement) -> String {
-    let floor = result.floor.map_or(super::speed::FLOOR_WITHOUT_BAND, |floor| floor.ratio);
+    let floor = result.floor.map_or(super::assessment::FLOOR_WITHOUT_BAND, |floor| floor.ratio);
     if ratio < floor && format!("{ratio:.2}") == format!("{floor:.2}") {
         return format!("{:.3}", (1000.0 * ratio).floor() / 1000.0);
     }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::allowances::{Allowance, by_design, left_by, placement};
+use super::assessment::FAILING_SHARE;
 use super::noise::is_noisy;
 use super::settings::harmful_to;
-use super::speed::{FAILING_SHARE, without_standard};
+use super::speed::without_standard;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
 use crate::base::units::whole_percent;
@@ -109,12 +110,14 @@ fn finding(record: &Index, culprits: &[String], lags: &[&Lag]) -> Finding {
         let each = tests.iter().map(|lag| format!("{} in {}", whole_percent(lag.share), result(lag).id()));
         each.collect::<Vec<_>>().join(", ")
     };
-    let mut message =
-        format!("{} lags: of its siblings' median it reaches {reach}.", record.full_names(culprits));
+    let names = record.full_names(culprits);
+    let mut message = format!(
+        "{names} is slower than the other devices of its model. Of their median, it reaches {reach}."
+    );
     let (id, rate) = (result(worst).id(), result(worst).metric.show(result(worst).value.unwrap_or_default()));
     let place =
         if count > 1 { format!("{count} tests, with {rate} in {id}") } else { format!("{id}, at {rate}") };
-    let mut summary = format!("is {} slower than its siblings in {place}", span(|share| 1.0 - share));
+    let mut summary = format!("is {} slower than the others in {place}", span(|share| 1.0 - share));
     if let Some(known_cause) = &worst.known_cause {
         message += &format!(" It {}.", known_cause.summary());
         summary = format!("{}, and {summary}", known_cause.summary());

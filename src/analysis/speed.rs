@@ -1,6 +1,7 @@
 //! The verdict on one result's ratio to its spec.
 
 use super::allowances::{allowances, left_by};
+use super::assessment::{Assessment, FAILING_SHARE, FLOOR_WITHOUT_BAND, HIGHEST_PLAUSIBLE, is_large};
 use super::causes::{causes, explain_shortfall};
 use super::cluster::network;
 use crate::domain::benchmark::Family;
@@ -12,19 +13,8 @@ use crate::domain::benchmark::{
 };
 use crate::domain::record::{Device, DeviceKind, Index, Measurement, MeasurementVerdict};
 
-/// Where there is no band, less than this share of the spec is a warning.
-pub const FLOOR_WITHOUT_BAND: f64 = 0.5;
 /// The same for an MFU, which even well-tuned jobs seldom take past a half.
 const LEAST_MFU: f64 = 0.2;
-/// Under this share of a floor, or of its siblings, a result fails.
-pub const FAILING_SHARE: f64 = 0.9;
-/// Over this, a ratio needs an explanation.
-pub const HIGHEST_PLAUSIBLE: f64 = 1.05;
-
-pub struct Assessment {
-    pub verdict: MeasurementVerdict,
-    pub note: Option<String>,
-}
 
 pub fn assess(record: &Index, device: &Device, measurement: &Measurement, ratio: f64) -> Assessment {
     if measurement.case.conditions.span == Some(Span::Nodes) {
@@ -39,7 +29,8 @@ pub fn assess(record: &Index, device: &Device, measurement: &Measurement, ratio:
         .and_then(|band| band.above_spec.clone());
     let above_spec = boost.map(|cause| cause.what.clone()).or(stated_reason);
     if ratio > HIGHEST_PLAUSIBLE && above_spec.is_none() {
-        let note = "above spec with no known cause: the sheet is not this device's, or the timing is wrong";
+        let note =
+            "above spec with no known cause: the spec sheet is for another chip, or the timing is wrong";
         return assessment(MeasurementVerdict::Warn, note.into());
     }
 
@@ -96,7 +87,7 @@ pub fn without_standard(measurement: &Measurement) -> Option<&'static str> {
     let params = &measurement.case.conditions;
     match measurement.id() {
         BenchmarkId::Transfer(transfer::Kind::Bidirectional) => {
-            Some("two-way traffic is not held to one-way figures")
+            Some("two-way traffic is not compared with one-way figures")
         }
         P2P if measurement.spec_key.as_deref() == Some("host_link") => {
             Some("over PCIe, where it depends on the host")
@@ -105,7 +96,7 @@ pub fn without_standard(measurement: &Measurement) -> Option<&'static str> {
             Some("pageable memory takes an extra copy on the host")
         }
         P2P if params.concurrent.is_some() && params.variant.is_some() => {
-            Some("two-way traffic is not held to one-way figures")
+            Some("two-way traffic is not compared with one-way figures")
         }
         _ if params.variant.is_some() && !measurement.headline => Some("a variant of the benchmark"),
         _ if params.operator.is_some() && !measurement.headline => Some("one of a model's shapes"),
@@ -121,8 +112,4 @@ fn outside_band(measurement: &Measurement) -> Option<&'static str> {
         return Some("the vendor's kernels");
     }
     (!is_large(measurement)).then_some("large problems")
-}
-
-pub fn is_large(measurement: &Measurement) -> bool {
-    measurement.case.is_full_size(measurement.spec)
 }

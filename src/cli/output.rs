@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::report::text::sanitize;
+use crate::report::text::{sanitize, wrapped};
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -28,9 +28,12 @@ impl Output {
     }
 }
 
-/// A message on standard error. Unlike `eprintln!`, this outlives a terminal that has gone away.
+/// A message on standard error, which is wrapped on a terminal and stays one line in a log. Unlike `eprintln!`,
+/// this outlives a terminal that has gone away.
 pub fn tell(message: &str) {
-    for line in message.lines() {
-        let _ = writeln!(io::stderr(), "{}", sanitize(line));
+    let columns = console::Term::stderr().size_checked().map(|(_, columns)| columns.into());
+    for line in message.lines().map(sanitize) {
+        let _ =
+            writeln!(io::stderr(), "{}", columns.map(|columns| wrapped("", &line, columns)).unwrap_or(line));
     }
 }

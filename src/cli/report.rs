@@ -13,6 +13,7 @@ use super::sources::{is_table, read};
 use crate::analysis::compare::{self, Comparison, Entries, Source};
 use crate::analysis::fleet::{Digest, Fleet};
 use crate::base::grouping::distinct;
+use crate::cli::destination::Kind;
 use crate::cli::destination::{self, OutputFile};
 use crate::device::host;
 use crate::domain::record::Record;
@@ -38,6 +39,9 @@ pub struct Args {
     /// Remove host and user names, addresses, paths, serials and UUIDs
     #[arg(long)]
     redact: bool,
+    /// Print every column, sweep and pair of devices of one record, and what slows each benchmark
+    #[arg(long)]
+    full: bool,
     #[command(flatten)]
     comparison: ComparisonArgs,
 }
@@ -77,7 +81,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     }
     match &records[..] {
         [only] if sources.len() == 1 => {
-            let screen = if only.energy.is_some() { terminal::energy } else { terminal::screen };
+            let screen = if args.full { terminal::full_screen } else { terminal::screen };
             output.answer(only, || screen(only) + &places + &terminal::closing_line(only))?;
         }
         records => {
@@ -115,7 +119,18 @@ fn open(out: &Path, sources: &[&Path]) -> anyhow::Result<(Format, OutputFile)> {
         format != Format::Plot || sources.len() == 1,
         "a plot shows one source. Give --out report.html, or draw them together with `roofmark roofline`."
     );
-    Ok((format, OutputFile::named(&out, format.kind())?))
+    Ok((format, OutputFile::named(&out, kind_of(format))?))
+}
+
+fn kind_of(format: Format) -> Kind {
+    match format {
+        Format::Html => Kind::Html,
+        Format::Markdown => Kind::Markdown,
+        Format::Csv => Kind::Csv,
+        Format::Junit => Kind::Junit,
+        Format::Prometheus => Kind::Metrics,
+        Format::Plot => Kind::Plot,
+    }
 }
 
 fn verdicts(records: &[Record]) -> String {

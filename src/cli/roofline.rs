@@ -8,18 +8,18 @@ use serde::Serialize;
 
 use super::model::{Load, warn};
 use super::output::Output;
+use super::sources::is_no_spec;
 use super::{Exit, values};
 use crate::analysis::roofline::{self, Roofline, Subject};
 use crate::analysis::suitability::place_operators;
 use crate::base::suggest;
-use crate::base::text::input::ends_in;
 use crate::cli::destination;
 use crate::device::host;
 use crate::domain::model;
 use crate::domain::record;
 use crate::domain::spec;
 use crate::report::svg::{self, Precisions};
-use crate::report::{self, text};
+use crate::report::{terminal, text};
 
 const EXAMPLES: &str = "Examples:
   roofmark roofline h100-sxm mi300x --precision bf16,fp8
@@ -69,7 +69,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         plot: plot.path().display().to_string(),
     };
     output.answer(&answer, || {
-        format!("{}Plot: {}\n", report::roofline::tables(&subjects), text::sanitize(&answer.plot))
+        format!("{}Plot: {}\n", terminal::roofline::tables(&subjects), text::sanitize(&answer.plot))
     })?;
     Ok(Exit::Done)
 }
@@ -102,24 +102,17 @@ fn read_all(sources: &[PathBuf]) -> anyhow::Result<Vec<Subject>> {
 }
 
 fn read(source: &Path) -> anyhow::Result<Vec<Subject>> {
-    if is_record(source) {
+    if is_no_spec(source) {
         return Ok(roofline::of_record(&record::file::read(source)?));
     }
     let spec = source.to_str().with_context(|| format!("{} is not UTF-8; rename it", source.display()))?;
     Ok(vec![roofline::of_sheet(&spec::load(spec)?)])
 }
 
-/// A catalog id wins over a file or folder of the same name, which `./` selects.
-pub fn is_record(source: &Path) -> bool {
-    let is_catalog_id =
-        spec::catalog().iter().any(|sheet| sheet.id.as_deref().map(Path::new) == Some(source));
-    ends_in(source, &["json"]) || (source.exists() && !ends_in(source, &["toml"]) && !is_catalog_id)
-}
-
 /// Keeps the precisions that were asked for, if any were.
 fn narrow(subjects: &mut [Subject], asked: &[String]) -> anyhow::Result<Precisions> {
     if asked.is_empty() {
-        return Ok(Precisions::AsManyAsFit);
+        return Ok(Precisions::Main);
     }
     let asked: Vec<_> = asked.iter().map(|precision| precision.trim().to_lowercase()).collect();
     let known: BTreeSet<_> = subjects.iter().flat_map(Subject::precisions).collect();

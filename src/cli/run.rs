@@ -39,7 +39,7 @@ pub struct Args {
     /// Take fewer and shorter samples
     #[arg(long, conflicts_with = "full")]
     quick: bool,
-    /// Add the sweeps over sizes and shapes
+    /// Add the sweeps over sizes and shapes, and print every detail
     #[arg(long)]
     full: bool,
     /// The one GEMM shape to measure, as in 4096 or 4096x2048x1024 [default: sized for the device]
@@ -129,14 +129,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     if storage.is_asked_for() {
         return storage.run(output).inspect_err(|_| cluster::leave_to_rank_0(BAD_INPUT));
     }
-    let screen = |record: &Record| {
-        let sweeps = match record.hosts.len() {
-            1 if args.full => terminal::sweeps(record),
-            1 => terminal::peer_matrix(record),
-            _ => String::new(),
-        };
-        sweeps + &terminal::screen(record)
-    };
+    let screen = if args.full { terminal::full_screen } else { terminal::screen };
     if args.cluster.is_job() {
         let (choice, recording) = (&args.choice, &args.recording);
         return args

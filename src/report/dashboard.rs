@@ -46,7 +46,7 @@ pub fn draw(frame: &mut Frame, View { record, latest, meter }: &View) {
     );
     let left = Seconds((soak.planned.0 - soak.served.0).ceil());
     let gauge = Gauge::default().ratio((soak.served / soak.planned).clamp(0.0, 1.0));
-    let label = format!("{} served, {} left", clock_time(soak.served), clock_time(left));
+    let label = format!("{} done, {} left", clock_time(soak.served), clock_time(left));
     frame.render_widget(gauge.label(label), Rect { height: progress.height.min(1), ..progress });
     frame.render_widget(table(soak, latest), devices);
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::analysis::fleet::{Difference, Distribution, Fleet, Group, Outlier, Problem, Setting};
 use crate::base::grouping::{distinct, first_of};
-use crate::base::units::{counted, percent, scaled};
+use crate::base::units::{counted, percent};
 use crate::domain::record::{Severity, Verdict};
 
 /// Of outliers, of problems and of damaged records.
@@ -34,7 +34,7 @@ pub fn distribution_row(distribution: &Distribution) -> Vec<String> {
     vec![
         benchmark(&distribution.benchmark, distribution.soak),
         distribution.hosts.to_string(),
-        scaled(distribution.median, &distribution.unit),
+        distribution.unit.show(distribution.median),
         percent(distribution.spread),
         percent(distribution.slowest_relative),
         distribution.slowest_host.clone(),
@@ -87,7 +87,11 @@ pub fn remarks(fleet: &Fleet, sources: Sources) -> Vec<(Severity, String)> {
     add(Severity::Incomplete, capped(damage.collect(), more("damaged records")));
     add(Severity::Warn, problems(Verdict::Warn));
     for (severity, hosts, what) in [
-        (Severity::Warn, &fleet.unlisted, "Missing from the list for Slurm, for want of a plain host name"),
+        (
+            Severity::Warn,
+            &fleet.unlisted,
+            "Missing from the list for Slurm, because the host name is missing or has special characters",
+        ),
         (Severity::Warn, &fleet.ahead, "Far above the median, so most of the others may be slow"),
         (
             Severity::Warn,
@@ -128,14 +132,14 @@ fn slow_hosts(outliers: &[Outlier], sources: Sources) -> Vec<String> {
         let place = if devices.len() > 2 { counted(devices.len(), "device") } else { devices.join(" to ") };
         let noisy = if own[0].noisy { " The result was noisy; measure it again." } else { "" };
         let others = distinct(own[1..].iter().map(|outlier| outlier.benchmark.as_str()));
-        let likewise =
-            (own.len() > 1).then(|| format!(" Likewise {} more, in {}.", own.len() - 1, some_of(&others)));
+        let likewise = (own.len() > 1)
+            .then(|| format!(" The same is true of {} more, in {}.", own.len() - 1, some_of(&others)));
         format!(
             "{host}: {} on {place} is at {:.0}% of the median, {} against {}.{noisy}{}{}",
             benchmark(&own[0].benchmark, own[0].soak),
             100.0 * own[0].relative,
-            scaled(own[0].value, unit),
-            scaled(own[0].median, unit),
+            unit.show(own[0].value),
+            unit.show(own[0].median),
             likewise.unwrap_or_default(),
             sources.cite(source)
         )

@@ -6,7 +6,6 @@ use anyhow::bail;
 
 use super::{csv, html, junit, markdown, prometheus, svg};
 use crate::analysis::compare::Comparison;
-use crate::cli::destination::Kind;
 use crate::domain::record::Record;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,17 +36,6 @@ impl Format {
                 out.display()
             ),
         })
-    }
-
-    pub fn kind(self) -> Kind {
-        match self {
-            Self::Html => Kind::Html,
-            Self::Markdown => Kind::Markdown,
-            Self::Csv => Kind::Csv,
-            Self::Junit => Kind::Junit,
-            Self::Prometheus => Kind::Metrics,
-            Self::Plot => Kind::Plot,
-        }
     }
 
     pub fn write(self, records: &[Record], comparison: Option<&Comparison>) -> String {

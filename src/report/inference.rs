@@ -150,7 +150,7 @@ pub fn closing_sentence(record: &Record, inference: &Inference) -> String {
             )
         }
         (Verdict::Pass, Some(held), _) => format!("The SLA holds at {held}."),
-        (Verdict::Warn, Some(held), _) => format!("The SLA holds at {held}, but mind the warnings."),
+        (Verdict::Warn, Some(held), _) => format!("The SLA holds at {held}, but see the warnings."),
         (_, Some(held), _) => format!("The load test did not finish. Until then the SLA held at {held}."),
         (_, None, _) => "The load test could not show whether the server keeps the SLA.".into(),
     }

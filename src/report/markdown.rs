@@ -1,5 +1,6 @@
 //! Records as Markdown, for a ticket or a pull request: verdicts and findings first, then results.
 
+use super::results;
 use super::terminal::{self, closing_sentence};
 use super::text::{sanitize, word};
 use super::{comparison, inference, title, training};
@@ -25,8 +26,7 @@ fn compared(comparison: &Comparison) -> String {
     let mut section = "\n## Comparison\n".to_owned();
     section.extend(comparison::conclusions(comparison).iter().map(paragraph));
     for grid in comparison::grids(comparison) {
-        let headings: Vec<String> =
-            (0..grid.headings.len()).map(|column| grid.marked_heading(column)).collect();
+        let headings = grid.marked_headings();
         let headings: Vec<&str> = headings.iter().map(String::as_str).collect();
         section += &format!("\n### {}\n\n{}", escaped(&grid.title), table(&headings, grid.rows));
     }
@@ -52,7 +52,7 @@ fn section(record: &Record, title: &str) -> String {
     } else {
         for siblings in record.siblings() {
             section +=
-                &format!("\n{}\n\n{}", escaped(&terminal::heading(&siblings)), results(record, &siblings));
+                &format!("\n{}\n\n{}", escaped(&terminal::heading(&siblings)), headlines(record, &siblings));
         }
     }
     section.extend(record.training.as_ref().map(trained));
@@ -94,10 +94,12 @@ fn load_test(record: &Record, own: &Inference) -> String {
     section
 }
 
-fn results(record: &Record, siblings: &[&Device]) -> String {
-    let (rows, _) = terminal::results::rows(record, siblings);
-    let cells = rows.iter().map(|row| terminal::results::cells(record, siblings[0], row));
-    table(&terminal::results::HEADINGS, cells)
+fn headlines(record: &Record, siblings: &[&Device]) -> String {
+    let (rows, _) = results::rows(record, siblings);
+    let notes =
+        results::footnotes(siblings[0], &rows).into_iter().map(|note| format!("\n{}\n", escaped(&note)));
+    table(&results::HEADINGS, rows.iter().flat_map(|row| results::lines(record, row)))
+        + &notes.collect::<String>()
 }
 
 /// A heading that starts with `>` aligns its column to the right.

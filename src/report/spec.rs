@@ -1,17 +1,15 @@
 //! Spec sheets for the terminal and for scripts.
 
+use super::text::{peak_text, table_without, title};
 use crate::domain::benchmark::BenchmarkId;
 use std::fmt::Display;
 
-use console::{style, truncate_str};
 use serde_json::{Value, json};
 
-use super::text::{paragraph, sanitize, table};
-use crate::base::units::{FlopRate, scaled, significant};
+use super::text::{paragraph, table};
+use crate::base::units::significant;
 use crate::domain::spec::{Band, Basis, Floor, FloorBasis, Origin, PRECISIONS, Spec};
 
-/// Keeps the list within 100 columns.
-const NAME_WIDTH: usize = 28;
 const CONVENTIONS: &str = "Figures are for one chip. Peaks are dense, and links are one direction.";
 
 pub fn list_json(sheets: &[Spec]) -> Value {
@@ -33,7 +31,7 @@ pub fn list(sheets: &[Spec]) -> String {
         let precision = if sheet.peak.contains_key("bf16") { "bf16" } else { "fp16" };
         vec![
             sheet.id.clone().unwrap_or_default(),
-            truncate_str(&sheet.name, NAME_WIDTH, "…").into_owned(),
+            sheet.name.clone(),
             marked(sheet, &format!("peak.{precision}"), sheet.peak.get(precision)),
             marked(sheet, "memory", sheet.memory),
             marked(sheet, "memory_bandwidth", sheet.memory_bandwidth),
@@ -43,7 +41,7 @@ pub fn list(sheets: &[Spec]) -> String {
     let legend = "~ derived from other figures, ? unverified, - unknown.";
     format!(
         "{}\n{legend}\n{CONVENTIONS}\n`roofmark spec show ID` gives the rest, with sources.\n",
-        table(&headings, rows)
+        table_without(&["chip"], &headings, rows)
     )
 }
 
@@ -67,7 +65,7 @@ pub fn sheet(sheet: &Spec) -> String {
     let id = sheet.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
     let figures = figures(sheet);
     let sections = [
-        format!("{}{id}\n{CONVENTIONS}\n", style(sanitize(&full_name(sheet))).bold()),
+        title(&(full_name(sheet) + &id)) + CONVENTIONS + "\n",
         figure_table(sheet, &figures),
         titled("Notes", notes(sheet, &figures)),
         titled("Healthy bands (test / spec)", bands(sheet)),
@@ -80,8 +78,8 @@ pub fn sheet(sheet: &Spec) -> String {
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn titled(title: &str, body: String) -> String {
-    if body.is_empty() { body } else { format!("{}\n{body}", style(title).bold()) }
+fn titled(heading: &str, body: String) -> String {
+    if body.is_empty() { body } else { title(heading) + &body }
 }
 
 /// A figure's key in [`Spec::origins`], and its value as printed.
@@ -99,9 +97,7 @@ fn figures(sheet: &Spec) -> Vec<Row> {
             .collect()
     }
     let peaks = PRECISIONS.iter().filter_map(|precision| {
-        let FlopRate(rate) = *sheet.peak.get(*precision)?;
-        let unit = if precision.starts_with("int") { "OP/s" } else { "FLOP/s" };
-        Some((format!("peak.{precision}"), scaled(rate, unit)))
+        Some((format!("peak.{precision}"), peak_text(precision, *sheet.peak.get(*precision)?)))
     });
     let bridge = if sheet.chip_link_needs_bridge { " with a bridge" } else { "" };
     [
@@ -182,15 +178,17 @@ fn bands(sheet: &Spec) -> String {
 
 fn borrowed_floors(sheet: &Spec) -> String {
     let line = |(benchmark, floor): (BenchmarkId, Floor)| {
-        format!("{benchmark}: {}{}\n", significant(floor.ratio), floor.basis.borrowed())
+        paragraph("", &format!("{benchmark}: {}{}", significant(floor.ratio), floor.basis.borrowed()))
     };
     sheet.floors().filter(|(_, floor)| floor.basis != FloorBasis::Own).map(line).collect()
 }
 
 fn band_text(band: &Band, benchmarks: &str) -> String {
     let ranks = band.ranks.map(|ranks| format!(" on {ranks} ranks")).unwrap_or_default();
-    let heading =
-        format!("{benchmarks}{ranks}: {} to {}\n", significant(band.floor), significant(band.ceiling));
+    let heading = paragraph(
+        "",
+        &format!("{benchmarks}{ranks}: {} to {}", significant(band.floor), significant(band.ceiling)),
+    );
     let above_spec = band.above_spec.as_ref().map(|why| format!("Over 1 is normal: {why}."));
     let details = band.evidence.iter().chain(&above_spec).map(|text| paragraph("    ", text));
     std::iter::once(heading).chain(details).collect()

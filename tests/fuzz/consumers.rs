@@ -114,8 +114,8 @@ pub fn rooflines(trial: &Trial, mut subjects: Vec<Subject>) {
         let place = || model::place(&SMALL_MODEL, scenario(trial, &SMALL_MODEL), chip.times(1), None);
         subject.operators = trial.survives(place).unwrap_or_default();
     }
-    trial.prints("the roofline's table", || report::roofline::tables(&subjects));
-    trial.writes_xml("the roofline", || svg::rooflines(&subjects, Precisions::AsManyAsFit));
+    trial.prints("the roofline's table", || report::terminal::roofline::tables(&subjects));
+    trial.writes_xml("the roofline", || svg::rooflines(&subjects, Precisions::Main));
 }
 
 pub fn serving(trial: &Trial, model: &Model, chip: Chip) {

@@ -234,7 +234,7 @@ fn a_device_under_nine_tenths_of_its_siblings_fails_inside_the_band() {
     assert_eq!((verdicts(&record), codes(&record)), ((Fail, Verdict::Fail), vec!["straggler"]));
     assert_eq!(
         record.findings[0].message,
-        "gpu:0 lags: of its siblings' median it reaches 89% in gemm/bf16."
+        "gpu:0 is slower than the other devices of its model. Of their median, it reaches 89% in gemm/bf16."
     );
 
     assert_eq!(among_siblings(result(BANDED, 811.0), "Chip").verdict, Verdict::Pass);
@@ -247,13 +247,10 @@ fn a_device_under_nine_tenths_of_its_siblings_fails_inside_the_band() {
 fn a_shortfall_is_split_into_causes_that_add_up() {
     assert_eq!(
         note(observed(690.0, Some(1.6e9), Some(0.05))),
-        "under the healthy floor of 0.70: clock at 1,600 of 2,000 MHz explains 20 points; other work on the CPUs \
-         for 5% of the time explains 4 points; 7 points are unexplained (a point is 1% of spec)"
+        "under the healthy floor of 0.70: clock at 1,600 of 2,000 MHz costs 20% of spec; other work on the CPUs \
+         for 5% of the time costs 4% of spec; another 7% has no known cause"
     );
-    assert_eq!(
-        note(observed(990.0, Some(1e9), None)),
-        "clock at 1,000 of 2,000 MHz explains 1 point (a point is 1% of spec)"
-    );
+    assert_eq!(note(observed(990.0, Some(1e9), None)), "clock at 1,000 of 2,000 MHz costs 1% of spec");
     assert_eq!(alone(result(BANDED, 850.0)).measurements[0].note, None);
 }
 
@@ -263,7 +260,7 @@ fn a_ratio_above_one_passes_only_as_far_as_it_is_explained() {
     let switched = |value| sized(ALL_REDUCE, value, Bytes::gib(1), Some(8));
     assert_eq!(
         note(boosted(1100.0)),
-        "above spec: clock boosted to 2,200 MHz, where the sheet assumes 2,000 MHz"
+        "above spec: clock boosted to 2,200 MHz, where the spec assumes 2,000 MHz"
     );
     assert_eq!(note(switched(1100.0)), "above spec: the switch adds");
     for (value, findings) in [(1100.0, vec![]), (1200.0, vec!["above-spec"])] {

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::analysis::assessment::{Assessment, FAILING_SHARE, HIGHEST_PLAUSIBLE, is_large};
 use crate::analysis::causes::{causes, explain_shortfall};
-use crate::analysis::speed::{Assessment, FAILING_SHARE, HIGHEST_PLAUSIBLE, is_large};
 use crate::base::units::counted;
 use crate::domain::benchmark::Span;
 use crate::domain::benchmark::{BenchmarkId, collective::Collective};
@@ -69,15 +69,18 @@ pub fn reach(record: &Index, measurement: &Measurement) -> Reach {
     }
 }
 
-/// `ratio` is to the chip link.
-pub fn assess(record: &Index, measurement: &Measurement, ratio: f64) -> Assessment {
+/// `ratio` is to the chip link, and `cards` is the rate that the network cards would allow.
+pub fn assess(record: &Index, measurement: &Measurement, ratio: f64, cards: Option<f64>) -> Assessment {
     use MeasurementVerdict::{Fail, Pass, Unjudged, Warn};
     let is_all_reduce = measurement.id() == BenchmarkId::Collective(Collective::AllReduce);
     let floor = if is_all_reduce { ALL_REDUCE_FLOOR } else { OTHER_FLOOR };
     // The switches reduce, so a GPU sends its data once where bus bandwidth counts it twice.
     let highest = HIGHEST_PLAUSIBLE * if is_all_reduce { 2.0 } else { 1.0 };
     let (verdict, note) = if ratio > highest {
-        (Warn, "more than NVLink can carry: the sheet is not this chip's, or the timing is wrong".into())
+        (
+            Warn,
+            "more than NVLink can carry: the spec sheet is for another chip, or the timing is wrong".into(),
+        )
     } else if !measurement.headline {
         (Unjudged, "a point of a sweep".into())
     } else if ratio > 1.0 {
@@ -92,7 +95,6 @@ pub fn assess(record: &Index, measurement: &Measurement, ratio: f64) -> Assessme
             ),
         )
     } else {
-        let cards = super::network::rate(record, measurement);
         let is_on_cards = cards.is_some_and(|cards| measurement.rate() <= Some(HIGHEST_PLAUSIBLE * cards));
         let is_presumed = reach(record, measurement) == Reach::PresumedDomain;
         // Two sound racks keep most of an all-reduce's rate, but not of the others'.
@@ -129,13 +131,12 @@ pub fn findings(record: &Index) -> Vec<Finding> {
     let apart: Vec<&Host> = record.hosts.iter().filter(is_apart).collect();
     let mut findings = Vec::new();
     if !apart.is_empty() {
-        let devices = apart.iter().flat_map(|host| record.on_host(Some(&host.name)));
         let message = format!(
             "No NVLink leads from {} to another node of the job. In one rack that is a fault: compare ClusterUUID and \
              CliqueId in `nvidia-smi -q`.",
             super::some_of(&apart)
         );
-        let ids: Vec<String> = devices.map(|device| device.id.clone()).collect();
+        let ids = super::devices_of(record, &apart);
         findings.push(
             Finding::new(Code::OutsideDomain, Severity::Warn, &ids, message)
                 .summed_up("has no NVLink to the other nodes"),

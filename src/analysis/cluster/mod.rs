@@ -7,6 +7,7 @@ pub mod ports;
 
 use crate::base::grouping::{first_of, grouped};
 use crate::base::units::ByteRate;
+use crate::domain::record::Index;
 use crate::domain::record::cluster::{Curve, CurvePoint};
 use crate::domain::record::{Host, Measurement};
 
@@ -55,4 +56,9 @@ fn point(group: &[&Measurement], least_large: u64) -> CurvePoint {
 /// Hosts as a message names them.
 fn some_of(hosts: &[&Host]) -> String {
     first_of(&hosts.iter().map(|host| &host.name).collect::<Vec<_>>(), 8)
+}
+
+fn devices_of(record: &Index, hosts: &[&Host]) -> Vec<String> {
+    let devices = hosts.iter().flat_map(|host| record.on_host(Some(&host.name)));
+    devices.map(|device| device.id.clone()).collect()
 }

@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::domains::{self, Reach, reach};
-use crate::analysis::denominator::Denominator;
+use super::domains;
+use crate::analysis::assessment::{Assessment, FLOOR_WITHOUT_BAND, HIGHEST_PLAUSIBLE, is_large};
+use crate::analysis::links::ranks;
 use crate::analysis::links::{Path, path};
-use crate::analysis::speed::{Assessment, FLOOR_WITHOUT_BAND, HIGHEST_PLAUSIBLE, is_large};
 use crate::base::units::Bytes;
 use crate::domain::benchmark::{BenchmarkId, collective::Collective};
-use crate::domain::record::{Device, DeviceKind, Host, Index, Measurement, MeasurementVerdict};
+use crate::domain::record::{DeviceKind, Host, Index, Measurement, MeasurementVerdict};
 
-pub const SPEC_KEY: &str = "network";
 pub const DOMAIN_KEY: &str = "chip_link";
 
 /// The host of each device of the record, with the number of devices that the result has there.
@@ -27,26 +26,12 @@ fn is_per_chip(measurement: &Measurement) -> bool {
     matches!(measurement.id(), BenchmarkId::Collective(Collective::AllToAll | Collective::SendReceive))
 }
 
-pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -> Denominator {
-    let (key, value) = match reach(record, measurement) {
-        Reach::SeveralDomains => return Denominator::NotComparable("over several NVLink domains"),
-        Reach::Network => (SPEC_KEY, rate(record, measurement)),
-        Reach::OneDomain | Reach::PresumedDomain => {
-            (DOMAIN_KEY, device.sheet.as_ref().and_then(|sheet| sheet.per_device(DOMAIN_KEY)))
-        }
-    };
-    value.map_or(Denominator::NotComparable("across nodes"), |value| Denominator::Figure {
-        key: key.into(),
-        value,
-    })
-}
-
 /// The rate of a node's cards, or one chip's share of it.
 pub fn rate(record: &Index, measurement: &Measurement) -> Option<f64> {
     let nodes = nodes(record, measurement)?;
     let usual =
         Host::usual_network(record.hosts.iter().filter(|host| nodes.contains_key(host.name.as_str())))?.0;
-    let ranks = measurement.case.ranks().map_or(measurement.devices.len(), |ranks| ranks as usize);
+    let ranks = ranks(measurement);
     Some(if is_per_chip(measurement) { usual * nodes.len() as f64 / ranks as f64 } else { usual })
 }
 
@@ -64,7 +49,7 @@ fn is_hopeless(record: &Index, measurement: &Measurement, share_of_chips: f64) -
     const LEAST_SHARE: f64 = 0.1;
     /// With less for each rank, a very large job is bound by latency.
     const LEAST_BLOCK: Bytes = Bytes::mib(1);
-    let ranks = measurement.case.ranks().map_or(measurement.devices.len() as u64, u64::from);
+    let ranks = ranks(measurement) as u64;
     let first = measurement.devices.first().and_then(|id| record.device(id));
     let network = measurement.spec.unwrap_or_default() * share_of_chips;
     let reachable = own_link(record, measurement).map_or(network, |link| link.min(network));
@@ -78,7 +63,7 @@ fn is_hopeless(record: &Index, measurement: &Measurement, share_of_chips: f64) -
 pub fn assess(record: &Index, measurement: &Measurement, ratio: f64) -> Assessment {
     use MeasurementVerdict::{Fail, Pass, Unjudged, Warn};
     if measurement.spec_key.as_deref() == Some(DOMAIN_KEY) {
-        return domains::assess(record, measurement, ratio);
+        return domains::assess(record, measurement, ratio, rate(record, measurement));
     }
     let nodes = nodes(record, measurement).unwrap_or_default();
     // With two nodes, half of what bus bandwidth counts never has to leave the node.

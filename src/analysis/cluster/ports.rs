@@ -1,5 +1,6 @@
 //! Network ports that are down, or slower than their like.
 
+use super::devices_of;
 use crate::base::grouping::grouped;
 use crate::base::units::scaled;
 use crate::domain::finding::Code;
@@ -7,11 +8,6 @@ use crate::domain::record::{BadPort, Finding, Host, Index, Severity};
 
 pub fn findings(record: &Index) -> Vec<Finding> {
     [counted(record), uncounted(record)].concat()
-}
-
-fn devices_of(record: &Index, hosts: &[&Host]) -> Vec<String> {
-    let devices = hosts.iter().flat_map(|host| record.on_host(Some(&host.name)));
-    devices.map(|device| device.id.clone()).collect()
 }
 
 /// So many ports are down that the network which is left may not be the one that was paid for.

@@ -9,6 +9,7 @@ use super::{Caveat, Price};
 use crate::base::grouping::distinct;
 use crate::base::suggest::did_you_mean;
 use crate::base::units::{Bytes, Watts};
+use crate::domain::benchmark::Metric;
 
 const MOST_CHIPS: usize = 200;
 const MOST_BENCHMARKS: usize = 500;
@@ -121,13 +122,12 @@ pub fn find_chip<'a>(chips: &'a [String], typed: &str) -> anyhow::Result<&'a Str
     })
 }
 
-pub fn is_time(unit: &str) -> bool {
-    unit.split('/').next() == Some(SECONDS)
-}
-
 /// How many times better `own` is than `other`.
 pub fn advantage(own: f64, other: f64, unit: &str) -> Option<f64> {
-    Some(if is_time(unit) { other / own } else { own / other }).filter(|times| times.is_normal())
+    // A table may give a time for each of something, as in `s/token`.
+    let metric =
+        Metric::from(if unit.split('/').next() == Some(SECONDS) { SECONDS } else { unit }.to_owned());
+    Some(metric.score(own, other)).filter(|times| times.is_normal())
 }
 
 /// Whether a relative figure is no further from 1 than the noise of its two sides together.

@@ -1,12 +1,14 @@
 //! Chips side by side: results against their specs, against a baseline, per dollar and per watt.
 
-mod caveats;
+mod caveat;
 mod cells;
 mod entries;
+mod fairness;
 mod from_record;
 pub mod from_table;
 mod pooling;
 mod price;
+mod quotes;
 mod ranking;
 mod regression;
 mod rows;
@@ -15,7 +17,7 @@ mod spelling;
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
-pub use caveats::{Aspect, Caveat};
+pub use caveat::{Aspect, Caveat};
 pub use entries::{Conditions, Entries, PowerBasis, Quote};
 pub use from_record::{benchmark, headlines};
 pub use price::{Price, Scope, Term};
@@ -156,12 +158,12 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
     };
 
     let mut caveats = std::mem::take(&mut entries.caveats);
-    let prices = price::settle(&entries, &chips, &options.prices, &mut caveats).or_else(|_| {
+    let prices = quotes::settle(&entries, &chips, &options.prices, &mut caveats).or_else(|_| {
         // A purchase price in a record gives way to any price that it clashes with.
         for quote in entries.quotes.iter_mut().filter(|_| !has_quotes) {
             quote.price.take_if(|price| price.term == Term::Purchase);
         }
-        price::settle(&entries, &chips, &options.prices, &mut caveats)
+        quotes::settle(&entries, &chips, &options.prices, &mut caveats)
     })?;
     let pools = pooling::pools(&entries.observations, baseline)?;
     let (rows, power_basis) = rows::build(&pools, &entries, &chips, baseline, &prices, options.power)?;
@@ -179,7 +181,7 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
         power_basis,
         caveats: Vec::new(),
     };
-    comparison.caveats = caveats::of(&comparison, &pools);
+    comparison.caveats = fairness::caveats(&comparison, &pools);
     comparison.caveats.extend(crate::base::grouping::distinct(caveats));
     Ok(comparison)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::Problem;
-use super::digest::Node;
+use super::node::Node;
 use crate::domain::finding::Code;
 use crate::domain::record::Verdict;
 

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::node::{Class, Node, Reading};
 use super::{Problem, software};
-use crate::analysis::allowances::may_be_the_hosts_doing;
+use crate::analysis::allowances::placement;
 use crate::analysis::compare::{benchmark, headlines};
 use crate::analysis::noise::is_noisy;
 use crate::analysis::speed::without_standard;
 use crate::base::units::whole_percent;
 use crate::domain::benchmark::Family;
-use crate::domain::benchmark::{BenchmarkId, Case, Metric};
+use crate::domain::benchmark::{BenchmarkId, Case};
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::CulpritKind;
 use crate::domain::record::{Device, DeviceKind, Index, Measurement, Record, Verdict};
@@ -17,57 +18,6 @@ use crate::domain::record::{Device, DeviceKind, Index, Measurement, Record, Verd
 pub struct Digest {
     pub(super) nodes: Vec<Node>,
     pub(super) problems: Vec<Problem>,
-}
-
-/// One host in one record.
-#[derive(Default)]
-pub struct Node {
-    pub host: String,
-    /// If not, `host` is the record's source.
-    pub is_named: bool,
-    pub source: String,
-    /// Whether the record lists all the accelerators that the host could use.
-    pub is_whole: bool,
-    /// By the name of the hardware.
-    pub parts: BTreeMap<String, Part>,
-    pub readings: Vec<Reading>,
-}
-
-/// A host's devices of one kind.
-#[derive(Default)]
-pub struct Part {
-    pub count: usize,
-    pub is_accelerator: bool,
-    pub software: BTreeSet<(String, String)>,
-}
-
-/// Only results of one class are held against each other.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Class {
-    pub hardware: String,
-    pub benchmark: String,
-    pub is_soak: bool,
-    pub metric: Metric,
-    /// The size, the tool and all else that has to agree.
-    conditions: String,
-}
-
-pub struct Reading {
-    pub class: Class,
-    pub devices: Vec<String>,
-    pub rate: f64,
-    /// What the rate fell to for a lasting time, in a soak.
-    pub dropped_to: Option<f64>,
-    pub is_noisy: bool,
-    /// Whether sound hosts differ widely in it, by where their memory happens to lie.
-    pub is_loose: bool,
-}
-
-impl Reading {
-    /// The pace that the device would set for a job.
-    pub fn slowest(&self) -> f64 {
-        self.dropped_to.map_or(self.rate, |dropped| dropped.min(self.rate))
-    }
 }
 
 impl Digest {
@@ -183,10 +133,10 @@ impl<'a> Survey<'a> {
             metric: result.metric.clone(),
             conditions: serde_json::to_string(&conditions).ok()?,
         };
-        let (is_noisy, is_loose) = (is_noisy(&self.devices, result), may_be_the_hosts_doing(device, result));
+        let (is_noisy, is_loose) = (is_noisy(&self.devices, result), placement(device, result).is_some());
         let soaked =
             self.record.soak.iter().flat_map(|soak| &soak.devices).find(|own| own.device == device.id);
-        let dropped_to = soaked.and_then(|soaked| Some(soaked.drop?.rate.max(0.0)));
+        let dropped_to = soaked.and_then(|soaked| Some(result.metric.speed(soaked.drop?.rate.max(0.0))));
         Some((self.host_of(device), Reading { class, devices, rate, dropped_to, is_noisy, is_loose }))
     }
 

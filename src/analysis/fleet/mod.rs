@@ -3,6 +3,7 @@
 mod builds;
 mod digest;
 pub mod hostlist;
+mod node;
 mod rates;
 mod software;
 
@@ -17,7 +18,7 @@ pub use software::{Difference, Setting};
 
 use crate::domain::finding::Code;
 use crate::domain::record::Verdict;
-use digest::Node;
+use node::Node;
 
 #[derive(Debug, Serialize)]
 pub struct Fleet {

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::digest::{Class, Node, Reading};
-use crate::analysis::speed::FAILING_SHARE;
+use super::node::{Class, Node, Reading};
+use crate::analysis::assessment::FAILING_SHARE;
 use crate::base::stats;
+use crate::domain::benchmark::Metric;
 
 /// One normal result in a billion lies this many standard deviations low.
 const DEVIATIONS: f64 = 6.0;
@@ -27,7 +28,7 @@ pub struct Outlier {
     pub relative: f64,
     pub value: f64,
     pub median: f64,
-    pub unit: String,
+    pub unit: Metric,
     /// Whether other work may have disturbed it.
     pub noisy: bool,
     pub source: String,
@@ -39,7 +40,7 @@ pub struct Distribution {
     pub hardware: String,
     pub benchmark: String,
     pub soak: bool,
-    pub unit: String,
+    pub unit: Metric,
     pub hosts: usize,
     pub results: usize,
     pub median: f64,
@@ -162,7 +163,7 @@ fn outlier(Entry { node, reading }: Entry, median: f64) -> Outlier {
         relative: reading.slowest() / median,
         value: reading.class.metric.speed(reading.slowest()),
         median: reading.class.metric.speed(median),
-        unit: reading.class.metric.to_string(),
+        unit: reading.class.metric.clone(),
         noisy: reading.is_noisy,
         source: node.source.clone(),
     }
@@ -180,7 +181,7 @@ fn distribution(pool: &[Placed]) -> Option<Distribution> {
         hardware: class.hardware.clone(),
         benchmark: class.benchmark.clone(),
         soak: class.is_soak,
-        unit: class.metric.to_string(),
+        unit: class.metric.clone(),
         hosts: hosts(pool.iter().map(|placed| placed.entry)).len(),
         results: pool.len(),
         median: class.metric.speed(stats::median(&all(|placed| placed.median))?),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::digest::Node;
+use super::node::Node;
 use crate::domain::record::{Device, Host, Record};
 
 #[derive(Debug, Serialize)]

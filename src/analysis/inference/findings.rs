@@ -131,7 +131,7 @@ fn few_requests(inference: &Inference, level: &Level) -> Option<Finding> {
     }
     let per_request = level.seconds.0 / level.requests.max(1) as f64;
     let message = format!(
-        "P{} needs {needed} requests, but the run with {} had {}, so their slowest stands in for it. Give \
+        "P{} needs {needed} requests, but the run with {} had {}, so the slowest one is used. Give \
          --seconds {:.0}, or lower --percentile.",
         inference.sla.percentile,
         users(level.concurrency),

@@ -8,9 +8,6 @@ use serde::Serialize;
 pub use record::{by_device, of_record};
 pub use sheet::of_sheet;
 
-/// The end of the notes that explain a plot's shape, and mean nothing without it.
-pub const ROOFS_ARE_FLAT: &str = "roofs are flat.";
-
 use crate::base::units::{ByteRate, FlopRate, Intensity};
 use crate::domain::model::Placed;
 
@@ -25,7 +22,25 @@ pub struct Subject {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub operators: Vec<Placed>,
     /// Sentences on what the figures rest on, where it is not the usual.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Note {
+    /// On the spec sheet's figures.
+    Spec(String),
+    /// On how the devices were measured or counted.
+    Devices(String),
+    /// It means nothing without the plot.
+    Plot(String),
+}
+
+impl Note {
+    pub fn text(&self) -> &str {
+        let (Self::Spec(text) | Self::Devices(text) | Self::Plot(text)) = self;
+        text
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Note;
 use super::sheet::{caveats, spec_peak};
-use super::{Kernel, KernelKind, Peak, ROOFS_ARE_FLAT, RoofBasis, Roofs, Subject, is_plausible};
+use super::{Kernel, KernelKind, Peak, RoofBasis, Roofs, Subject, is_plausible};
 use crate::base::stats;
 use crate::base::units::{ByteRate, FlopRate, Intensity};
 use crate::domain::benchmark::{BenchmarkId, Family, collective::Collective, memory};
@@ -83,11 +84,14 @@ impl<'a> Group<'a> {
             .filter(move |result| result.measurement.headline && result.measurement.family() == family)
     }
 
-    fn measured_roofs(&self, notes: &mut Vec<String>) -> Option<Roofs> {
+    fn measured_roofs(&self, notes: &mut Vec<Note>) -> Option<Roofs> {
         let devices: BTreeSet<_> =
             self.single_device_results().map(|result| &result.measurement.devices).collect();
         if devices.len() > 1 {
-            notes.push(format!("Measured figures are per device, the median of {}.", devices.len()));
+            notes.push(Note::Devices(format!(
+                "Measured figures are per device, the median of {}.",
+                devices.len()
+            )));
         }
         let peaks: Vec<_> = medians_by_variant(self.headlines(Family::Gemm))
             .map(|(precision, rate)| Peak {
@@ -98,12 +102,12 @@ impl<'a> Group<'a> {
             .collect();
         let bandwidth = self.measured_bandwidth(notes);
         if bandwidth.is_none() && !peaks.is_empty() {
-            notes.push(format!("Memory was not measured, so the measured {ROOFS_ARE_FLAT}"));
+            notes.push(Note::Plot("Memory was not measured, so the measured roofs are flat.".into()));
         }
         Roofs::new(RoofBasis::Measured, peaks, bandwidth, self.measured_network())
     }
 
-    fn measured_bandwidth(&self, notes: &mut Vec<String>) -> Option<ByteRate> {
+    fn measured_bandwidth(&self, notes: &mut Vec<Note>) -> Option<ByteRate> {
         let is_cached = |result: &Rated| {
             result.measurement.case.bytes().is_some_and(|bytes| self.device.is_cache_sized(bytes))
         };
@@ -113,11 +117,11 @@ impl<'a> Group<'a> {
         let (cached, uncached) = self.headlines(Family::Memory).partition(is_cached);
         highest(uncached).or_else(|| {
             let bandwidth = highest(cached)?;
-            notes.push(format!(
+            notes.push(Note::Devices(format!(
                 "The arrays were under {} times the last-level cache, so the measured \
                  bandwidth may be the cache's.",
                 Device::CACHES_PER_ARRAY
-            ));
+            )));
             Some(bandwidth)
         })
     }
@@ -140,7 +144,7 @@ impl<'a> Group<'a> {
     }
 
     /// From the sheet; in a record without one, from the spec figures beside the measurements.
-    fn spec_roofs(&self, notes: &mut Vec<String>) -> Option<Roofs> {
+    fn spec_roofs(&self, notes: &mut Vec<Note>) -> Option<Roofs> {
         let no_sheet = Spec::default();
         let sheet = self.device.sheet.as_deref().unwrap_or(&no_sheet);
         let figure = |key: &str, stored: Option<f64>| sheet.per_device(key).or(stored).filter(is_plausible);
@@ -172,7 +176,9 @@ impl<'a> Group<'a> {
 
         notes.extend(caveats(sheet, &roofs));
         if let Some(devices @ 2..) = sheet.devices_per_chip {
-            notes.push(format!("Peaks and memory bandwidth are for one of the chip's {devices} devices."));
+            notes.push(Note::Devices(format!(
+                "Peaks and memory bandwidth are for one of the chip's {devices} devices."
+            )));
         }
         Some(roofs)
     }

@@ -1,6 +1,7 @@
 //! The roofs that a spec sheet promises.
 
-use super::{Peak, ROOFS_ARE_FLAT, RoofBasis, Roofs, Subject, is_plausible};
+use super::Note;
+use super::{Peak, RoofBasis, Roofs, Subject, is_plausible};
 use crate::base::units::{ByteRate, FlopRate};
 use crate::domain::spec::{Basis, Spec};
 
@@ -30,7 +31,7 @@ pub(super) fn spec_peak(sheet: &Spec, precision: &str, key: &str, rate: FlopRate
 }
 
 /// What a reader must know before relying on the roofs taken from `sheet`.
-pub(super) fn caveats(sheet: &Spec, roofs: &Roofs) -> Vec<String> {
+pub(super) fn caveats(sheet: &Spec, roofs: &Roofs) -> Vec<Note> {
     let figures_of = |basis: Basis| {
         let keys = sheet.origins.iter().filter(|(_, origin)| origin.basis == basis);
         let names = keys.filter_map(|(key, _)| match key.as_str() {
@@ -48,14 +49,17 @@ pub(super) fn caveats(sheet: &Spec, roofs: &Roofs) -> Vec<String> {
     ] {
         let figures = figures_of(basis);
         if !figures.is_empty() {
-            notes.push(format!("{wording}: {figures}."));
+            notes.push(Note::Spec(format!("{wording}: {figures}.")));
         }
     }
     if roofs.bandwidth.is_none() && !roofs.peaks.is_empty() {
-        notes.push(format!("No memory bandwidth is stated, so the {} {ROOFS_ARE_FLAT}", roofs.label()));
+        notes.push(Note::Plot(format!(
+            "No memory bandwidth is stated, so the {} roofs are flat.",
+            roofs.label()
+        )));
     }
     if sheet.chip_link_needs_bridge && roofs.network_bandwidth.is_some() {
-        notes.push("The chip link needs an optional bridge.".into());
+        notes.push(Note::Spec("The chip link needs an optional bridge.".into()));
     }
     notes
 }

@@ -56,7 +56,7 @@ fn stop(tally: &DeviceTally) -> Option<Finding> {
         (true, true) => (Code::DeviceDied, Severity::Fail, "died or hung under load"),
         (true, false) => (Code::WrongResult, Severity::Fail, "got its first product wrong"),
         (false, true) if stop.status != Status::Ok => {
-            (Code::CutShort, Severity::Incomplete, "had its load broken off")
+            (Code::CutShort, Severity::Incomplete, "had its load interrupted")
         }
         (false, true) => (Code::LoadStopped, Severity::Info, "had its load stopped"),
         (false, false) => (Code::DeviceUnusable, Severity::Incomplete, "could not be put under load"),
@@ -103,7 +103,7 @@ fn stalls(episodes: Episodes) -> Option<Finding> {
 fn coarse_pulse(tally: &DeviceTally, settings: &Settings) -> Option<Finding> {
     let (batch, period) = (tally.load.as_ref()?.batch, settings.pulse?);
     let message = format!(
-        "One turn through its memory takes {batch}, too long for a pulse of {period}. Give less --memory."
+        "One pass through its memory takes {batch}, too long for a pulse of {period}. Give less --memory."
     );
     (batch > period * 0.25).then(|| {
         at(Seconds(0.0), Code::CoarsePulse, Severity::Warn, message).summed_up("could not keep the pulse")
@@ -130,7 +130,7 @@ pub fn gap(before: &Stint, after: &Stint, had_load: bool) -> Finding {
     let summary = match severity {
         Severity::Fail => "the machine went down under load",
         _ if before.was_killed => "the host killed a worker, which left a gap",
-        _ => "the soak was broken off and resumed",
+        _ => "the soak was interrupted and resumed",
     };
     at(after.from, code, severity, format!("{what}, and was resumed after {length}.")).summed_up(summary)
 }

@@ -128,13 +128,13 @@ impl Tally {
             _ if self.is_served() => return None,
             _ if self.served >= self.header.settings.duration && !is_running => return None,
             _ if is_running => {
-                (Code::Running, format!("The soak is still running, and has served {progress}."))
+                (Code::Running, format!("The soak is still running, and has done {progress}."))
             }
             ending => {
                 let why = ending.unwrap_or("it was killed, could not write, or lost its machine");
                 (
                     Code::CutShort,
-                    format!("The soak served {progress}: {why}. `roofmark soak --resume` serves the rest."),
+                    format!("The soak ran for {progress}: {why}. `roofmark soak --resume` runs the rest."),
                 )
             }
         };
@@ -233,14 +233,14 @@ fn stragglers(record: &Record) -> Vec<Finding> {
         .devices
         .iter()
         .zip(&record.measurements)
-        .filter_map(|(device, result)| Some((device, result.rate()?)));
+        .filter_map(|(device, result)| Some((device, result.speed()?)));
     let straggler = |siblings: Vec<(&Device, f64)>| {
         let (slowest, rate) = *siblings.iter().min_by(|left, right| left.1.total_cmp(&right.1))?;
         let others: Vec<f64> =
             siblings.iter().filter(|(device, _)| device.id != slowest.id).map(|(_, rate)| *rate).collect();
         let lag = Some(1.0 - rate / stats::median(&others)?).filter(|lag| *lag >= NOTABLE_LAG)?;
         let message = format!(
-            "It is {:.1}% behind its siblings. A synchronous job on all {} would lose that much, the work of {:.2} devices.",
+            "It is {:.1}% slower than the others. A synchronous job on all {} would lose that much, the work of {:.2} devices.",
             100.0 * lag,
             siblings.len(),
             lag * siblings.len() as f64
@@ -249,7 +249,7 @@ fn stragglers(record: &Record) -> Vec<Finding> {
         Some(Finding {
             devices: vec![slowest.id.clone()],
             ..at(Seconds(0.0), Code::StragglerCost, severity, message)
-                .summed_up(format!("is {:.1}% behind its siblings", 100.0 * lag))
+                .summed_up(format!("is {:.1}% slower than the others", 100.0 * lag))
         })
     };
     grouped(rated, |(device, _)| &device.name).into_iter().filter_map(straggler).collect()

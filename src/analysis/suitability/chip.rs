@@ -3,6 +3,7 @@
 use anyhow::{Context, bail};
 use serde::Serialize;
 
+use crate::analysis::roofline::Note;
 use crate::analysis::roofline::{self, Subject};
 use crate::base::grouping::distinct;
 use crate::base::units::{ByteRate, Bytes, FlopRate, Intensity, Precision};
@@ -97,10 +98,8 @@ impl Chip {
         let devices = u64::from(sheet.devices_per_chip.unwrap_or(1).max(1));
         chip.memory =
             device.memory.or(chip.memory.map(|memory| memory / devices)).filter(|memory| memory.0 > 0);
-        let on_the_sheet = roofline::of_sheet(&sheet).notes;
-        let applies =
-            |note: &&String| !on_the_sheet.contains(note) && !note.ends_with(roofline::ROOFS_ARE_FLAT);
-        chip.notes.extend(subject.notes.iter().filter(applies).cloned());
+        let on_devices = subject.notes.iter().filter(|note| matches!(note, Note::Devices(_)));
+        chip.notes.extend(on_devices.map(|note| note.text().to_owned()));
         if devices > 1 {
             chip.notes.push("Here --chips counts such devices.".into());
         }

@@ -3,6 +3,7 @@
 use anyhow::bail;
 
 use super::Chip;
+use crate::analysis::roofline::Note;
 use crate::analysis::roofline::Subject;
 use crate::base::units::Precision;
 use crate::domain::model::{self, Model, Scenario};
@@ -30,7 +31,7 @@ pub fn place_operators(
             }
             Err(error) => format!("No operators are placed: {error}."),
         };
-        subject.notes.insert(0, note);
+        subject.notes.insert(0, Note::Plot(note));
     }
     Ok(())
 }

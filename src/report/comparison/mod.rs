@@ -6,7 +6,6 @@ pub use sentences::{Remark, conclusions, remarks};
 
 use crate::analysis::compare::{Comparison, PowerBasis, Row, Summary};
 use crate::base::units::{Seconds, percent, scaled, significant};
-use crate::report::text::sanitize;
 
 pub const NOTHING: &str = "-";
 const WITHIN_NOISE: &str = "~";
@@ -22,9 +21,10 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// As a table takes it: a chip's column is marked to align to the right.
-    pub fn marked_heading(&self, column: usize) -> String {
-        format!("{}{}", if column == 0 { "" } else { ">" }, sanitize(&self.headings[column]))
+    /// As a table takes them: the chips' columns are marked to align to the right.
+    pub fn marked_headings(&self) -> Vec<String> {
+        let marked = |(column, heading)| format!("{}{heading}", if column == 0 { "" } else { ">" });
+        self.headings.iter().enumerate().map(marked).collect()
     }
 }
 

@@ -87,7 +87,7 @@ pub fn remarks(comparison: &Comparison) -> Vec<Remark> {
         }
         if !unchecked.is_empty() {
             let names = listed(distinct(unchecked.iter().map(|change| change.benchmark.clone())));
-            let message = format!("Not checked, as {after} has no like result: {names}.");
+            let message = format!("Not checked, as {after} has no comparable result: {names}.");
             remarks.push(Remark { severity: Severity::Warn, message });
         }
     }
@@ -113,12 +113,12 @@ fn remark(comparison: &Comparison, caveat: &Caveat) -> Remark {
             format!("The {aspect} differs in {}: {sides}.", names(benchmarks))
         }
         Caveat::BestOf { benchmarks } => format!(
-            "In {}, a source gives only its best run, so it is set against the others' best, not their \
+            "In {}, a source gives only its best run, so it is compared with the others' best, not their \
              sustained figure.",
             names(benchmarks)
         ),
         Caveat::BestAgainstSustained { chip, benchmarks } => format!(
-            "{chip} is not set against {baseline} in {}: one has only a best run and the other only a \
+            "{chip} is not compared with {baseline} in {}: one has only a best run and the other only a \
              sustained figure.",
             names(benchmarks)
         ),
@@ -126,13 +126,16 @@ fn remark(comparison: &Comparison, caveat: &Caveat) -> Remark {
             format!("{chip} has results of several kinds in {}. Only its {kept} count.", names(benchmarks))
         }
         Caveat::NotShared { benchmarks } => {
-            format!("Left out of the means, as not every chip has a like result: {}.", names(benchmarks))
+            format!(
+                "Left out of the means, as not every chip has a comparable result: {}.",
+                names(benchmarks)
+            )
         }
         Caveat::NothingShared => {
             "No benchmark is shared by all chips, so there are no means and no winner.".into()
         }
         Caveat::OneChip { chip } => format!(
-            "All results are of {chip}. To set records of one chip against each other, make them with \
+            "All results are of {chip}. To compare records of one chip, make them with \
              different --name values, or give two with --threshold."
         ),
         Caveat::NoResults { chip } => format!("There is no usable result of {chip}."),
@@ -162,7 +165,7 @@ fn remark(comparison: &Comparison, caveat: &Caveat) -> Remark {
         ),
         Caveat::MixedWatts => format!(
             "Nothing is per watt: no other chip has watts of the same kind as {baseline}, and measured \
-             power is never set against TDP."
+             power is never compared with TDP."
         ),
         Caveat::Table { message } => message.clone(),
     };

@@ -4,6 +4,8 @@ use std::fmt;
 
 use askama::Template;
 
+use crate::report::outcome::Outcome;
+
 /// Finished markup.
 #[derive(Clone)]
 pub struct Block(String);
@@ -63,27 +65,27 @@ pub fn callout(title: &str, sentences: &[String]) -> Block {
     ext = "html",
     source = r#"<span class="badge {{ self.tone() }}"><i aria-hidden="true">{{ self.sign() }}</i>{{ self.0 }}</span>"#
 )]
-pub struct Badge(pub &'static str);
+pub struct Badge(pub Outcome);
 
 impl Badge {
     /// The CSS class of its colour.
     pub fn tone(&self) -> &'static str {
         match self.0 {
-            "pass" => "good",
-            "fail" => "bad",
-            "warn" | "incomplete" | "skipped" | "error" | "timeout" => "doubtful",
-            _ => "neutral",
+            Outcome::Note | Outcome::Unjudged => "neutral",
+            Outcome::Pass => "good",
+            Outcome::Fail => "bad",
+            _ => "doubtful",
         }
     }
 
     pub fn sign(&self) -> &'static str {
-        match (self.0, self.tone()) {
-            ("pass", _) => "✓",
-            ("fail", _) => "✕",
-            ("warn", _) => "!",
-            ("note", _) => "i",
-            (_, "doubtful") => "?",
-            _ => "–",
+        match self.0 {
+            Outcome::Note => "i",
+            Outcome::Unjudged => "–",
+            Outcome::Pass => "✓",
+            Outcome::Warn => "!",
+            Outcome::Fail => "✕",
+            _ => "?",
         }
     }
 }

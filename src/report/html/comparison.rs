@@ -84,8 +84,8 @@ fn standings(comparison: &Comparison) -> Vec<Group> {
     groups
 }
 
-fn table(Grid { title, headings, rows }: Grid) -> [Block; 2] {
-    let chips: Vec<String> = headings.iter().skip(1).map(|chip| format!(">{chip}")).collect();
-    let headings: Vec<&str> = ["test"].into_iter().chain(chips.iter().map(String::as_str)).collect();
-    [blocks::heading(&title), blocks::table(&headings, rows)]
+fn table(grid: Grid) -> [Block; 2] {
+    let headings = grid.marked_headings();
+    let headings = Vec::from_iter(headings.iter().map(String::as_str));
+    [blocks::heading(&grid.title), blocks::table(&headings, grid.rows)]
 }

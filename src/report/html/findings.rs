@@ -8,8 +8,8 @@ use askama::Template;
 use super::Section;
 use super::blocks::{self, Badge, Block, Paper};
 use super::data::ReportData;
-use super::verdict;
 use crate::base::grouping::distinct;
+use crate::base::grouping::first_of;
 use crate::base::units::counted;
 use crate::domain::record::{Finding, Severity};
 use crate::report::next_steps;
@@ -27,9 +27,7 @@ pub struct Notice<'a> {
 
 impl<'a> Notice<'a> {
     pub fn new(severity: Severity, message: &'a str) -> Self {
-        let badge =
-            if severity == Severity::Info { Badge("note") } else { verdict::badge(severity.verdict()) };
-        Self { badge, message, place: String::new() }
+        Self { badge: Badge(severity.into()), message, place: String::new() }
     }
 }
 
@@ -60,7 +58,7 @@ pub fn list(notices: &[Notice]) -> Vec<Block> {
     }
     if !left_out.is_empty() {
         let more = counted(left_out.len(), "more finding");
-        blocks.push(blocks::note(&format!("Left out: {more}, none graver than these.")));
+        blocks.push(blocks::note(&format!("Left out: {more}, none more serious than these.")));
     }
     blocks
 }
@@ -86,17 +84,9 @@ fn notices<'a>(data: &'a ReportData) -> Vec<Notice<'a>> {
             .time
             .filter(|time| time.0 > 0.0)
             .map(|time| format!("{} after the start", clock_time(time)));
-        let parts = [(!data.is_single()).then(|| some_of(&titles)), time];
+        let parts = [(!data.is_single()).then(|| first_of(&titles, 4)), time];
         let place = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
         Notice { place, ..Notice::new(finding.severity, &finding.message) }
     };
     alike.into_iter().map(notice).collect()
-}
-
-fn some_of(titles: &[&str]) -> String {
-    const MOST_NAMED: usize = 4;
-    match titles.split_at(titles.len().min(MOST_NAMED)) {
-        (all, []) => all.join("; "),
-        (first, rest) => format!("{}; and {} more", first.join("; "), rest.len()),
-    }
 }

@@ -13,22 +13,16 @@ pub fn section(data: &ReportData) -> Section {
     Section {
         id: "fleet",
         title: "The fleet",
-        lead: "A job runs at the pace of its slowest device. Each result is set against the median of the same test \
-               on the same hardware, so a sound fleet makes one narrow heap at 100%. A diamond is an outlier.",
+        lead: "A job runs at the pace of its slowest device. Each result is compared with the median of the same test \
+               on the same hardware, so a healthy fleet makes one narrow peak at 100%. A diamond is an outlier.",
         blocks: data.fleet.as_ref().map(blocks).unwrap_or_default(),
     }
 }
 
 fn blocks(fleet: &Fleet) -> Vec<Block> {
     let mut blocks = vec![blocks::text(&fleet::conclusion(fleet))];
-    let remark = |(severity, sentence): (Severity, String)| {
-        let word = if severity == Severity::Info {
-            Badge("note")
-        } else {
-            super::verdict::badge(severity.verdict())
-        };
-        vec![Cell::Badge(word), sentence.into()]
-    };
+    let remark =
+        |(severity, sentence): (Severity, String)| vec![Cell::Badge(Badge(severity.into())), sentence.into()];
     let remarks = fleet::remarks(fleet, Sources::Omitted);
     blocks.extend(
         (!remarks.is_empty()).then(|| blocks::table(&["Verdict", "Why"], remarks.into_iter().map(remark))),

@@ -4,9 +4,10 @@ use super::Section;
 use super::blocks::{self, Block, Paper};
 use super::data::{ReportData, chips, kinds, moment};
 use crate::base::units::{counted, percent, whole_percent};
-use crate::domain::record::{Device, Host, Measurement, Record, Statistic};
+use crate::domain::record::{Device, Host, Measurement, Record};
 use crate::domain::spec::{Basis, Spec};
-use crate::report::terminal::results::{self, label};
+use crate::report::results::{self, label};
+use crate::report::text::word;
 
 const MOST_DEVICES: usize = 64;
 const MOST_HOSTS: usize = 8;
@@ -45,7 +46,7 @@ fn blocks(record: &Record) -> Vec<Block> {
                 chips(&siblings),
                 counted(rows.len(), "test")
             );
-            let table = blocks::table(&["Test", "Measured", "Checked", "Held against"], rows);
+            let table = blocks::table(&["Test", "Measured", "Checked", "Compared with"], rows);
             blocks.push(blocks::folded(&summary, Paper::Printed, &[table]));
         }
         blocks.push(devices(&siblings));
@@ -65,7 +66,7 @@ fn host(host: &Host) -> String {
 /// Told by the result that is the row's median.
 fn test(row: &[&Measurement], sheet: Option<&Spec>) -> Option<Vec<String>> {
     let mut rated: Vec<_> = row.iter().filter(|result| result.rate().is_some()).collect();
-    rated.sort_by_key(|result| result.rate().map(f64::to_bits));
+    rated.sort_by_key(|result| result.speed().map(f64::to_bits));
     let result = rated.get(rated.len() / 2)?;
     let check = result.method.as_ref().map(|method| method.check.clone()).filter(|check| !check.is_empty());
     let check = if result.checked { check.unwrap_or_else(|| "yes".into()) } else { "not checked".into() };
@@ -73,17 +74,12 @@ fn test(row: &[&Measurement], sheet: Option<&Spec>) -> Option<Vec<String>> {
 }
 
 fn measured(result: &Measurement) -> String {
-    let statistic = result.statistic.map(|statistic| match statistic {
-        Statistic::Median => "median",
-        Statistic::Mean => "mean",
-        Statistic::Best => "best",
-    });
     let samples = (!result.samples.is_empty()).then(|| counted(result.samples.len(), "sample"));
     let method = result.method.clone().unwrap_or_default();
     let named = |name: &str, text: String| (!text.is_empty()).then(|| format!("{name}: {text}"));
     let parts = [
         result.tool.clone().filter(|tool| tool != "roofmark"),
-        Some(joined([statistic.map(String::from), samples], " of ")),
+        Some(joined([result.statistic.as_ref().map(word), samples], " of ")),
         result.noise.map(|noise| format!("noise {}", percent(noise))),
         named("kernel", method.kernel),
         named("timer", method.timer),

@@ -10,7 +10,7 @@ use crate::base::stats;
 use crate::base::units::{ByteRate, significant};
 use crate::domain::benchmark::transfer::P2P;
 use crate::domain::record::{Index, Measurement, Record, Status};
-use crate::report::terminal::results::verdict;
+use crate::report::outcome::Outcome;
 
 const MOST_MAPS: usize = 4;
 
@@ -66,7 +66,7 @@ fn maps(record: &Record) -> Vec<Block> {
 }
 
 fn amiss(copies: &[&Measurement]) -> Option<Badge> {
-    Some(verdict(copies)).filter(|verdict| !matches!(*verdict, "pass" | "unjudged")).map(Badge)
+    Some(Outcome::worst(copies)).filter(|outcome| outcome.is_bad()).map(Badge)
 }
 
 fn map(copies: &[&Measurement], host: Option<&str>) -> Block {

@@ -11,7 +11,7 @@ pub fn rooflines(data: &ReportData) -> Section {
         let has_roofline = record.soak.is_none() && record.training.is_none() && record.inference.is_none();
         let mut subjects = if has_roofline { roofline::of_record(record) } else { Vec::new() };
         subjects.retain(|subject| !subject.is_empty());
-        let plot = |subjects| blocks::wide_plot(&svg::rooflines(subjects, Precisions::AsManyAsFit));
+        let plot = |subjects| blocks::wide_plot(&svg::rooflines(subjects, Precisions::Main));
         Vec::from_iter((!subjects.is_empty()).then(|| plot(&subjects)))
     });
     Section {

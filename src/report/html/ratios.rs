@@ -1,15 +1,23 @@
 //! Each headline result as a share of its spec, against the band that healthy chips fall in.
 
+use std::cmp::Reverse;
+
 use super::Section;
 use super::bars::{self, Bar, Group};
 use super::blocks::{self, Badge, Block, Tile};
 use super::data::{Entry, ReportData, chips, kinds};
+use crate::base::grouping::first_of;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
-use crate::base::units::{capitalised, counted, scaled, whole_percent};
+use crate::base::units::Precision;
+use crate::base::units::{capitalised, counted, whole_percent};
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::{BenchmarkId, memory, transfer};
+use crate::domain::record::MeasurementVerdict;
 use crate::domain::record::{Device, Measurement};
 use crate::domain::spec::Basis;
-use crate::report::terminal::results::{self, label, size, with_broken_points};
+use crate::report::outcome::Outcome;
+use crate::report::results::{self, label, place, size};
 
 const MOST_CHARTS: usize = 24;
 const LONGEST_BAR: f64 = 1.6;
@@ -24,8 +32,11 @@ struct Kind<'a> {
 
 /// One benchmark on all the devices that share a chart.
 struct Row<'a> {
+    /// The worst first.
     results: Vec<(&'a Kind<'a>, &'a Measurement)>,
-    verdict: &'static str,
+    outcome: Outcome,
+    /// How many of the results do not pass.
+    bad: usize,
 }
 
 pub fn section(data: &ReportData) -> Section {
@@ -60,10 +71,10 @@ fn chart(data: &ReportData, pool: &[Kind]) -> Vec<Block> {
         return Vec::new();
     }
     let group = |rows: Vec<&Row>| Group {
-        title: family_name(rows[0].first()).into(),
+        title: rows[0].first().family().title().into(),
         bars: rows.iter().map(|row| row.bar(pool.len() > 1)).collect(),
     };
-    let families = grouped(&rows, |row| family_name(row.first()));
+    let families = grouped(&rows, |row| row.first().family().title());
     let tiles: Vec<Tile> = families.iter().filter_map(|rows| tile(rows)).collect();
     let groups: Vec<Group> = families.into_iter().map(group).collect();
     let is_only = data.is_single() && kinds(pool[0].entry.record).len() == 1;
@@ -101,36 +112,43 @@ fn rows<'a>(pool: &'a [Kind<'a>]) -> (Vec<Row<'a>>, Vec<String>) {
         unsupported.extend(cannot.into_iter().map(|measurement| measurement.id().to_string()));
     }
     let merged = |parts: Vec<(&'a Kind, Vec<&'a Measurement>)>| {
-        let points = parts.iter().flat_map(|(kind, row)| with_broken_points(kind.entry.record, row));
-        let verdict = results::verdict(&points.collect::<Vec<_>>());
-        let results = parts.iter().flat_map(|(kind, row)| row.iter().map(|result| (*kind, *result)));
-        Row { results: results.collect(), verdict }
+        let ranked = parts.iter().flat_map(|(kind, row)| {
+            results::ranked(kind.entry.record, row)
+                .into_iter()
+                .map(move |(outcome, result)| (outcome, *kind, result))
+        });
+        let mut all = Vec::from_iter(ranked);
+        all.sort_by_key(|(outcome, _, result)| (Reverse(*outcome), result.speed().map(f64::to_bits)));
+        Row {
+            outcome: all[0].0,
+            bad: all.iter().filter(|(outcome, ..)| outcome.is_bad()).count(),
+            results: all.into_iter().map(|(_, kind, result)| (kind, result)).collect(),
+        }
     };
     let rows = grouped(parts, |(_, row)| (label(row[0]), row[0].case.ranks()));
     (rows.into_iter().map(merged).collect(), distinct(unsupported))
 }
 
-fn family_name(measurement: &Measurement) -> &str {
-    measurement.family().title()
-}
-
 /// The figure of a family that is most often quoted.
 fn tile(rows: &[&Row]) -> Option<Tile> {
-    const QUOTED: [&str; 6] =
-        ["gemm/bf16", "gemm/fp16", "gemm/fp32", "memory/triad", "transfer/h2d", "collective/all-reduce"];
+    const QUOTED: [BenchmarkId; 6] = [
+        BenchmarkId::Gemm(Precision::Bf16),
+        BenchmarkId::Gemm(Precision::Fp16),
+        BenchmarkId::Gemm(Precision::Fp32),
+        BenchmarkId::Memory(memory::Kind::Triad),
+        BenchmarkId::Transfer(transfer::Kind::H2d),
+        BenchmarkId::Collective(Collective::AllReduce),
+    ];
     let rated = || rows.iter().filter(|row| row.shown(Measurement::rate).is_some());
-    let quoted = QUOTED.iter().find_map(|id| rated().find(|row| label(row.first()) == *id));
+    let quoted =
+        QUOTED.into_iter().find_map(|id| rated().find(|row| row.first().headline && row.first().id() == id));
     let row = quoted.or_else(|| rated().next())?;
     let share =
         row.shown(ratio).map_or("no spec".into(), |ratio| format!("{} of spec", whole_percent(ratio)));
-    let verdict = if matches!(row.verdict, "pass" | "unjudged") {
-        String::new()
-    } else {
-        let place = row.culprit().map(|culprit| format!(" on {}", culprit.devices.join(" to ")));
-        format!(" · {}{}", row.verdict, place.unwrap_or_default())
-    };
+    let culprit = row.culprit().map(|culprit| format!(" on {}", place(culprit))).unwrap_or_default();
+    let verdict = if row.outcome.is_bad() { format!(" · {}{culprit}", row.outcome) } else { String::new() };
     Some(Tile {
-        name: family_name(row.first()).into(),
+        name: row.first().family().title().into(),
         figure: row.first().metric.show(row.shown(Measurement::rate)?),
         remark: format!("{} · {share}{verdict}", label(row.first())),
     })
@@ -154,20 +172,21 @@ impl Row<'_> {
     }
 
     fn culprit(&self) -> Option<&Measurement> {
-        results::culprit(&self.results.iter().map(|(_, result)| *result).collect::<Vec<_>>())
+        Some(self.first())
+            .filter(|worst| self.results.len() > 1 && worst.verdict > Some(MeasurementVerdict::Pass))
     }
 
-    /// The median, unless a device is amiss: then its own.
+    /// The median, unless a device does not pass: then its own.
     fn shown(&self, figure: fn(&Measurement) -> Option<f64>) -> Option<f64> {
         self.culprit().map_or_else(|| self.median(figure), figure)
     }
 
     fn bar(&self, names_records: bool) -> Bar {
-        let (ratios, unit) = (self.figures(ratio), &self.first().metric.to_string());
+        let (ratios, metric) = (self.figures(ratio), &self.first().metric);
         let range = stats::quantile(&ratios, 0.0).zip(stats::quantile(&ratios, 1.0));
         let basis = match (self.shown(Measurement::rate), self.shown(|result| result.spec)) {
-            (Some(rate), Some(spec)) => format!("{} of {}", scaled(rate, unit), scaled(spec, unit)),
-            (Some(rate), None) => scaled(rate, unit),
+            (Some(rate), Some(spec)) => format!("{} of {}", metric.show(rate), metric.show(spec)),
+            (Some(rate), None) => metric.show(rate),
             (None, _) => "no result".into(),
         };
         let sizes = distinct(self.results.iter().map(|(_, result)| size(result)));
@@ -183,7 +202,7 @@ impl Row<'_> {
             band: self.band(),
             figure: self.shown(ratio).map(whole_percent).unwrap_or_default(),
             basis,
-            badge: Some(Badge(self.verdict)),
+            badge: Some(Badge(self.outcome)),
             remark: self.remarks(names_records).join(" "),
         }
     }
@@ -195,11 +214,10 @@ impl Row<'_> {
 
     /// Why the row is not a plain pass, told by its worst result, and what its spec rests on.
     fn remarks(&self, names_records: bool) -> Vec<String> {
-        let to_blame = self.results.iter().filter(|(_, result)| results::verdict(&[result]) == self.verdict);
-        let worst = to_blame.min_by_key(|(_, result)| result.rate().map(f64::to_bits));
-        let cause = worst.filter(|_| self.verdict != "pass").and_then(|(kind, result)| {
+        let worst = self.results.iter().find(|(_, result)| Outcome::of(result) == self.outcome);
+        let cause = worst.filter(|_| self.outcome != Outcome::Pass).and_then(|(kind, result)| {
             let why = result.reason.as_ref().or(result.note.as_ref());
-            if self.verdict == "unjudged" || self.results.len() == 1 {
+            if self.outcome == Outcome::Unjudged || self.results.len() == 1 {
                 return Some(format!("{}.", capitalised(why?.trim_end_matches('.'))));
             }
             let record = if names_records { format!(" of {}", kind.entry.title) } else { String::new() };
@@ -208,11 +226,11 @@ impl Row<'_> {
             // A straggler's own note tells only of its spec, which it can meet.
             let why = match result.floor.zip(ratio(result)) {
                 Some((floor, ratio)) if (floor.ratio..=1.0).contains(&ratio) => {
-                    ": inside the band, but short of its siblings or of a minimum".into()
+                    ": inside the band, but slower than the other devices, or under a minimum".into()
                 }
                 _ => why.map(|why| format!(": {why}")).unwrap_or_default(),
             };
-            Some(format!("{}{record}{share}{why}.", result.devices.join(" to ")))
+            Some(format!("{}{record}{share}{why}.", place(result)))
         });
         let (kind, first) = self.results[0];
         let basis = kind.siblings[0]
@@ -220,14 +238,19 @@ impl Row<'_> {
             .as_ref()
             .zip(first.spec_key.as_ref())
             .and_then(|(sheet, key)| sheet.basis(key));
+        let others = self.results[..self.bad].iter().skip(1).filter_map(|(_, result)| {
+            Some(format!("{} at {}", place(result), result.metric.show(result.rate()?)))
+        });
+        let others = Vec::from_iter(others);
         let lacks_spec = first.rate().is_some() && first.spec.is_none();
         let remarks = [
             lacks_spec.then(|| "No spec.".into()),
             cause,
+            (!others.is_empty()).then(|| format!("Also: {}.", first_of(&others, results::MOST_NAMED))),
             (self.culprit().and(self.median(Measurement::rate)))
                 .map(|median| format!("The median is {}.", first.metric.show(median))),
             worst.is_none().then(|| "Another size of this test went wrong; see the findings.".into()),
-            first.is_held_to_vector_peak().then(|| "Held against the vector peak.".into()),
+            first.is_held_to_vector_peak().then(|| "Compared with the vector peak.".into()),
             (basis == Some(Basis::Unverified)).then(|| "The spec figure is unverified.".into()),
         ];
         remarks.into_iter().flatten().collect()

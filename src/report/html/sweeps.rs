@@ -11,8 +11,8 @@ use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, Seconds};
 use crate::domain::benchmark::Family;
 use crate::domain::record::{Device, Measurement, Record};
+use crate::report::results::label;
 use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
-use crate::report::terminal::results::label;
 
 /// A line through fewer sizes would suggest a shape that was not measured.
 const FEWEST_FOR_A_LINE: usize = 3;

@@ -5,7 +5,6 @@ use askama::Template;
 use super::Section;
 use super::blocks::{self, Badge, Block, Cell, Paper};
 use super::data::{Entry, ReportData, hardware};
-use crate::domain::record::Verdict;
 use crate::report::terminal::{closing_sentence, verdict_on_all};
 
 #[derive(Template)]
@@ -15,19 +14,10 @@ struct Banner {
     sentence: String,
 }
 
-pub fn badge(verdict: Verdict) -> Badge {
-    Badge(match verdict {
-        Verdict::Pass => "pass",
-        Verdict::Warn => "warn",
-        Verdict::Incomplete => "incomplete",
-        Verdict::Fail => "fail",
-    })
-}
-
 pub fn banner(data: &ReportData) -> Option<Block> {
     let titled: Vec<_> = data.entries.iter().map(|entry| (entry.title.as_str(), entry.record)).collect();
     let (verdict, sentence) = verdict_on_all(&titled, data.fleet.as_ref())?;
-    Some(Block::of(&Banner { badge: badge(verdict), sentence }))
+    Some(Block::of(&Banner { badge: Badge(verdict.into()), sentence }))
 }
 
 pub fn records(data: &ReportData) -> Section {
@@ -35,7 +25,7 @@ pub fn records(data: &ReportData) -> Section {
     let row = |Entry { title, record }: &Entry| {
         let name =
             if record.name.is_some() { format!("{title} ({})", hardware(record)) } else { title.clone() };
-        vec![name.into(), Cell::Badge(badge(record.verdict)), closing_sentence(record).into()]
+        vec![name.into(), Cell::Badge(Badge(record.verdict.into())), closing_sentence(record).into()]
     };
     let table = |entries: &[Entry]| blocks::table(&["Record", "Verdict", "Why"], entries.iter().map(row));
     let (first, rest) = data.entries.split_at(data.entries.len().min(MOST_UNFOLDED));

@@ -21,7 +21,6 @@ pub mod training;
 mod training_plan;
 mod typeset;
 
-pub use canvas::escaped;
 pub use carbon::carbon;
 pub use energy::energy;
 pub use heaps::{Heap, heaps};
@@ -31,7 +30,7 @@ pub use roofline::{Precisions, rooflines};
 pub use sweep::{Horizontal, Series, Sweep, Vertical};
 pub use theme::dark_styles;
 pub use training_plan::training_plan;
-pub use typeset::is_hidden;
+pub use typeset::{is_hidden, printable};
 
 use crate::analysis;
 use crate::domain::record::Record;
@@ -50,5 +49,5 @@ pub fn plot_of(record: &Record) -> String {
 
 /// The plot that is saved beside a record. With nothing to draw, it says so.
 pub fn roofline_of(record: &Record) -> String {
-    rooflines(&analysis::roofline::of_record(record), Precisions::AsManyAsFit)
+    rooflines(&analysis::roofline::of_record(record), Precisions::Main)
 }

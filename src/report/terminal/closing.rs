@@ -2,27 +2,22 @@
 
 use std::collections::HashSet;
 
-use console::style;
-
+use super::reasons;
 use crate::analysis::fleet::Fleet;
 use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::units::whole_percent;
 use crate::domain::finding::Code;
 use crate::domain::record::{Measurement, MeasurementVerdict, Record, Severity, Verdict};
-use crate::report::{fleet, reasons, text};
+use crate::report::outcome::Outcome;
+use crate::report::{fleet, text};
 
 pub fn closing_line(record: &Record) -> String {
     verdict_line(record.verdict, &closing_sentence(record))
 }
 
 pub fn verdict_line(verdict: Verdict, sentence: &str) -> String {
-    let label = style(text::word(&verdict).to_uppercase()).bold();
-    let label = match verdict {
-        Verdict::Pass => label.green(),
-        Verdict::Warn | Verdict::Incomplete => label.yellow(),
-        Verdict::Fail => label.red(),
-    };
-    text::last_line(label, sentence)
+    let outcome = Outcome::from(verdict);
+    text::last_line(outcome.style().bold().apply_to(outcome.to_string().to_uppercase()), sentence)
 }
 
 pub fn closing_sentence(record: &Record) -> String {
@@ -36,8 +31,8 @@ pub fn closing_sentence(record: &Record) -> String {
         Verdict::Pass => passed(record),
         Verdict::Warn => format!("No result was wrong, but {}.", why()),
         Verdict::Incomplete => {
-            let whom = if is_one_machine { "the machine" } else { &nodes };
-            format!("This run cannot vouch for {whom}: {}.", why())
+            let whom = if is_one_machine { "the machine is" } else { &format!("{nodes} are") };
+            format!("This run does not show that {whom} healthy: {}.", why())
         }
         Verdict::Fail if is_one_machine => format!("Do not rely on this machine: {}.", why()),
         Verdict::Fail => match &failing_hosts(record)[..] {
@@ -132,7 +127,7 @@ fn passed(record: &Record) -> String {
         false => "Every result is correct",
     };
     let reach = match percent(ratios.first()).zip(percent(ratios.last())) {
-        None => return format!("{correct}, but none could be held against a spec."),
+        None => return format!("{correct}, but none could be compared with a spec."),
         Some((lowest, highest)) if lowest == highest => lowest,
         Some((lowest, highest)) => format!("{lowest} to {highest}"),
     };
@@ -141,7 +136,7 @@ fn passed(record: &Record) -> String {
     }
     // Only a band says what is healthy.
     if record.measurements.iter().filter(passed).any(|result| result.floor.is_none()) {
-        return format!("{correct}, and what could be judged is at {reach} of spec.");
+        return format!("{correct}. Judged rates are at {reach} of spec.");
     }
-    format!("{correct}, and what could be judged is healthy, at {reach} of spec.")
+    format!("{correct}. Judged rates are healthy, at {reach} of spec.")
 }

@@ -42,14 +42,10 @@ fn heading(record: &Record, cluster: &Cluster) -> String {
     text::paragraph("", &format!("Job of {ranks} on {nodes}{launcher}.{through}{network}"))
 }
 
-fn name(curve: &Curve) -> String {
-    curve.benchmark.variant()
-}
-
 fn curves(curves: &[Curve]) -> String {
     let row = |curve: &Curve, point: &CurvePoint| {
         vec![
-            name(curve),
+            curve.benchmark.variant(),
             point.ranks.to_string(),
             point.nodes.to_string(),
             cell(point.bandwidth),
@@ -84,7 +80,12 @@ fn projections(curves: &[Curve]) -> String {
         let at = |chips: &u32| {
             cell(fit.projections.iter().find(|one| one.chips == *chips).map(|one| one.bandwidth))
         };
-        let terms = [name(curve), format!("{}{steps}", fit.step_latency), fit.bandwidth.to_string(), error];
+        let terms = [
+            curve.benchmark.variant(),
+            format!("{}{steps}", fit.step_latency),
+            fit.bandwidth.to_string(),
+            error,
+        ];
         terms.into_iter().chain(chips.iter().map(at)).collect()
     };
     let columns: Vec<String> = chips.iter().map(|chips| format!(">{chips} chips")).collect();

@@ -8,6 +8,9 @@ use crate::base::units::{Watts, scaled};
 use crate::domain::record::energy::{Energy, LimitAdvice, LimitPoint, PacedCap, Pacing, PowerSweep};
 use crate::domain::record::{Device, Measurement, Record, Status};
 use crate::report::energy::{change, median_cost, per_unit, recommended, trade};
+use crate::report::outcome::Outcome;
+use crate::report::results::median;
+use crate::report::text::table_without;
 use crate::report::text::{paragraph, spaced, table};
 
 /// What was done, the energy that it saved, and the speed that it cost.
@@ -56,9 +59,7 @@ fn costs(record: &Record, energy: &Energy, siblings: &[&Device]) -> String {
         return results::unsupported_line(&unsupported);
     }
     let cells = |row: Vec<&Measurement>| {
-        let median = |figure: fn(&Measurement) -> Option<f64>| {
-            stats::median(&row.iter().filter_map(|result| figure(result)).collect::<Vec<_>>())
-        };
+        let median = |figure| median(&row, figure);
         let costs: Vec<_> = energy
             .costs
             .iter()
@@ -73,7 +74,7 @@ fn costs(record: &Record, energy: &Energy, siblings: &[&Device]) -> String {
             median_cost(&costs, |cost| Some(cost.joules)).map(|joules| per_unit(joules, per)),
             median_cost(&costs, |cost| cost.joules_above_idle).map(|joules| per_unit(joules, per)),
             median(|result| result.per_watt).map(|work| scaled(work, per)),
-            Some(results::verdict(&row).into()),
+            Some(Outcome::worst(&row).to_string()),
         ];
         cells.map(|cell| cell.unwrap_or_else(|| "-".into())).to_vec()
     };
@@ -81,10 +82,9 @@ fn costs(record: &Record, energy: &Energy, siblings: &[&Device]) -> String {
         distinct(shown.iter().filter_map(|result| result.telemetry.as_ref()?.energy_method.as_deref()));
     let source = if methods.is_empty() { String::new() } else { paragraph("source: ", &methods.join(", ")) };
     let headings = ["benchmark", ">result", ">power", ">energy", ">above idle", ">per joule", "verdict"];
-    let table = table(&headings, grouped(shown, |result| result.id()).into_iter().map(cells));
-    table.lines().map(results::coloured).collect::<String>()
-        + &source
-        + &results::unsupported_line(&unsupported)
+    let table =
+        table_without(&["per joule"], &headings, grouped(shown, |result| result.id()).into_iter().map(cells));
+    results::coloured(&table) + &source + &results::unsupported_line(&unsupported)
 }
 
 fn sweep(sweep: &PowerSweep) -> Vec<String> {

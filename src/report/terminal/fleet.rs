@@ -1,11 +1,7 @@
 //! A fleet on the screen: its hardware, its rates, what is amiss, and the hosts to keep jobs off.
 
-use crate::domain::finding::Code;
-use console::style;
-
 use super::closing::verdict_line;
 use crate::analysis::fleet::Fleet;
-use crate::domain::record::Finding;
 use crate::report::{fleet, text};
 
 pub fn fleet(fleet: &Fleet) -> String {
@@ -13,9 +9,9 @@ pub fn fleet(fleet: &Fleet) -> String {
         vec![fleet.groups.iter().map(|group| text::paragraph("", &fleet::group(group))).collect()];
     let headings = fleet::DISTRIBUTION_HEADINGS.map(|heading| heading.to_lowercase().replace(">on", "on"));
     for distributions in fleet::by_hardware(fleet) {
-        let title = style(text::sanitize(&distributions[0].hardware)).bold().underlined();
+        let title = text::title(&distributions[0].hardware);
         let rows = distributions.iter().map(fleet::distribution_row);
-        sections.push(format!("{title}\n{}", text::table(&headings.each_ref().map(String::as_str), rows)));
+        sections.push(format!("{title}{}", text::table(&headings.each_ref().map(String::as_str), rows)));
     }
     sections.push(
         fleet
@@ -24,9 +20,7 @@ pub fn fleet(fleet: &Fleet) -> String {
             .map(|difference| text::paragraph("differs: ", &fleet::difference(difference)))
             .collect(),
     );
-    let remark = |(severity, message)| {
-        super::findings(&[Finding::new(Code::Other(String::new()), severity, &[], message)])
-    };
+    let remark = |(severity, message): (_, String)| super::remark(severity, &message);
     sections.push(fleet::remarks(fleet, fleet::Sources::Named).into_iter().map(remark).collect());
     // Never wrapped, so that it can be copied.
     let exclude = (!fleet.exclude.is_empty()).then(|| format!("For Slurm: --exclude={}\n", fleet.exclude));

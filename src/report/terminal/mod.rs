@@ -9,46 +9,65 @@ mod inference;
 pub mod model;
 mod model_shapes;
 pub mod plan;
-pub mod results;
+mod reasons;
+mod results;
+pub mod roofline;
 pub mod soak;
 mod sweeps;
 mod training;
-
-use console::style;
 
 pub use closing::{closing_line, closing_sentence, verdict_line, verdict_on_all};
 pub use compare::comparison;
 pub use energy::energy;
 pub use fleet::fleet;
-pub use sweeps::{peer_matrix, sweeps};
 
-use super::{next_steps, roofline, text};
+use super::outcome::Outcome;
+use super::{next_steps, text};
 use crate::base::grouping::distinct;
 use crate::base::units::counted;
+use crate::domain::record::Index;
 use crate::domain::record::{Device, DeviceKind, Finding, Record, Severity};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    /// More than the table only where something is wrong.
+    Brief,
+    Full,
+}
 
 /// Everything but the closing line: devices, a row for each benchmark, ridge points and findings.
 pub fn screen(record: &Record) -> String {
+    screen_in(record, Detail::Brief)
+}
+
+/// The sweeps come first, so that the table stays near the verdict.
+pub fn full_screen(record: &Record) -> String {
+    let sweeps = if record.hosts.len() > 1 { String::new() } else { sweeps::sweeps(record) };
+    sweeps + &screen_in(record, Detail::Full)
+}
+
+fn screen_in(record: &Record, detail: Detail) -> String {
     if let Some(own) = &record.inference {
         return inference::screen(record, own);
     }
-    let mut screen = String::new();
+    if record.energy.is_some() {
+        return energy(record);
+    }
+    let (index, mut screen) = (Index::of(record), String::new());
     for siblings in record.siblings() {
         screen += &text::paragraph("", &(heading(&siblings) + &measured_by(record, &siblings)));
         if let Some(training) = &record.training {
             screen += &training::summary(training);
         } else if record.soak.is_none() {
-            screen += &format!("\n{}\n", results::table(record, &siblings));
+            screen += &format!("\n{}\n", results::table(&index, &siblings, detail));
             screen += &model_shapes::table(record, &siblings);
         }
     }
+    screen += &sweeps::peer_matrix(&index, detail);
     screen += &cluster::job(record);
     screen += &record.soak.as_ref().map(|soak| soak::summary(record, soak)).unwrap_or_default();
-    let has_ridges = record.soak.is_none() && record.training.is_none();
-    let ridges = if has_ridges { roofline::ridges(record) } else { String::new() };
     let steps = next_steps::of(record).into_iter().map(|step| text::paragraph("next: ", step)).collect();
-    screen += &text::spaced([ridges, findings(&record.findings), steps]);
-    screen
+    screen + &text::spaced([roofline::ridges(record), findings(&record.findings), steps])
 }
 
 pub fn heading(siblings: &[&Device]) -> String {
@@ -114,17 +133,16 @@ pub fn devices(devices: &[Device], notes: &[Finding]) -> String {
 fn findings(findings: &[Finding]) -> String {
     const MOST_SHOWN: usize = 12;
     let line = |finding: &Finding| {
-        let label = match finding.severity {
-            Severity::Info => style("note:").dim(),
-            Severity::Warn => style("warn:").yellow(),
-            Severity::Incomplete => style("incomplete:").yellow(),
-            Severity::Fail => style("fail:").red().bold(),
-        };
         let time =
             finding.time.filter(|time| time.0 > 0.0).map(|time| format!("[{}] ", soak::clock_time(time)));
-        text::paragraph(&format!("{label} "), &(time.unwrap_or_default() + &finding.message))
+        remark(finding.severity, &(time.unwrap_or_default() + &finding.message))
     };
     let hidden = findings.len().saturating_sub(MOST_SHOWN);
     let more = (hidden > 0).then(|| format!("The record has {} more.\n", counted(hidden, "finding")));
     findings.iter().take(MOST_SHOWN).map(line).chain(more).collect()
+}
+
+fn remark(severity: Severity, message: &str) -> String {
+    let outcome = Outcome::from(severity);
+    text::paragraph(&format!("{} ", outcome.style().apply_to(format!("{outcome}:"))), message)
 }

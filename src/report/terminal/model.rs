@@ -1,16 +1,13 @@
 //! A model on a chip, as one screen.
 
-use console::style;
-
 use crate::analysis::suitability::{Bound, Suitability};
 use crate::base::units::{Bytes, counted, grouped, scaled, significant, whole_percent};
 use crate::domain::model::{Attention, Convention, Form, Layer, Model, Placed};
-use crate::report::roofline::peak_text;
+use crate::report::text::peak_text;
 use crate::report::text::{self, paragraph};
 
 pub fn suitability(model: &Model, answer: &Suitability) -> String {
-    let title =
-        style(text::sanitize(&format!("{} on {} x {}", model.name, answer.chips, answer.chip.name))).bold();
+    let title = text::title(&format!("{} on {} x {}", model.name, answer.chips, answer.chip.name));
     let lines = |facts: &[(&str, String)]| -> String {
         facts.iter().map(|(heading, fact)| paragraph(&format!("{heading:10}"), fact)).collect()
     };
@@ -28,7 +25,7 @@ pub fn suitability(model: &Model, answer: &Suitability) -> String {
         ("Tiles", tiles(answer)),
     ]);
     let notes: String = answer.notes.iter().map(|note| paragraph("note: ", note)).collect();
-    format!("{title}\n{inputs}\n{}\n{}\n{results}{notes}", operators(&answer.operators), bounds(answer))
+    format!("{title}{inputs}\n{}\n{}\n{results}{notes}", operators(&answer.operators), bounds(answer))
 }
 
 /// `time` is an operator's share of its phase, were each to run at its roof.
@@ -53,7 +50,7 @@ pub fn operators(operators: &[Placed]) -> String {
         row.truncate(columns);
         row
     };
-    text::table(&headings[..columns], operators.iter().map(row))
+    text::table_without(&["bytes", "FLOPs"], &headings[..columns], operators.iter().map(row))
 }
 
 fn shape(form: Form) -> String {

@@ -1,9 +1,9 @@
 //! The GEMM rates on a model's own shapes: a row for each operator, a column for each precision.
 
-use super::results::size;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
 use crate::domain::record::{Device, Measurement, Record};
+use crate::report::results::size;
 use crate::report::text;
 
 /// The median over `siblings`. Empty unless they were timed on a model's shapes.
@@ -27,7 +27,7 @@ pub fn table(record: &Record, siblings: &[&Device]) -> String {
         let names = [row[0].case.conditions.operator.clone().unwrap_or_default(), size(row[0])];
         names.into_iter().chain(precisions.iter().map(cell)).collect()
     });
-    let columns = precisions.iter().map(|precision| format!(">{}", text::sanitize(precision)));
+    let columns = precisions.iter().map(|precision| format!(">{precision}"));
     let headings: Vec<String> = [text::sanitize(model), ">shape".into()].into_iter().chain(columns).collect();
     text::table(&Vec::from_iter(headings.iter().map(String::as_str)), rows) + "\n"
 }

@@ -5,6 +5,7 @@ use crate::base::stats;
 use crate::base::units::{Celsius, Joules, Seconds, counted, percent, scaled, significant};
 use crate::domain::record::journal::{PowerScope, Sample};
 use crate::domain::record::{Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice};
+use crate::report::results::size;
 use crate::report::text;
 
 /// A missing sensor is said to be missing.
@@ -67,19 +68,19 @@ pub fn summary(record: &Record, soak: &Soak) -> String {
 }
 
 fn load(record: &Record, soak: &Soak) -> String {
-    let served = format!("Served {} of {}", clock_time(soak.served), clock_time(soak.planned));
+    let served = format!("Ran for {} of {}", clock_time(soak.served), clock_time(soak.planned));
     let loaded = soak
         .devices
         .iter()
         .zip(&record.measurements)
         .find_map(|(device, result)| Some((device.memory?, device.busy?, result)));
     let Some((memory, busy, result)) = loaded else { return served + "." };
-    let size = super::results::size(result);
+    let size = size(result);
     let memories = || soak.devices.iter().filter_map(|device| device.memory);
     let [least, most] = [memories().min(), memories().max()].map(|end| end.unwrap_or(memory).to_string());
     let memory = if least == most { least } else { format!("{least} to {most}") };
     format!(
-        "{served} of {} at {size}, rotating through {memory} a device, computing {} of the time.",
+        "{served}. The load was {} at {size}, over {memory} on each device, and was computing {} of the time.",
         result.id(),
         percent(busy.min(1.0))
     )

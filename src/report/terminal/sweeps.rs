@@ -1,11 +1,13 @@
 //! Every point of a record's sweeps, as a table for each family and set of devices.
 
-use super::results::{label, size};
+use super::Detail;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::Bytes;
 use crate::domain::benchmark::Family;
 use crate::domain::benchmark::transfer::P2P;
 use crate::domain::record::{Device, DeviceKind, Index, Measurement, Record};
+use crate::report::outcome::Outcome;
+use crate::report::results::{label, size};
 use crate::report::text;
 
 pub fn sweeps(record: &Record) -> String {
@@ -26,15 +28,16 @@ pub fn sweeps(record: &Record) -> String {
         };
         text::paragraph("", &format!("{family} on {}{key}", devices.join(", "))) + &table + "\n"
     });
-    sections.chain([peer_matrix(record)]).collect()
+    sections.collect()
 }
 
-/// One for each host, of the first few. Empty unless devices copied to each other.
-pub fn peer_matrix(record: &Record) -> String {
+/// One for each host, of the first few. In brief, only for hosts where a copy does not pass.
+pub fn peer_matrix(record: &Index, detail: Detail) -> String {
     const MOST_HOSTS: usize = 4;
-    let index = Index::of(record);
+
     let copies = record.measurements.iter().filter(|copy| copy.id() == P2P && copy.devices.len() == 2);
-    let hosts = grouped(copies, |copy| index.device(&copy.devices[0]).map(|device| &device.host));
+    let mut hosts = grouped(copies, |copy| record.device(&copy.devices[0]).map(|device| &device.host));
+    hosts.retain(|copies| detail == Detail::Full || Outcome::worst(copies).is_bad());
     let matrices: String = hosts.iter().take(MOST_HOSTS).map(|copies| matrix(copies)).collect();
     if hosts.len() <= MOST_HOSTS || matrices.is_empty() {
         return matrices;
@@ -54,7 +57,7 @@ fn matrix(copies: &[&Measurement]) -> String {
     let rows = ids
         .iter()
         .map(|from| std::iter::once((*from).to_owned()).chain(ids.iter().map(|to| cell(from, to))).collect());
-    let columns: Vec<String> = ids.iter().map(|id| format!(">{}", text::sanitize(id))).collect();
+    let columns: Vec<String> = ids.iter().map(|id| format!(">{id}")).collect();
     let headings: Vec<&str> =
         std::iter::once("GB/s, from/to").chain(columns.iter().map(String::as_str)).collect();
     text::table(&headings, rows) + "\n"

@@ -287,7 +287,7 @@ fn a_rank_that_is_killed_or_frozen_is_named() {
 fn a_gpu_that_hangs_is_narrowed_down_to_its_pair() {
     let mut job = Job::start(2, &format!("{ALL_REDUCE} --timeout 4"), "hang:all-to-all:rank=3:after=20");
     let (ran, record) = job.finish();
-    assert!(ran.exits(3).stdout.contains("This run cannot vouch for these 2 nodes"));
+    assert!(ran.exits(3).stdout.contains("This run does not show that these 2 nodes are healthy"));
     assert_says(&record, "rank-hung", "of the exchanges in pairs: rank");
     assert!(items(&finding(&record, "rank-hung")["devices"]).contains(&json!("n1/cuda:1")));
     assert!(items(&finding(&record, "rank-hung")["devices"]).len() <= 2);

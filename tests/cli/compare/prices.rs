@@ -25,7 +25,7 @@ fn a_flag_replaces_the_price_in_a_table() {
 fn unlike_or_unclear_prices_are_refused() {
     for (flags, cause) in [
         ("--price B=2.50/h", "Purchase and hourly prices are never mixed"),
-        ("--price B=9000/8chips", "never set against a chip's"),
+        ("--price B=9000/8chips", "never compared with a chip's"),
         ("--price B=€900", "one currency"),
         ("--price B=1 --price B=2", "Keep one"),
         ("--price A=1/node --price B=2/node", "how many chips a node has"),
@@ -72,7 +72,7 @@ fn measured_watts_are_never_set_against_tdp() {
     }
     let table = "chip,benchmark,result,measured power,TDP (kW)\nA,t,1,600,\nB,t,1,,0.7\n";
     assert_eq!(column(&compare_table(table, "--json").json(), "B", "relative_per_watt"), [json!(null)]);
-    assert_says(&compare_table(table, "").stdout, "measured power is never set against TDP");
+    assert_says(&compare_table(table, "").stdout, "measured power is never compared with TDP");
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn a_best_of_import_meets_only_best() {
     }
     let records = [with(node("a", "x", &[500.0]), json!({"statistic": "mean"})), import];
     assert_eq!(column(&compare_records(&records, "--json").json(), "y", "relative"), [Value::Null]);
-    assert_says(&compare_records(&records, "").stdout, "warn: y is not set against x in gemm/bf16");
+    assert_says(&compare_records(&records, "").stdout, "warn: y is not compared with x in gemm/bf16");
 }
 
 #[test]

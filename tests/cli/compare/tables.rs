@@ -81,7 +81,7 @@ fn what_is_left_out_is_said_and_stays_out_of_the_means() {
     let screen = compare_table(table, "").exits(0).stdout;
     assert_says(&screen, "table.csv, line 5: left out as having no result");
     assert_says(&screen, "columns not read: `owner`");
-    assert_says(&screen, "Left out of the means, as not every chip has a like result: u.");
+    assert_says(&screen, "Left out of the means, as not every chip has a comparable result: u.");
     assert_says(&screen, "geometric mean 1.00 2.00");
 }
 
@@ -106,6 +106,6 @@ fn precisions_are_matched_or_warned_of() {
 fn many_chips_fit_the_screen_and_their_names_stay_text() {
     let rows: String = (1..20).map(|index| format!("Chip \x1b[31m{index},t,{index},GB/s\n")).collect();
     let screen = compare_table(format!("chip,benchmark,result,unit\n{rows}"), "").exits(0).stdout;
-    assert!(screen.lines().all(|line| line.chars().count() <= 100 && !line.contains('\x1b')), "{screen}");
+    assert!(screen.lines().all(|line| line.chars().count() <= 80 && !line.contains('\x1b')), "{screen}");
     assert_says(&screen, "19 GB/s");
 }

@@ -77,10 +77,11 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
             );
         }
     }
-    assert!(outcome.ran.stdout.lines().next().unwrap().len() <= 80, "the matrix must fit a small terminal");
-    assert!(outcome.ran.stdout.lines().all(|line| line.chars().count() <= 120), "{}", outcome.ran.stdout);
+    let screen = &outcome.ran.stdout;
+    assert!(screen.lines().all(|line| line.chars().count() <= 80) && screen.lines().count() < 42, "{screen}");
+    assert!(!screen.contains("from/to") && !screen.contains(" costs "), "{screen}");
     assert_eq!(outcome.all("transfer").filter(|copy| copy.case.conditions.concurrent == Some(8)).count(), 16);
-    for words in ["GB/s, from/to cuda:0 cuda:1", "per watt", "(NVLS)", "PASS Every result is correct"] {
+    for words in ["(NVLS)", "PASS Every result is correct"] {
         outcome.shows(words);
     }
 }
@@ -90,12 +91,12 @@ fn the_screen_has_the_sheet_each_ratio_the_way_of_counting_and_both_directions()
     let outcome =
         Node::new("a100").run("memory/copy transfer/bidirectional --bytes 256MiB --seconds 0.02").passes();
     outcome.shows("Spec: a100-sxm4-80gb.");
-    outcome.shows("2.039 TB/s 0.83 pass read + written");
+    outcome.shows("2.039 TB/s 0.83 pass");
     for (direction, name) in [(Direction::H2d, "h2d"), (Direction::D2h, "d2h")] {
         outcome.shows(&format!("transfer/bidirectional {name} 256 MiB"));
         let copy =
             outcome.all("transfer").find(|copy| copy.case.transfer().direction == Some(direction)).unwrap();
-        assert_eq!(copy.note.as_deref(), Some("two-way traffic is not held to one-way figures"));
+        assert_eq!(copy.note.as_deref(), Some("two-way traffic is not compared with one-way figures"));
     }
 }
 

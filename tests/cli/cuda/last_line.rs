@@ -8,11 +8,11 @@ const BRIEF: &str = "gemm/bf16 transfer/h2d transfer/p2p --bytes 32MiB --seconds
 #[test]
 fn each_fault_ends_in_a_line_of_its_own() {
     for (faults, words) in [
-        ("slow=0.8@2", "cuda:2 is 20% slower than its siblings in "),
+        ("slow=0.8@2", "cuda:2 is 20% slower than the others in "),
         ("nvlinks-down=18@3", "cuda:3 has 0 of 18 NVLinks up, and is "),
         (
             "pcie-width=8@1",
-            "cuda:1 has its PCIe link trained at x8 of x16, and is 50% slower than its siblings",
+            "cuda:1 has its PCIe link trained at x8 of x16, and is 50% slower than the others",
         ),
         ("thermal@0", "cuda:0 is throttled by heat (92 °C), and is "),
         ("flip@1:gemm", "cuda:1 gave a wrong result in gemm/bf16."),
@@ -44,11 +44,13 @@ fn a_failing_row_shows_the_failing_gpus_own_figure() {
     let own = roofmark::base::units::scaled(outcome.headline("gemm/bf16", &[1]).value.unwrap(), "FLOP/s");
     node.command("report record.json --out record.md").exits(0);
     let read = |name| std::fs::read_to_string(node.subfolder("").join(name)).unwrap();
-    let shown = row(&outcome.ran.stdout, "gemm/bf16");
+    // The median has no verdict, which would read as its own.
     assert!(
-        shown.contains(&format!("{own} 989.4 TFLOP/s 0.6")) && shown.contains("cuda:1 (median 79"),
-        "{shown}"
+        row(&outcome.ran.stdout, "gemm/bf16").contains("989.4 TFLOP/s 0.81 burst"),
+        "{}",
+        outcome.ran.stdout
     );
+    outcome.shows(&format!("on cuda:1 {own} 989.4 TFLOP/s 0.64 fail"));
     assert!(read("record.md").contains(&format!("| {own} | 989.4 TFLOP/s |")));
     assert!(read("record.html").contains(&format!("{own} of 989.4 TFLOP/s")));
 }

@@ -15,14 +15,14 @@ fn heat_fails_the_gpu_that_it_throttles() {
     let outcome = Node::new("3xh100-sxm").faults("thermal@1").run(&format!("memory {GEMM}"));
     let outcome = outcome.ends(Fail, &["below-spec", "straggler", "throttling"]);
     outcome.finding("throttling", "Throttled by heat (92 °C) for 100% of");
-    outcome.shows("clock held at 1,185 of 1,830 MHz by heat (92 °C) explains 35 points");
+    outcome.shows("clock held at 1,185 of 1,830 MHz by heat (92 °C) costs 35% of spec");
     assert_eq!(outcome.blamed(), ["cuda:1"]);
 }
 
 #[test]
 fn a_lowered_power_limit_is_given_in_points() {
     let outcome = Node::new("h100-sxm").faults("power-limit=500").run(GEMM).ends(Warn, &["power-limit"]);
-    outcome.shows("clock held at 1,410 of 1,830 MHz by a 500 W limit (default 700 W) explains 23 points");
+    outcome.shows("clock held at 1,410 of 1,830 MHz by a 500 W limit (default 700 W) costs 23% of spec");
     assert_near(outcome.headline("gemm/bf16", &[0]).per_watt, 798e12 * 1410.0 / 1755.0 / 497.5);
 }
 
@@ -31,7 +31,7 @@ fn a_shortfall_is_told_of_the_gpus_that_have_it() {
     let outcome =
         Node::new("2xh100-sxm").faults("slow=0.67@0,slow=0.7@1").run(GEMM).ends(Warn, &["below-spec"]);
     outcome.shows("gemm/bf16 on cuda:0 (");
-    outcome.shows("Likewise 1 more on cuda:1.");
+    outcome.shows("The same is true of 1 more on cuda:1.");
     let outcome = Node::new("2xh100-sxm").faults("power-limit=650@1").run(GEMM).ends(Warn, &["power-limit"]);
     outcome.shows("gemm/bf16 on cuda:1: clock held at 1,680 of 1,830 MHz by a 650 W limit");
 }
@@ -40,8 +40,8 @@ fn a_shortfall_is_told_of_the_gpus_that_have_it() {
 fn a_silent_straggler_inside_the_band_is_named_by_index_uuid_and_bus() {
     let outcome = Node::new("4xh100-sxm").faults("slow=0.85@2:gemm").run(GEMM).ends(Fail, &["straggler"]);
     outcome.shows(
-        "cuda:2 (GPU-a2441aba-1cf1-1ebf-d87d-41b457f69520, 0000:45:00.0) lags: \
-         of its siblings' median it reaches 85% in gemm/bf16.",
+        "cuda:2 (GPU-a2441aba-1cf1-1ebf-d87d-41b457f69520, 0000:45:00.0) is slower than the other devices of its model. \
+         Of their median, it reaches 85% in gemm/bf16.",
     );
     assert_eq!(outcome.blamed(), ["cuda:2"]);
 }
@@ -55,21 +55,21 @@ fn the_spread_of_sound_siblings_passes() {
 fn a_narrow_link_fails_its_gpu() {
     let outcome = Node::new("3xh100-sxm").faults("pcie-width=8@1").run(H2D);
     let outcome = outcome.ends(Fail, &["below-spec", "pcie-link", "straggler"]);
-    outcome.shows("link trained at x8 of x16 explains 50 points; 9 points are unexplained");
+    outcome.shows("link trained at x8 of x16 costs 50% of spec; another 9% has no known cause");
     assert_eq!(outcome.blamed(), ["cuda:1"]);
 }
 
 #[test]
 fn an_older_host_is_only_a_warning() {
     let outcome = Node::new("h100-sxm").faults("pcie-generation=4").run(H2D).ends(Warn, &["below-spec"]);
-    outcome.shows("a Gen4 slot for a Gen5 card explains 50 points");
+    outcome.shows("a Gen4 slot for a Gen5 card costs 50% of spec");
 }
 
 #[test]
 fn dead_nvlinks_are_put_on_the_gpu_that_has_them() {
     let outcome = Node::new("4xh100-sxm").faults("nvlinks-down@1").run(FABRIC);
     let outcome = outcome.ends(Fail, &["below-spec", "links-down", "straggler"]);
-    outcome.shows("a fall back to PCIe, with no link of cuda:1 up, explains 94 points");
+    outcome.shows("a fallback to PCIe, with no link of cuda:1 up, costs 94% of spec");
     assert_eq!(outcome.blamed(), ["cuda:1"]);
 
     Node::new("2xh100-sxm").faults("nvlinks-down").run(FABRIC).ends(Fail, &["below-spec", "links-down"]);
@@ -110,7 +110,7 @@ fn what_could_not_be_established_is_incomplete() {
     let (node, line) =
         (Node::new("h100-sxm").faults("other-process,slow=0.2"), format!("{GEMM} --expect 1xh100-sxm"));
     let busy = node.run(&line).ends(Incomplete, &["below-spec", "device-busy"]);
-    busy.shows("cannot vouch for the machine: cuda:0 is in use by");
+    busy.shows("does not show that the machine is healthy: cuda:0 is in use by");
     node.faults("nvml-mismatch,power-limit=500")
         .run(&line)
         .ends(Incomplete, &["expectation-unchecked", "no-telemetry"]);

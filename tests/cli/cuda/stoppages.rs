@@ -99,7 +99,9 @@ fn skips_are_counted_in_the_verdict_and_each_has_its_reason() {
     let outcome = outcome.ends(Incomplete, &["skipped"]);
     outcome.shows("gemm/bf16, gemm/fp8 did not run on cuda:0");
     outcome.shows("is older than 12.8");
-    outcome.shows("INCOMPLETE This run cannot vouch for the machine: 2 of 3 measurements did not finish.");
+    outcome.shows(
+        "INCOMPLETE This run does not show that the machine is healthy: 2 of 3 measurements did not finish.",
+    );
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod browser;
 mod chromium;
 mod command;
 mod content;
+mod latency;
+mod screen;
 
 use crate::support::{Folder, full_node, journal};
 use roofmark::base::units::Seconds;

@@ -13,7 +13,7 @@ fn the_cpu_is_listed_with_a_derived_peak_and_no_catalog_spec() {
     assert_eq!(cpu["host"], roofmark::device::host::describe().name);
     if cfg!(target_arch = "x86_64") {
         assert_eq!(cpu["sheet"]["origins"]["peak.fp32"]["basis"], "derived");
-        assert!(row(&folder.run("devices").exits(0).stdout, "cpu:0").contains("derived from a measured"));
+        assert!(row(&folder.run("devices").exits(0).stdout, "cpu:0").contains("derived from"));
     }
     assert_eq!(folder.listing("."), [""; 0]);
 }

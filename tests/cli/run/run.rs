@@ -88,7 +88,7 @@ fn a_run_shows_one_screen_and_saves_a_whole_record_with_its_plot() {
     assert_eq!(row(&ran.stdout, "Record:"), format!("Record: results/{record}"));
     assert_eq!(row(&ran.stdout, "Report:"), format!("Report: results/{report}"));
     assert_eq!(row(&ran.stdout, "Plot:"), format!("Plot: results/{plot}"));
-    assert!(row(&ran.stdout, "transfer/h2d").contains("- - unjudged host copy, latency"));
+    assert!(row(&ran.stdout, "transfer/h2d").contains("- - unjudged") && ran.stdout.contains("(host copy)"));
     assert!(row(&ran.stdout, "Ridge,").contains("fp64") && ran.stderr.contains("gemm/fp32 on cpu:0"));
     assert!(!(ran.stdout.clone() + &ran.stderr).contains(['\u{1b}', '\r']), "colour or a bar in a pipe");
 

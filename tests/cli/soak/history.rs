@@ -120,7 +120,7 @@ fn a_straggler_has_its_cost() {
         &with_rate(|_| 0.92),
         "straggler-cost",
         "warn",
-        "8.0% behind its siblings. A synchronous job on all 4 would lose that much, the work of 0.32",
+        "8.0% slower than the others. A synchronous job on all 4 would lose that much, the work of 0.32",
     );
 }
 

@@ -6,6 +6,7 @@ use super::plot::Plot;
 use super::scene::{Ceiling, NETWORK_WIDTH, Outline, ROOF_WIDTH, Scene, marker_of, marker_of_phase};
 use super::selection::Selection;
 use super::{MARGIN, TEXT_WIDTH};
+use crate::analysis::roofline::Note;
 use crate::analysis::roofline::RoofBasis;
 use crate::base::units::{FlopRate, Intensity};
 use crate::report::svg::canvas::{Anchor, Canvas, Colour, Font, INK, MUTED, Marker, Stroke};
@@ -209,9 +210,12 @@ pub fn draw_footnotes(canvas: &mut Canvas, scene: &Scene, selection: &Selection,
     const FONT: Font = Font::new(11.0, MUTED);
     const MOST_LINES_PER_NOTE: usize = 6;
     let subjects = selection.subjects.iter().filter(|subject| !subject.notes.is_empty());
-    let notes = subjects.map(|subject| match scene.has_several_subjects {
-        true => format!("{}: {}", elided(&subject.name, FONT.size, NAME_ROOM), subject.notes.join(" ")),
-        false => subject.notes.join(" "),
+    let notes = subjects.map(|subject| {
+        let notes = Vec::from_iter(subject.notes.iter().map(Note::text)).join(" ");
+        match scene.has_several_subjects {
+            true => format!("{}: {notes}", elided(&subject.name, FONT.size, NAME_ROOM)),
+            false => notes,
+        }
     });
     let mut at = Point::new(MARGIN, top);
     for note in std::iter::once(basis_note(scene)).chain(notes).chain(selection.omissions.iter().cloned()) {
@@ -224,15 +228,15 @@ pub fn draw_footnotes(canvas: &mut Canvas, scene: &Scene, selection: &Selection,
 }
 
 fn basis_note(scene: &Scene) -> String {
-    let has_label = |label: &str| scene.outlines.iter().any(|outline| outline.roofs.label() == label);
+    let has = |basis| scene.outlines.iter().any(|outline| outline.roofs.basis == basis);
     let has_measured_network = scene.outlines.iter().any(|outline| {
         outline.roofs.basis == RoofBasis::Measured && outline.roofs.network_bandwidth.is_some()
     });
     let has_integers =
         scene.ceilings().any(|(_, ceiling)| ceiling.precisions.iter().any(|name| name.starts_with("int")));
     let sentences = [
-        (has_label("spec"), "Spec (dashed): dense peaks, without sparsity; links in one direction."),
-        (has_label("measured"), "Measured (solid): GEMM rates and the fastest memory kernel."),
+        (has(RoofBasis::Spec), "Spec (dashed): dense peaks, without sparsity; links in one direction."),
+        (has(RoofBasis::Measured), "Measured (solid): GEMM rates and the fastest memory kernel."),
         (has_measured_network, "The measured network is all-reduce bus bandwidth."),
         (has_integers, "Integer operations count as FLOP."),
     ];

@@ -3,15 +3,16 @@
 use std::f64::consts::PI;
 
 use super::operators;
+use super::scene::Mark;
 use super::scene::{Ceiling, NETWORK_WIDTH, Outline, ROOF_WIDTH, Scene, marker_of};
 use crate::base::units::{ByteRate, FlopRate, Intensity};
-use crate::report::roofline::peak_text;
 use crate::report::svg::axes::{self, Axis};
-use crate::report::svg::canvas::{Anchor, Canvas, Colour, Font, Marker, PAPER, Stroke};
+use crate::report::svg::canvas::{Anchor, Canvas, Font, Marker, PAPER, Stroke};
 use crate::report::svg::geometry::{Point, Rect, Segment};
 use crate::report::svg::labels::Placer;
 use crate::report::svg::scale::LogScale;
 use crate::report::svg::typeset;
+use crate::report::text::peak_text;
 
 const LABEL_SIZE: f64 = 12.0;
 const ABOVE_LEFT: f64 = -0.8 * PI;
@@ -31,14 +32,6 @@ struct Slope {
     line: Segment,
     stroke: Stroke,
     label: String,
-}
-
-pub struct Mark {
-    pub at: Point,
-    pub marker: Marker,
-    pub colour: Colour,
-    pub tooltip: String,
-    pub label: Option<String>,
 }
 
 impl<'a> Plot<'a> {
@@ -64,8 +57,8 @@ impl<'a> Plot<'a> {
             canvas.line(line, stroke);
             placer.avoid_line(line);
         }
-        let marks: Vec<_> =
-            self.kernel_marks().chain(self.ridge_marks()).chain(operators::marks(self.scene, self)).collect();
+        let operators = operators::marks(self.scene, &|placed| self.at(placed.intensity, placed.attainable));
+        let marks: Vec<_> = self.kernel_marks().chain(self.ridge_marks()).chain(operators).collect();
         for mark in &marks {
             placer.avoid_marker(mark.at);
         }

@@ -6,8 +6,9 @@ use super::selection::importance;
 use crate::analysis::roofline::{Kernel, KernelKind, Peak, RoofBasis, Roofs, Subject};
 use crate::base::units::FlopRate;
 use crate::domain::model::{Phase, Placed};
-use crate::report::roofline::peak_text;
 use crate::report::svg::canvas::{Colour, INK, Marker, PALETTE, Stroke};
+use crate::report::svg::geometry::Point;
+use crate::report::text::peak_text;
 
 pub const ROOF_WIDTH: f64 = 2.0;
 pub const NETWORK_WIDTH: f64 = 0.9;
@@ -145,4 +146,12 @@ fn colour_families(subject: &Subject) -> Vec<Vec<&str>> {
         }
     }
     families
+}
+
+pub struct Mark {
+    pub at: Point,
+    pub marker: Marker,
+    pub colour: Colour,
+    pub tooltip: String,
+    pub label: Option<String>,
 }

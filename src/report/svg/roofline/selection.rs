@@ -3,18 +3,21 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::analysis::roofline::KernelKind;
+use crate::analysis::roofline::Roofs;
 use crate::analysis::roofline::{RoofBasis, Subject};
 use crate::report::svg::canvas::PALETTE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Precisions {
-    AsManyAsFit,
+    /// The few that matter most.
+    Main,
     /// The user has chosen them.
     All,
 }
 
 /// What buyers of accelerators look at first.
-const BY_IMPORTANCE: [&str; 8] = ["bf16", "fp8", "fp32", "fp64", "fp16", "int8", "fp4", "tf32"];
+const BY_IMPORTANCE: [&str; 8] = ["bf16", "fp16", "fp8", "fp32", "fp64", "int8", "fp4", "tf32"];
 
 /// More than any chip has.
 const MOST_PRECISIONS: usize = 12;
@@ -45,9 +48,9 @@ impl Selection {
 
         let ranked = ranked_precisions(&subjects);
         let room = match (precisions, subjects.len()) {
-            (Precisions::All, _) | (_, 1) => MOST_PRECISIONS,
-            (_, 2) => 3,
-            (_, 3 | 4) => 2,
+            (Precisions::All, _) => MOST_PRECISIONS,
+            (_, 1) => 3,
+            (_, 2) => 2,
             _ => 1,
         };
         let shared = &ranked[..room.min(ranked.len())];
@@ -62,13 +65,30 @@ impl Selection {
         }
         if drawn.len() < ranked.len() {
             omissions.push(format!(
-                "Drawn: {} of {} precisions, the most widely shared and used. Choose others with --precision.",
+                "Drawn: {} of {} precisions. For others, use roofmark roofline --precision.",
                 drawn.len(),
                 ranked.len()
             ));
         }
+        if subjects.len() > 2 && precisions == Precisions::Main {
+            subjects.iter_mut().for_each(keep_one_outline);
+            omissions.push(
+                "Left out for over two chips: networks, memory kernels, and the specs of measured chips."
+                    .into(),
+            );
+        }
         Self { subjects, omissions }
     }
+}
+
+fn keep_one_outline(subject: &mut Subject) {
+    let is_whole = |roofs: &Roofs| !roofs.peaks.is_empty() && roofs.bandwidth.is_some();
+    if subject.roofs.last().is_some_and(is_whole) {
+        subject.roofs.drain(..subject.roofs.len() - 1);
+    }
+    // The others lie far to the left, and would squeeze all ridges into one corner.
+    subject.kernels.retain(|kernel| kernel.kind == KernelKind::Gemm);
+    subject.roofs.iter_mut().for_each(|roofs| roofs.network_bandwidth = None);
 }
 
 /// Those that the most subjects have come first, then those measured most, then the important ones.
@@ -83,7 +103,9 @@ fn ranked_precisions(subjects: &[Subject]) -> Vec<String> {
             counts.entry(&peak.precision).or_default().1 += 1;
         }
     }
-    let mut ranked: Vec<_> = counts.into_iter().collect();
-    ranked.sort_by_key(|(precision, counts)| (Reverse(*counts), importance(precision)));
+    // Beside bf16, fp16 shows nothing new.
+    let is_second = |precision: &str| precision == "fp16" && counts.get("bf16") >= counts.get("fp16");
+    let mut ranked: Vec<_> = counts.clone().into_iter().collect();
+    ranked.sort_by_key(|(precision, counts)| (Reverse(*counts), is_second(precision), importance(precision)));
     ranked.into_iter().map(|(precision, _)| precision.into()).collect()
 }

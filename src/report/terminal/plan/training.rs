@@ -1,7 +1,5 @@
 //! A training plan, as one screen.
 
-use console::style;
-
 use crate::analysis::planning::training::{FasterNetwork, Limit, Memory, Part, Plan, Point};
 use crate::base::units::{Seconds, grouped, in_currency, percent, scaled, significant, whole_percent};
 use crate::report::terminal::model::{in_words, size};
@@ -33,8 +31,8 @@ pub fn training(plan: &Plan) -> String {
     let cautions = cautions(plan).into_iter().map(|caution| paragraph("caution: ", &caution));
     let notes: String = plan.notes.iter().map(|note| paragraph("note: ", note)).collect();
     format!(
-        "{}\n{}\n{}\n{}\n{}{notes}",
-        style(text::sanitize(&title(plan))).bold(),
+        "{}{}\n{}\n{}\n{}{notes}",
+        text::title(&title(plan)),
         facts.chain(cautions).collect::<String>(),
         step(plan),
         curve(plan),

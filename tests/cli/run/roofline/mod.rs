@@ -5,8 +5,8 @@ mod records;
 use records::{cpu, gpu_node, memory};
 use roofmark::base::units::{Bytes, Flops};
 use roofmark::domain::record::{Record, Status, Work, file};
-use roofmark::report::roofline::ridges;
 use roofmark::report::svg::roofline_of;
+use roofmark::report::terminal::roofline::ridges;
 use roxmltree::{Document, Node};
 use serde_json::{Value, json};
 
@@ -97,7 +97,9 @@ fn the_h100_has_its_published_ridges() {
         figures(&answer, "bf16", "spec", &["peak", "bandwidth", "ridge", "network_ridge"]),
         json!([989.4e12, 3.35e12, 989.4e12 / 3.35e12, 989.4e12 / 450e9])
     );
-    for words in ["bf16, fp16", "295", "2,199", "memory 3.35 TB/s", "network 450 GB/s"] {
+    for words in
+        ["bf16", "fp8", "fp32", "3 of 8 precisions", "295", "2,199", "memory 3.35 TB/s", "network 450 GB/s"]
+    {
         assert!(says(&plot, words), "{words}");
     }
 
@@ -267,6 +269,16 @@ fn several_chips_are_drawn_at_shared_precisions_and_listed_at_all() {
     let (answer, plot) = draw(&folder, "h100-sxm b200 mi300x --precision TF32");
     assert!(says(&plot, "tf32") && !says(&plot, "bf16"));
     assert_eq!(answer["rooflines"].as_array().unwrap().len(), 3);
+
+    let five = draw(&folder, "h100-sxm b200 mi300x tpu-v6e gaudi3").1;
+    assert_eq!(
+        Document::parse(&five)
+            .unwrap()
+            .descendants()
+            .filter(|node| node.has_tag_name("title") && node.text().unwrap().contains(" ridge: "))
+            .count(),
+        5
+    );
 
     let (answer, _) = draw(&folder, "cpu.json copy.json");
     assert_eq!(answer["subjects"][1]["name"], "Example(R) CPU 8000 @ 2.70GHz (copy.json)");

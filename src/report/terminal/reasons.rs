@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::terminal::soak::clock_time;
+use super::soak::clock_time;
 use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::units::counted;
 use crate::domain::finding::Code;

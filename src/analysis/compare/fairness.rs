@@ -1,95 +1,16 @@
-//! What a reader must know before trusting a comparison.
+//! Finds the caveats of a comparison.
 
-use serde::Serialize;
+use strum::IntoEnumIterator;
 
+use super::caveat::{Aspect, Caveat};
 use super::entries::Conditions;
 use super::pooling::Pool;
 use super::{Comparison, Summary};
 use crate::base::grouping::{distinct, grouped};
-use crate::domain::record::Verdict;
-
-#[derive(Clone, Debug, PartialEq, Hash, Serialize)]
-#[serde(tag = "code", rename_all = "kebab-case")]
-pub enum Caveat {
-    /// `sides` holds each chip and what it ran with.
-    Unlike {
-        aspect: Aspect,
-        benchmarks: Vec<String>,
-        sides: Vec<(String, String)>,
-    },
-    /// A chip has only a best-of figure, so the others' bests were taken.
-    BestOf {
-        benchmarks: Vec<String>,
-    },
-    /// One of chip and baseline has only a best-of figure, and the other has none.
-    BestAgainstSustained {
-        chip: String,
-        benchmarks: Vec<String>,
-    },
-    /// Of a chip's results, only those of the kind `kept` count.
-    SetAside {
-        chip: String,
-        benchmarks: Vec<String>,
-        kept: String,
-    },
-    NotShared {
-        benchmarks: Vec<String>,
-    },
-    NothingShared,
-    OneChip {
-        chip: String,
-    },
-    NoResults {
-        chip: String,
-    },
-    Unsound {
-        chip: String,
-        verdict: Verdict,
-    },
-    /// `findings` are the codes of those that put a load test's or a training job's figures in doubt.
-    Doubted {
-        chip: String,
-        findings: Vec<String>,
-    },
-    /// Its devices' arithmetic and memory rates were added up.
-    WholeChip {
-        chip: String,
-        devices: u32,
-    },
-    Unpriced {
-        chips: Vec<String>,
-    },
-    PricedWithoutResults {
-        chips: Vec<String>,
-    },
-    /// They have watts, if at all, of another kind than the rest.
-    Unpowered {
-        chips: Vec<String>,
-    },
-    /// Chips have watts, but no two of the same kind.
-    MixedWatts,
-    /// What the reader of a table assumed or left out.
-    Table {
-        message: String,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Aspect {
-    Precision,
-    Shape,
-    Ranks,
-    Sla,
-    Span,
-    Backend,
-    Tool,
-}
+use crate::base::units::Precision;
+use crate::domain::benchmark::{BenchmarkId, Family};
 
 impl Aspect {
-    const ALL: [Self; 7] =
-        [Self::Precision, Self::Shape, Self::Ranks, Self::Sla, Self::Span, Self::Backend, Self::Tool];
-
     fn of(self, conditions: &Conditions) -> Option<String> {
         match self {
             Self::Precision => conditions.precision.clone(),
@@ -105,14 +26,13 @@ impl Aspect {
     }
 }
 
-pub fn of(comparison: &Comparison, pools: &[Pool]) -> Vec<Caveat> {
+pub fn caveats(comparison: &Comparison, pools: &[Pool]) -> Vec<Caveat> {
     if let [only] = &comparison.summary[..] {
         return set_aside(pools).chain([Caveat::OneChip { chip: only.chip.clone() }]).collect();
     }
     let by_benchmark: Vec<_> =
         pools.chunk_by(|left, right| left.row.benchmark == right.row.benchmark).collect();
-    let mut caveats: Vec<_> =
-        Aspect::ALL.into_iter().flat_map(|aspect| unlike(aspect, &by_benchmark)).collect();
+    let mut caveats: Vec<_> = Aspect::iter().flat_map(|aspect| unlike(aspect, &by_benchmark)).collect();
     caveats.extend(unlike_precisions(comparison));
     caveats.extend(statistics(comparison, &by_benchmark));
     caveats.extend(set_aside(pools));
@@ -183,18 +103,23 @@ fn set_aside(pools: &[Pool]) -> impl Iterator<Item = Caveat> {
 
 /// Chips that all ran GEMMs, but in no precision that they have in common.
 fn unlike_precisions(comparison: &Comparison) -> Option<Caveat> {
-    let gemms =
-        comparison.rows.iter().filter_map(|row| Some((&row.chip, row.benchmark.strip_prefix("gemm/")?)));
+    let gemms = comparison.rows.iter().filter_map(|row| {
+        // A variant's words follow its id.
+        let BenchmarkId::Gemm(precision) = BenchmarkId::known(row.benchmark.split(' ').next()?)? else {
+            return None;
+        };
+        Some((&row.chip, precision))
+    });
     let chips = grouped(gemms, |(chip, _)| *chip);
     let is_common = |precision| chips.iter().all(|own| own.iter().any(|(_, other)| *other == precision));
     if chips.first()?.iter().any(|(_, precision)| is_common(*precision)) {
         return None;
     }
-    let side = |own: &Vec<(&String, &str)>| {
-        (own[0].0.clone(), own.iter().map(|(_, precision)| *precision).collect::<Vec<_>>().join(" and "))
+    let side = |own: &Vec<(&String, Precision)>| {
+        (own[0].0.clone(), distinct(own.iter().map(|(_, precision)| precision.to_string())).join(" and "))
     };
     let sides = chips.iter().map(side).collect();
-    Some(Caveat::Unlike { aspect: Aspect::Precision, benchmarks: vec!["gemm".into()], sides })
+    Some(Caveat::Unlike { aspect: Aspect::Precision, benchmarks: vec![Family::Gemm.to_string()], sides })
 }
 
 fn statistics(comparison: &Comparison, by_benchmark: &[&[Pool]]) -> Vec<Caveat> {
