@@ -24,10 +24,6 @@ pub struct Job {
 }
 
 impl Launcher {
-    pub fn job(self, folder: &Folder, script: &str) -> Option<Job> {
-        Some(self.script(folder, script))
-    }
-
     /// For ignored tests alone: only `scripts/test --all` installs the launchers.
     pub fn script(self, folder: &Folder, script: &str) -> Job {
         let mut command = folder.command(&format!("{SCRIPTS}/within"));

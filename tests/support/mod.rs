@@ -189,11 +189,3 @@ pub fn sample(name: &str) -> PathBuf {
     assert!(path.exists(), "{} is missing", path.display());
     path
 }
-
-pub fn provided(variable: &str) -> Option<PathBuf> {
-    Some(installed(variable))
-}
-
-pub fn say_left_out(why: &str) {
-    panic!("{why}");
-}
