@@ -19,7 +19,7 @@ use rustix::time::{ClockId, clock_gettime};
 use signal_hook::consts::{SIGHUP, SIGXFSZ};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-pub use std::os::unix::fs::{FileExt, symlink};
+pub use std::os::unix::fs::FileExt;
 
 /// `None` once the process has gone.
 pub fn process_state(pid: u32) -> Option<ProcessStatus> {
@@ -71,11 +71,6 @@ pub fn kill_process_group(leader: &mut Child) -> io::Result<()> {
 
 pub fn fatal_signal(status: ExitStatus) -> Option<i32> {
     status.signal()
-}
-
-/// Returns only if it fails.
-pub fn replace_this_process(command: &mut Command) -> io::Error {
-    command.exec()
 }
 
 /// Gives what was standard output. Whatever is printed from now on goes to standard error.

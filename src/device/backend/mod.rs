@@ -8,6 +8,8 @@ pub mod cpu;
 #[allow(unsafe_code)]
 pub mod cuda;
 mod dtype;
+#[allow(unsafe_code)]
+mod gpu;
 pub mod in_place;
 #[allow(unsafe_code)]
 pub mod mpi;

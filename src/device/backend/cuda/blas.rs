@@ -1,5 +1,8 @@
 //! GEMM through cuBLASLt: a kernel for each algorithm that its heuristics rank highest.
 
+use std::cell::RefCell;
+use std::collections::hash_map::{Entry, HashMap};
+use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
@@ -7,13 +10,11 @@ use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::*;
 use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::*;
 use cudarc::cublaslt::sys::{self, cublasLtMatmulAlgo_t, cublasStatus_t};
 
-use super::gpu::{Gpu, argument};
-use super::memory::DeviceMemory;
+use super::driver::Capability;
 use super::recipe::{Recipe, version_problem};
 use super::search::INSTALL_COMMAND;
-use super::timed::timed;
 use crate::base::units::{Bytes, Precision};
-use crate::device::backend::in_place::Kernel;
+use crate::device::backend::gpu::{Blas, DeviceMemory, DevicePointer, Gpu, Operands, Stream, Work, argument};
 use crate::device::backend::{Error, Result};
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::ExecutionUnit;
@@ -68,40 +69,46 @@ fn version() -> usize {
     unsafe { sys::cublasLtGetVersion() }
 }
 
-/// The library, open on one GPU for as long as the worker lasts.
-pub struct Blas {
+pub struct CublasLt {
+    gpu: Rc<Gpu>,
+    capability: Capability,
     handle: sys::cublasLtHandle_t,
-    workspace: DeviceMemory,
+    /// By stream, since products that run side by side cannot share one.
+    workspaces: RefCell<HashMap<*mut c_void, DeviceMemory>>,
 }
 
-/// A, B and D.
-pub type Operands = [Rc<DeviceMemory>; 3];
-
-impl Blas {
-    pub fn open(gpu: &Rc<Gpu>) -> Result<Self> {
-        let (workspace, mut handle) = (DeviceMemory::new(gpu, WORKSPACE)?, null_mut());
+impl CublasLt {
+    pub fn open(gpu: &Rc<Gpu>, capability: Capability) -> Result<Self> {
+        let mut blas =
+            Self { gpu: gpu.clone(), capability, handle: null_mut(), workspaces: RefCell::default() };
+        blas.workspace(gpu.stream)?;
         // SAFETY: the pointer is to a local, and allocating has bound the GPU.
-        unsafe { blas!(cublasLtCreate(&mut handle))? };
-        Ok(Self { handle, workspace })
+        unsafe { blas!(cublasLtCreate(&mut blas.handle))? };
+        Ok(blas)
     }
 
-    /// Each set of `operands` must be large enough for `shape`.
-    pub fn kernels(
-        self: &Rc<Self>,
+    fn workspace(&self, stream: Stream) -> Result<DevicePointer> {
+        Ok(match self.workspaces.borrow_mut().entry(stream.0) {
+            Entry::Occupied(workspace) => workspace.get().address,
+            Entry::Vacant(room) => room.insert(DeviceMemory::new(&self.gpu, WORKSPACE)?).address,
+        })
+    }
+}
+
+fn unsuitable(why: &str) -> Error {
+    Error::Unavailable(format!("cuBLASLt {} is {why} on this chip. Run `{INSTALL_COMMAND}`", version_text()))
+}
+
+impl Blas for CublasLt {
+    fn candidates(
+        self: Rc<Self>,
         precision: Precision,
         shape: Shape,
         operands: Vec<Operands>,
-    ) -> Result<Vec<Box<dyn Kernel>>> {
-        let gpu = &self.workspace.gpu;
-        let recipe = Recipe::new(precision, gpu.properties.capability)?;
+    ) -> Result<Vec<Work>> {
+        let recipe = Recipe::new(precision, self.capability)?;
         recipe.accept(shape)?;
-        let unsuitable = |why: &str| {
-            Error::Unavailable(format!(
-                "cuBLASLt {} is {why} on this chip. Run `{INSTALL_COMMAND}`",
-                version_text()
-            ))
-        };
-        if let Some(problem) = version_problem(version(), gpu.properties.capability, precision) {
+        if let Some(problem) = version_problem(version(), self.capability, precision) {
             return Err(unsuitable(&format!("{problem}, and so of no use")));
         }
         let product = Rc::new(Product::describe(self.clone(), &recipe, precision, shape, operands)?);
@@ -111,34 +118,24 @@ impl Blas {
             algorithms.push(None);
         }
         let units = if precision == Precision::Fp32 { ExecutionUnit::Vector } else { ExecutionUnit::Matrix };
-        let (mut kernels, mut first_refusal) = (Vec::new(), None);
-        for (rank, algorithm) in (1..).zip(algorithms) {
-            // The first launch loads the kernel, which must not count against it.
-            if let Err(error) = gpu.finish(|| product.queue(algorithm.as_ref(), 0)) {
-                // A fault on the GPU lasts and shows again here. A refusal costs only this candidate.
-                gpu.finish(|| Ok(()))?;
-                first_refusal = first_refusal.or(matches!(error, Error::Device(_)).then_some(error));
-                continue;
-            }
+        let candidate = |(rank, algorithm): (u32, Option<_>)| {
             let (name, product) =
                 (format!("cuBLASLt {}, TN, heuristic {rank}", version_text()), product.clone());
-            kernels
-                .push(timed(gpu, name, Some(units), move |launch| product.queue(algorithm.as_ref(), launch)));
-        }
-        if let Some(error) = first_refusal.filter(|_| kernels.is_empty()) {
-            return Err(error);
-        }
-        // The chip can do this and the shape meets every rule, so passing over it would hide a gap.
-        if kernels.is_empty() && [shape.m, shape.n, shape.k].iter().all(|side| side.is_multiple_of(128)) {
-            return Err(unsuitable(&format!("without a kernel for {}", precision.name())));
-        }
-        Ok(kernels)
+            Work::on(&self.gpu, name, Some(units), move |stream, launch| {
+                product.queue(algorithm.as_ref(), stream, launch)
+            })
+        };
+        Ok((1..).zip(algorithms).map(candidate).collect())
+    }
+
+    fn lacks(&self, precision: Precision) -> Error {
+        unsuitable(&format!("without a kernel for {}", precision.name()))
     }
 }
 
 /// One product as cuBLASLt sees it: column-major, with A transposed, which every precision allows.
 struct Product {
-    blas: Rc<Blas>,
+    blas: Rc<CublasLt>,
     description: sys::cublasLtMatmulDesc_t,
     preference: sys::cublasLtMatmulPreference_t,
     /// Of A, B and D.
@@ -151,7 +148,7 @@ struct Product {
 
 impl Product {
     fn describe(
-        blas: Rc<Blas>,
+        blas: Rc<CublasLt>,
         recipe: &Recipe,
         precision: Precision,
         shape: Shape,
@@ -227,7 +224,7 @@ impl Product {
         k: u64,
     ) -> Result<()> {
         let size = Bytes(lines.next_multiple_of(128) * k.div_ceil(16).next_multiple_of(4));
-        let scales = DeviceMemory::new(&self.blas.workspace.gpu, size)?;
+        let scales = DeviceMemory::new(&self.blas.gpu, size)?;
         scales.set_bytes(ONE_IN_UE4M3)?;
         self.set(mode, SCALE_PER_16_IN_UE4M3)?;
         self.set(pointer, scales.address)?;
@@ -236,7 +233,7 @@ impl Product {
     }
 
     fn heuristics(&self) -> Result<Vec<cublasLtMatmulAlgo_t>> {
-        self.blas.workspace.gpu.bind()?;
+        self.blas.gpu.driver.bind()?;
         let (handle, [a, b, d], mut count) = (self.blas.handle, self.layouts, 0);
         // SAFETY: zero bytes are a valid result, and there is room for as many as are asked for.
         unsafe {
@@ -262,8 +259,8 @@ impl Product {
         }
     }
 
-    fn queue(&self, algorithm: Option<&cublasLtMatmulAlgo_t>, launch: u64) -> Result<()> {
-        let Blas { handle, workspace } = self.blas.as_ref();
+    fn queue(&self, algorithm: Option<&cublasLtMatmulAlgo_t>, stream: Stream, launch: u64) -> Result<()> {
+        let workspace = self.blas.workspace(stream)?;
         let [a, b, d] = self.operands[launch as usize % self.operands.len()]
             .each_ref()
             .map(|matrix| matrix.address as *mut _);
@@ -272,7 +269,7 @@ impl Product {
         // the library does not read C, for which D stands in.
         unsafe {
             blas!(cublasLtMatmul(
-                *handle,
+                self.blas.handle,
                 self.description,
                 argument(&self.alpha),
                 a,
@@ -285,9 +282,9 @@ impl Product {
                 d,
                 d_layout,
                 algorithm.map_or(std::ptr::null(), std::ptr::from_ref),
-                workspace.address as *mut _,
+                workspace as *mut _,
                 WORKSPACE.0 as usize,
-                workspace.gpu.stream.cast(),
+                stream.0.cast(),
             ))
         }
     }

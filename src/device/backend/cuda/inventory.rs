@@ -6,12 +6,14 @@ use super::driver::{self, Capability, Properties, Unusable};
 use super::libraries::Libraries;
 use super::{NAME, blas, nccl};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
+use crate::device::Address;
 use crate::device::backend::ProcessModel;
+use crate::device::backend::gpu::SETUP_TIMEOUTS;
 use crate::device::backend::{DeviceInfo, Discovery, Limits};
 use crate::device::host::{self, pci};
-use crate::device::vendor::nvidia::{self, Gpu as Sensors};
+use crate::device::vendor::{self, nvidia};
 use crate::domain::finding::Code;
-use crate::domain::record::{Device, DeviceKind, Finding, Severity};
+use crate::domain::record::{Device, DeviceKind, Finding, Severity, SlowKernel};
 
 /// The committed PTX is for this architecture and later ones.
 const OLDEST_CHIP: Capability = Capability(7, 0);
@@ -103,56 +105,48 @@ fn describe(
     findings: &mut Vec<Finding>,
 ) -> DeviceInfo {
     let id = format!("{NAME}:{ordinal}");
-    let sensors = Sensors::by_uuid(&properties.uuid);
-    match &sensors {
-        Ok(sensors) => findings.extend(sensors.standing_findings(&id)),
-        Err(why) => {
-            let message =
-                format!("NVML cannot be used ({why}), so power, clocks, throttling and errors go unseen.");
-            findings.push(Finding::new(
-                Code::NoTelemetry,
-                Severity::Warn,
-                std::slice::from_ref(&id),
-                message,
-            ));
-        }
-    }
-    let sensors = sensors.ok();
+    let (uuid, pci) = (Some(properties.uuid.clone()), Some(properties.pci.clone()));
+    let address = Address { id, uuid, pci, kind: DeviceKind::Accelerator };
+    let health = vendor::inspect(&address);
+    findings.extend(health.findings);
+    findings.extend(health.error.map(|why| {
+        let message = format!("{why}, so power, clocks, throttling and errors go unseen.");
+        Finding::new(Code::NoTelemetry, Severity::Warn, std::slice::from_ref(&address.id), message)
+    }));
     let mut details = software.clone();
     details.insert("compute_capability".into(), properties.capability.to_string());
     details.extend(
         pci::nearest_cpus(&properties.pci).map(|(node, _)| (Device::NUMA_NODE.into(), node.to_string())),
     );
-    let free = free_memory(properties, sensors.as_ref());
+    let free = free_memory(properties, health.free_memory);
     let device = Device {
-        id,
+        id: address.id,
         backend: Some(NAME.into()),
         name: properties.name.clone(),
-        kind: DeviceKind::Accelerator,
-        uuid: Some(properties.uuid.clone()),
-        pci: Some(properties.pci.clone()),
-        pci_id: sensors
-            .as_ref()
-            .and_then(Sensors::pci_id)
-            .or_else(|| pci::at(&properties.pci).map(|device| device.id())),
+        kind: address.kind,
+        uuid: address.uuid,
+        pci: address.pci,
+        pci_id: health.pci_id.or_else(|| pci::at(&properties.pci).map(|device| device.id())),
         memory: Some(properties.memory),
         compute_units: Some(properties.multiprocessors),
         caches: vec![properties.l2_cache],
         details,
-        state: sensors.as_ref().map(Sensors::state),
+        state: health.state,
+        chip_link_name: Some("NVLink".into()),
+        slow_kernels: vec![SlowKernel::cublaslt_int8()],
         ..Device::default()
     };
     DeviceInfo { device, limits: limits(properties, free) }
 }
 
-fn free_memory(properties: &Properties, sensors: Option<&Sensors>) -> Bytes {
+fn free_memory(properties: &Properties, reported: Option<Bytes>) -> Bytes {
     let at_most_all =
         |free: Option<Bytes>| free.map_or(properties.memory, |free| free.min(properties.memory));
     if properties.shares_host_memory {
         // When such a chip takes all that there is, the driver does not refuse: the host freezes.
         at_most_all(host::usable_memory()) / 2
     } else {
-        at_most_all(sensors.and_then(Sensors::free_memory))
+        at_most_all(reported)
     }
 }
 
@@ -175,7 +169,7 @@ fn limits(properties: &Properties, free: Bytes) -> Limits {
         ranks: 1,
         slowest_arithmetic: FlopRate(1e11),
         slowest_traffic: ByteRate(2e9),
-        group_setup_timeouts: nccl::SETUP_PATIENCE,
+        group_setup_timeouts: SETUP_TIMEOUTS,
         process_model: ProcessModel::PerDevice,
     }
 }

@@ -5,6 +5,7 @@
 //! starts itself again with that folder first on the loader's path.
 
 use std::ffi::{c_int, c_void};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -57,7 +58,7 @@ pub fn restart_with_libraries(setup: &Setup) -> std::io::Result<()> {
     let libraries = Libraries::choose(setup, driver, links.path().into());
 
     for (file, name) in libraries.files_and_links() {
-        os::symlink(file, links.path().join(name))?;
+        std::os::unix::fs::symlink(file, links.path().join(name))?;
     }
     // For what they open by name later: NCCL its plug-ins, and cuBLASLt NVRTC.
     let real_folders = [&libraries.blas, &libraries.nccl].into_iter().flatten();
@@ -85,7 +86,7 @@ pub fn restart_with_libraries(setup: &Setup) -> std::io::Result<()> {
     if let Some(uuids) = whole_gpus.collect::<Option<Vec<_>>>().filter(|uuids| !uuids.is_empty()) {
         command.env("CUDA_VISIBLE_DEVICES", uuids.join(","));
     }
-    Err(os::replace_this_process(&mut command))
+    Err(command.exec())
 }
 
 impl Libraries {

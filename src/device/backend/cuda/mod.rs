@@ -1,31 +1,22 @@
 //! The CUDA back end. Everything of NVIDIA's is loaded at run time, in a worker process.
 
-mod audit;
 mod blas;
+mod context;
 mod driver;
-mod gpu;
-mod group;
 mod inventory;
 mod libraries;
-mod memory;
 mod nccl;
-mod rank;
 mod recipe;
-mod reference;
 mod search;
-mod session;
-mod stream;
-mod timed;
-mod transfer;
 
 use std::rc::Rc;
 
-use super::{Address, Backend, Discovery, Entry, Error, Result, Session, Setup};
-use crate::device::backend::in_place;
-use crate::device::host::pci;
-use gpu::Gpu;
+use super::gpu::{self, Blas, Chip, Collectives, Driver, Gpu, Runtime};
+use super::pattern::Fp8Format;
+use super::{Address, Backend, DType, Discovery, Entry, Error, Result, Session, Setup};
+use crate::base::units::Precision;
+use driver::{Capability, Properties};
 use libraries::Libraries;
-use session::CudaSession;
 
 pub const NAME: &str = "cuda";
 
@@ -40,42 +31,57 @@ struct Cuda {
     libraries: std::result::Result<Libraries, String>,
 }
 
-impl Cuda {
-    fn session(&self, devices: &[Address]) -> Result<CudaSession> {
-        let libraries = self.libraries.clone().map_err(Error::Device)?;
-        driver::start().map_err(|why| Error::Device(why.to_string()))?;
-        let visible: Vec<_> = driver::devices()?.into_iter().flatten().collect();
-        // By UUID, because the numbers of the others shift when a GPU drops off the bus.
-        let find = |address: &Address| {
-            let found = visible.iter().find(|properties| Some(&properties.uuid) == address.uuid.as_ref());
-            found.cloned().ok_or_else(|| Error::Device(format!("the driver no longer lists {}", address.id)))
-        };
-        let chosen = devices.iter().map(find).collect::<Result<Vec<_>>>()?;
-        let placement = match &chosen[..] {
-            [] => return Err(Error::Bug("no GPU to open".into())),
-            [only] => pci::move_near(&only.pci).map(|node| format!("on NUMA node {node}")),
-            _ => None,
-        };
-        Ok(CudaSession {
-            gpus: chosen
-                .into_iter()
-                .map(|properties| Gpu::open(properties).map(Rc::new))
-                .collect::<Result<_>>()?,
-            libraries,
-            placement: placement.unwrap_or_else(|| "not bound to a NUMA node".into()),
-            timeout: self.setup.timeout,
-            state: Default::default(),
-        })
-    }
-}
-
 impl Backend for Cuda {
     fn discover(&self) -> Result<Discovery> {
         Ok(inventory::discover(&self.libraries))
     }
 
     fn open(&self, devices: &[Address]) -> Result<Box<dyn Session>> {
-        Ok(in_place::session(self.session(devices)?))
+        let libraries = self.libraries.clone().map_err(Error::Device)?;
+        driver::start().map_err(|why| Error::Device(why.to_string()))?;
+        let visible = driver::devices()?.into_iter().flatten().collect();
+        gpu::open(CudaRuntime { libraries, visible }, devices, self.setup.timeout)
+    }
+}
+
+struct CudaRuntime {
+    libraries: Libraries,
+    visible: Vec<Properties>,
+}
+
+impl CudaRuntime {
+    fn capability(&self, chip: &Chip) -> Result<Capability> {
+        let found = self.visible.iter().find(|properties| properties.device == chip.ordinal);
+        Ok(found.ok_or_else(|| Error::Bug("a GPU that was never listed".into()))?.capability)
+    }
+}
+
+impl Runtime for CudaRuntime {
+    /// By UUID, because the numbers of the others shift when a GPU drops off the bus.
+    fn driver(&self, device: &Address) -> Result<Box<dyn Driver>> {
+        let found = self.visible.iter().find(|properties| Some(&properties.uuid) == device.uuid.as_ref());
+        let found =
+            found.ok_or_else(|| Error::Device(format!("the driver no longer lists {}", device.id)))?;
+        Ok(Box::new(context::Context::open(found)?))
+    }
+
+    fn gemm_output(&self, chip: &Chip, precision: Precision) -> Result<DType> {
+        let recipe = recipe::Recipe::new(precision, self.capability(chip)?)?;
+        self.libraries.blas.clone().map(|_| recipe.output).map_err(Error::Unavailable)
+    }
+
+    fn fp8_format(&self, _: &Chip) -> Fp8Format {
+        Fp8Format::E4m3
+    }
+
+    fn blas(&self, gpu: &Rc<Gpu>) -> Result<Rc<dyn Blas>> {
+        self.libraries.blas.clone().map_err(Error::Unavailable)?;
+        Ok(Rc::new(blas::CublasLt::open(gpu, self.capability(gpu.chip())?)?))
+    }
+
+    fn collectives(&self) -> Result<&'static dyn Collectives> {
+        self.libraries.nccl.clone().map_err(Error::Unavailable)?;
+        Ok(&nccl::Nccl)
     }
 }
 

@@ -1,17 +1,14 @@
-//! NCCL's calls, for one rank of a communicator.
+//! NCCL's calls.
 
 use std::ffi::{CStr, c_int};
-use std::rc::Rc;
 
-use cudarc::driver::sys::CUdeviceptr;
 use cudarc::nccl::sys::ncclDataType_t::ncclFloat32;
 use cudarc::nccl::sys::ncclRedOp_t::ncclSum;
-use cudarc::nccl::sys::{self, ncclComm_t, ncclResult_t};
+use cudarc::nccl::sys::{self, ncclResult_t};
 
-use super::gpu::Gpu;
 use super::search::INSTALL_COMMAND;
-use crate::device::backend::{Error, RankGroup, Result};
-use crate::domain::benchmark::collective::Collective;
+use crate::device::backend::gpu::{Collectives, Communicator, DevicePointer, Primitive, Stream};
+use crate::device::backend::{Error, Result};
 
 pub const SYMBOLS: &[&str] = &[
     "ncclAllGather",
@@ -31,10 +28,6 @@ pub const SYMBOLS: &[&str] = &[
     "ncclSend",
     "ncclGetVersion",
 ];
-
-/// Setting up may take this many time-outs: on eight GPUs behind a switch, ten seconds is normal.
-pub const SETUP_PATIENCE: f64 = 3.0;
-pub const TIMER: &str = "CUDA events on every rank, the slowest counting";
 
 macro_rules! nccl {
     ($function:ident($($argument:expr),* $(,)?)) => {
@@ -80,114 +73,94 @@ pub fn version_text() -> String {
     super::dotted(version as usize)
 }
 
-#[derive(Clone, Copy)]
-pub struct Handle(ncclComm_t);
+/// The library must be loaded.
+pub struct Nccl;
 
-// SAFETY: a communicator may be used from any thread, one at a time.
-unsafe impl Send for Handle {}
+impl Collectives for Nccl {
+    fn name(&self) -> &'static str {
+        "NCCL"
+    }
 
-impl Handle {
-    /// One for each of these places among the visible devices.
-    pub fn for_all(ordinals: &[c_int]) -> Result<Vec<Self>> {
+    fn version(&self) -> String {
+        version_text()
+    }
+
+    fn timer(&self) -> &'static str {
+        "CUDA events on every rank, the slowest counting"
+    }
+
+    fn connect(&self, ordinals: &[c_int]) -> Result<Vec<Communicator>> {
         let mut handles = vec![std::ptr::null_mut(); ordinals.len()];
         // SAFETY: both arrays have one entry for each rank.
         unsafe { nccl!(ncclCommInitAll(handles.as_mut_ptr(), ordinals.len() as c_int, ordinals.as_ptr()))? };
-        Ok(handles.into_iter().map(Self).collect())
+        Ok(handles.into_iter().map(|handle| Communicator(handle.cast())).collect())
     }
 
-    /// # Safety
-    /// The communicator must not be used again.
-    pub unsafe fn abort(self) {
-        // SAFETY: passed on from the caller.
-        unsafe { sys::ncclCommAbort(self.0) };
+    fn unique_id(&self) -> Result<Vec<u8>> {
+        let mut id = sys::ncclUniqueId { internal: [0; 128] };
+        // SAFETY: the pointer is to a local.
+        unsafe { nccl!(ncclGetUniqueId(&mut id))? };
+        Ok(bytemuck::cast_slice(&id.internal).to_vec())
     }
-}
 
-/// What the ranks of a new communicator find each other by. This process must outlive their joining.
-pub fn unique_id() -> Result<Vec<u8>> {
-    let mut id = sys::ncclUniqueId { internal: [0; 128] };
-    // SAFETY: the pointer is to a local.
-    unsafe { nccl!(ncclGetUniqueId(&mut id))? };
-    Ok(bytemuck::cast_slice(&id.internal).to_vec())
-}
-
-/// Calls that wait for each other deadlock unless they are posted as one group.
-pub fn grouped(post: impl FnOnce() -> Result<()>) -> Result<()> {
-    // SAFETY: they take nothing, and the group is closed whatever happens inside it.
-    unsafe {
-        nccl!(ncclGroupStart())?;
-        post().and(nccl!(ncclGroupEnd()))
-    }
-}
-
-pub struct Member {
-    pub gpu: Rc<Gpu>,
-    pub handle: Handle,
-    pub position: usize,
-    pub ranks: usize,
-}
-
-impl Member {
-    /// Waits for the other ranks of the place's group.
-    pub fn join(gpu: &Rc<Gpu>, place: &RankGroup) -> Result<Self> {
-        let internal = bytemuck::cast_slice(&place.unique_id).try_into();
+    fn join(&self, unique_id: &[u8], rank: usize, ranks: usize) -> Result<Communicator> {
+        let internal = bytemuck::cast_slice(unique_id).try_into();
         let internal = internal.map_err(|_| Error::Bug("no id from NCCL".into()))?;
         let (mut handle, id) = (std::ptr::null_mut(), sys::ncclUniqueId { internal });
-        gpu.bind()?;
         // SAFETY: the pointer is to a local.
-        unsafe { nccl!(ncclCommInitRank(&mut handle, place.ranks as c_int, id, place.position as c_int))? };
-        let (position, ranks) = (place.position as usize, place.ranks as usize);
-        Ok(Self { gpu: gpu.clone(), handle: Handle(handle), position, ranks })
+        unsafe { nccl!(ncclCommInitRank(&mut handle, ranks as c_int, id, rank as c_int))? };
+        Ok(Communicator(handle.cast()))
     }
 
-    pub fn leave(self) -> Result<()> {
-        // SAFETY: this value is the communicator's only user.
-        unsafe { nccl!(ncclCommDestroy(self.handle.0)) }
+    unsafe fn destroy(&self, communicator: Communicator) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { nccl!(ncclCommDestroy(communicator.0.cast())) }
     }
 
-    /// Never blocks in the driver, since a collective that lacks a rank would never return.
-    pub fn is_finished(&self) -> Result<bool> {
+    unsafe fn abort(&self, communicator: Communicator) {
+        // SAFETY: passed on from the caller.
+        unsafe { sys::ncclCommAbort(communicator.0.cast()) };
+    }
+
+    fn poll(&self, communicator: Communicator, rank: usize) -> Result<()> {
         let mut status = ncclResult_t::ncclSuccess;
         // SAFETY: the pointer is to a local, and the communicator has not been aborted.
-        unsafe { nccl!(ncclCommGetAsyncError(self.handle.0, &mut status))? };
-        check(&format!("rank {} of the collective", self.position), status)?;
-        self.gpu.is_idle()
+        unsafe { nccl!(ncclCommGetAsyncError(communicator.0.cast(), &mut status))? };
+        check(&format!("rank {rank} of the collective"), status)
     }
 
-    /// Queues this rank's part, inside [`grouped`].
-    ///
-    /// # Safety
-    /// The buffers must be on this rank's GPU, as large as `traffic` says, and outlive the work.
-    pub unsafe fn post(
+    fn grouped(&self, post: &dyn Fn() -> Result<()>) -> Result<()> {
+        // SAFETY: they take nothing, and the group is closed whatever happens inside it.
+        unsafe {
+            nccl!(ncclGroupStart())?;
+            post().and(nccl!(ncclGroupEnd()))
+        }
+    }
+
+    unsafe fn post(
         &self,
-        traffic: Collective,
-        from: CUdeviceptr,
-        to: CUdeviceptr,
+        primitive: Primitive,
+        [from, to]: [DevicePointer; 2],
         count: usize,
+        communicator: Communicator,
+        stream: Stream,
     ) -> Result<()> {
-        let (communicator, stream) = (self.handle.0, self.gpu.stream.cast());
-        let block = |start: CUdeviceptr, index: usize| (start as usize + 4 * count * index) as *mut _;
-        let (input, output) = (block(from, 0), block(to, 0));
-        self.gpu.bind()?;
+        let (from, to, comm, stream) =
+            (from as *const _, to as *mut _, communicator.0.cast(), stream.0.cast());
         // SAFETY: passed on from the caller.
         unsafe {
-            let swap = |peer: usize, index: usize| {
-                nccl!(ncclSend(block(from, index), count, ncclFloat32, peer as c_int, communicator, stream))?;
-                nccl!(ncclRecv(block(to, index), count, ncclFloat32, peer as c_int, communicator, stream))
-            };
-            match traffic {
-                Collective::AllReduce => {
-                    nccl!(ncclAllReduce(input, output, count, ncclFloat32, ncclSum, communicator, stream))
+            match primitive {
+                Primitive::AllReduce => {
+                    nccl!(ncclAllReduce(from, to, count, ncclFloat32, ncclSum, comm, stream))
                 }
-                Collective::AllGather => {
-                    nccl!(ncclAllGather(input, output, count, ncclFloat32, communicator, stream))
+                Primitive::AllGather => nccl!(ncclAllGather(from, to, count, ncclFloat32, comm, stream)),
+                Primitive::ReduceScatter => {
+                    nccl!(ncclReduceScatter(from, to, count, ncclFloat32, ncclSum, comm, stream))
                 }
-                Collective::ReduceScatter => {
-                    nccl!(ncclReduceScatter(input, output, count, ncclFloat32, ncclSum, communicator, stream))
+                Primitive::SendReceive(peer) => {
+                    nccl!(ncclSend(from, count, ncclFloat32, peer as c_int, comm, stream))?;
+                    nccl!(ncclRecv(to, count, ncclFloat32, peer as c_int, comm, stream))
                 }
-                // NCCL has had a call of its own for this only since 2.28.
-                Collective::AllToAll => (0..self.ranks).try_for_each(|peer| swap(peer, peer)),
-                _ => swap(self.position ^ 1, 0),
             }
         }
     }

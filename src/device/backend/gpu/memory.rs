@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
 
-use cudarc::driver::sys::{self, CUdeviceptr};
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::driver::cuda;
-use super::gpu::{Gpu, Module, argument};
+use super::device::Gpu;
+use super::driver::{DevicePointer, Module, Route, argument};
+use crate::base::os;
 use crate::base::units::Bytes;
+use crate::device::backend::cpu::team::Team;
 use crate::device::backend::pattern::{self, Fill, POISON, Random, Sequence};
 use crate::device::backend::{Error, Result};
 
@@ -18,7 +20,7 @@ const PATTERN_THREADS: u32 = 256;
 
 pub struct DeviceMemory {
     pub gpu: Rc<Gpu>,
-    pub address: CUdeviceptr,
+    pub address: DevicePointer,
     size: Bytes,
 }
 
@@ -40,36 +42,27 @@ pub enum Memory {
 }
 
 impl DeviceMemory {
-    /// Not from a pool, since peer access does not cover pools.
     pub fn new(gpu: &Rc<Gpu>, size: Bytes) -> Result<Self> {
-        gpu.bind()?;
-        let (mut address, mut free, mut total) = (0, 0, 0);
-        // SAFETY: all pointers are to locals.
-        unsafe {
-            cuda!(cuMemAlloc_v2(&mut address, size.0.max(1).next_multiple_of(PADDING) as usize)).map_err(
-                |error| {
-                    let is_known = cuda!(cuMemGetInfo_v2(&mut free, &mut total)).is_ok();
-                    let free =
-                        if is_known { format!(" with {} free", Bytes(free as u64)) } else { String::new() };
-                    Error::Device(format!("cannot allocate {size}{free}: {error}"))
-                },
-            )?;
-        }
+        let driver = gpu.bound()?;
+        let address = driver.allocate(size.0.max(1).next_multiple_of(PADDING) as usize).map_err(|error| {
+            let free = driver.free_memory().map(|free| format!(" with {free} free")).unwrap_or_default();
+            Error::Device(format!("cannot allocate {size}{free}: {error}"))
+        })?;
         Ok(Self { gpu: gpu.clone(), address, size })
     }
 
     pub fn set_bytes(&self, byte: u8) -> Result<()> {
         // SAFETY: the whole range is this allocation's.
-        self.gpu.finish(|| unsafe {
-            cuda!(cuMemsetD8Async(self.address, byte, self.size.0 as usize, self.gpu.stream))
+        self.gpu.finish(|driver, stream| unsafe {
+            driver.set_bytes(self.address, byte, self.size.0 as usize, stream)
         })
     }
 
     fn run_pattern(&self, kernel: &str, arguments: &[*const std::ffi::c_void]) -> Result<()> {
-        let function = self.gpu.function(Module::Pattern, kernel)?;
+        let (function, grid) =
+            (self.gpu.function(Module::Pattern, kernel)?, self.gpu.resident(PATTERN_THREADS));
         // SAFETY: the three callers pass what kernels/cuda/pattern.cu declares, within this allocation.
-        self.gpu
-            .finish(|| unsafe { self.gpu.launch(function, self.gpu.resident(PATTERN_THREADS), arguments) })
+        self.gpu.finish(|driver, stream| unsafe { driver.launch(function, grid, arguments, stream) })
     }
 
     fn fill(&self, fill: &Fill) -> Result<()> {
@@ -88,9 +81,9 @@ impl DeviceMemory {
     }
 
     pub fn read(&self, offset: Bytes, into: &mut [u8]) -> Result<()> {
-        let (to, from) = (into.as_mut_ptr().cast(), self.address + offset.0);
+        let route = Route::DeviceToHost { from: self.address + offset.0, to: into.as_mut_ptr() };
         // SAFETY: the session checked the range, and `finish` waits while `into` is borrowed.
-        self.gpu.finish(|| unsafe { cuda!(cuMemcpyDtoHAsync_v2(to, from, into.len(), self.gpu.stream)) })
+        self.gpu.finish(|driver, stream| unsafe { driver.copy(route, into.len(), stream) })
     }
 
     fn count_matches(&self, words: Range<u64>, expected: &Sequence) -> Result<u64> {
@@ -109,20 +102,16 @@ impl DeviceMemory {
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        // SAFETY: the address came from `cuMemAlloc`. A failure would show again at the next call.
-        let _ = self.gpu.bind().map(|()| unsafe { sys::cuMemFree_v2(self.address) });
+        // SAFETY: the address came from `allocate`. A failure would show again at the next call.
+        let _ = self.gpu.bound().and_then(|driver| unsafe { driver.free(self.address) });
     }
 }
 
 impl HostMemory {
-    /// Not write-combined, which would make the host's own reads crawl.
     pub fn pinned(gpu: &Rc<Gpu>, size: Bytes) -> Result<Self> {
-        gpu.bind()?;
-        let mut start = std::ptr::null_mut();
-        // SAFETY: the pointer is to a local.
-        unsafe { cuda!(cuMemHostAlloc(&mut start, size.0.max(1) as usize, 0)) }
+        let start = (gpu.bound()?.allocate_pinned(size.0.max(1) as usize))
             .map_err(|error| Error::Device(format!("cannot pin {size} of host memory: {error}")))?;
-        Ok(Self { start: start.cast(), size, owner: HostOwner::Pinned(gpu.clone()) })
+        Ok(Self { start, size, owner: HostOwner::Pinned(gpu.clone()) })
     }
 
     pub fn pageable(size: Bytes) -> Result<Self> {
@@ -158,18 +147,14 @@ impl HostMemory {
                 return Ok(vec![work(0, bytes)]);
             }
             let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+            let cpus = os::allowed_cpus().unwrap_or_else(|| (0..threads).collect());
+            // The workers of several GPUs share these CPUs, so each starts at another.
+            let first = std::process::id() as usize * MOST_THREADS % cpus.len().max(1);
             let size = bytes.len().div_ceil(threads).next_multiple_of(SMALLEST_PART);
-            std::thread::scope(|scope| {
-                let spawn = |(offset, part)| {
-                    let work = &work;
-                    std::thread::Builder::new().spawn_scoped(scope, move || work(offset, part))
-                };
-                let threads: std::io::Result<Vec<_>> =
-                    (0..).step_by(size).zip(bytes.chunks_mut(size)).map(spawn).collect();
-                let threads =
-                    threads.map_err(|error| Error::Device(format!("cannot start a thread: {error}")))?;
-                let results: Option<_> = threads.into_iter().map(|thread| thread.join().ok()).collect();
-                results.ok_or_else(|| Error::Device("a checking thread panicked".into()))
+            let parts: Vec<_> = bytes.chunks_mut(size).map(Mutex::new).collect();
+            Team::new(cpus.into_iter().cycle().skip(first).take(parts.len()).collect()).run(|thread| {
+                let mut part = parts[thread.index].lock().unwrap_or_else(PoisonError::into_inner);
+                work((thread.index * size) as u64, &mut part)
             })
         })
     }
@@ -185,8 +170,8 @@ impl HostMemory {
 impl Drop for HostMemory {
     fn drop(&mut self) {
         if let HostOwner::Pinned(gpu) = &self.owner {
-            // SAFETY: the pointer came from `cuMemHostAlloc`, and no copy is in flight.
-            let _ = gpu.bind().map(|()| unsafe { sys::cuMemFreeHost(self.start.cast()) });
+            // SAFETY: the pointer came from `allocate_pinned`, and no copy is in flight.
+            let _ = gpu.bound().and_then(|driver| unsafe { driver.free_pinned(self.start) });
         }
     }
 }
@@ -198,10 +183,6 @@ impl Memory {
             Self::Device(memory) => memory.size,
             Self::Host(memory) => memory.size,
         }
-    }
-
-    pub fn shares_a_gpu_with(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Device(one), Self::Device(other)) if Rc::ptr_eq(&one.gpu, &other.gpu))
     }
 
     pub fn fill(&self, fill: &Fill) -> Result<()> {
@@ -225,17 +206,11 @@ impl Memory {
 
     pub fn write(&self, offset: Bytes, from: &[u8]) -> Result<()> {
         match self {
-            Self::Device(memory) => memory.gpu.finish(|| {
+            Self::Device(memory) => {
+                let route = Route::HostToDevice { from: from.as_ptr(), to: memory.address + offset.0 };
                 // SAFETY: the range was checked, and `finish` waits while `from` is borrowed.
-                unsafe {
-                    cuda!(cuMemcpyHtoDAsync_v2(
-                        memory.address + offset.0,
-                        from.as_ptr().cast(),
-                        from.len(),
-                        memory.gpu.stream
-                    ))
-                }
-            })?,
+                memory.gpu.finish(|driver, stream| unsafe { driver.copy(route, from.len(), stream) })?
+            }
             Self::Host(memory) => {
                 memory.with_bytes(|bytes| bytes[offset.0 as usize..][..from.len()].copy_from_slice(from))
             }

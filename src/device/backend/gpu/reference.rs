@@ -3,9 +3,7 @@
 
 use std::ops::Range;
 
-use cudarc::driver::sys::CUdeviceptr;
-
-use super::gpu::{Grid, Module, argument};
+use super::driver::{DevicePointer, Grid, Module, argument};
 use super::memory::DeviceMemory;
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::Random;
@@ -22,7 +20,7 @@ const THREADS: u32 = 256;
 
 #[repr(C)]
 struct Lines {
-    values: CUdeviceptr,
+    values: DevicePointer,
     first_line: u32,
     first_term: u32,
     terms: u32,
@@ -33,9 +31,9 @@ struct Lines {
 
 #[repr(C)]
 struct Panel {
-    rows: CUdeviceptr,
-    columns: CUdeviceptr,
-    sums: CUdeviceptr,
+    rows: DevicePointer,
+    columns: DevicePointer,
+    sums: DevicePointer,
     height: u32,
     width: u32,
     terms: u32,
@@ -44,9 +42,9 @@ struct Panel {
 
 #[repr(C)]
 struct PanelComparison {
-    product: CUdeviceptr,
-    sums: CUdeviceptr,
-    totals: CUdeviceptr,
+    product: DevicePointer,
+    sums: DevicePointer,
+    totals: DevicePointer,
     first: u64,
     m: u64,
     rows: u32,
@@ -61,7 +59,7 @@ pub fn compare(product: &DeviceMemory, reference: &Reference) -> Result<Comparis
     let Shape { m, n, k } = reference.shape;
     let [height, width] = [m, n].map(|side| whole_bundles(&(0..side.min(PANEL_SIDE))));
     let allocate = |values| DeviceMemory::new(&product.gpu, reference.output.size().max(Bytes(4)) * values);
-    let bench = Workbench {
+    let scratch = Scratch {
         product,
         reference,
         rows: allocate(height * k.min(PANEL_TERMS))?,
@@ -69,15 +67,15 @@ pub fn compare(product: &DeviceMemory, reference: &Reference) -> Result<Comparis
         sums: allocate(height * width)?,
         totals: DeviceMemory::new(&product.gpu, Bytes(3 * 8))?,
     };
-    bench.totals.set_bytes(0)?;
-    product.gpu.finish(|| {
+    scratch.totals.set_bytes(0)?;
+    product.gpu.finish(|_, _| {
         for columns in stretches(0..n, PANEL_SIDE) {
-            stretches(0..m, PANEL_SIDE).try_for_each(|rows| bench.queue_panel(&rows, &columns))?;
+            stretches(0..m, PANEL_SIDE).try_for_each(|rows| scratch.queue_panel(&rows, &columns))?;
         }
         Ok(())
     })?;
     let mut totals = [0u64; 3];
-    bench.totals.read(Bytes(0), bytemuck::cast_slice_mut(&mut totals))?;
+    scratch.totals.read(Bytes(0), bytemuck::cast_slice_mut(&mut totals))?;
     let [right, wrong, most_used] = totals;
     Ok(Comparison {
         right,
@@ -91,7 +89,7 @@ fn whole_bundles(lines: &Range<u64>) -> u64 {
 }
 
 /// Room for the largest panel.
-struct Workbench<'a> {
+struct Scratch<'a> {
     product: &'a DeviceMemory,
     reference: &'a Reference,
     rows: DeviceMemory,
@@ -100,7 +98,7 @@ struct Workbench<'a> {
     totals: DeviceMemory,
 }
 
-impl Workbench<'_> {
+impl Scratch<'_> {
     fn queue_panel(&self, rows: &Range<u64>, columns: &Range<u64>) -> Result<()> {
         let Reference { shape, a, b, output, tolerance } = *self.reference;
         let (height, width) = (whole_bundles(rows), whole_bundles(columns));
@@ -165,6 +163,6 @@ impl Workbench<'_> {
         let grid = Grid { blocks: threads.div_ceil(THREADS.into()) as u32, threads: THREADS };
         // SAFETY: the callers pass what the kernels declare, for a panel that this memory has room for,
         // and `compare` waits before it frees that.
-        unsafe { gpu.launch(gpu.function(Module::Reference, kernel)?, grid, arguments) }
+        unsafe { gpu.driver.launch(gpu.function(Module::Reference, kernel)?, grid, arguments, gpu.stream) }
     }
 }

@@ -3,9 +3,8 @@
 use std::ffi::c_void;
 use std::rc::Rc;
 
-use cudarc::driver::sys::CUdeviceptr;
-
-use super::gpu::{Gpu, Grid, Module, argument};
+use super::device::Gpu;
+use super::driver::{DevicePointer, Grid, Module, argument};
 use super::memory::DeviceMemory;
 use crate::base::units::Bytes;
 use crate::device::backend::Result;
@@ -17,18 +16,18 @@ const THREADS: u32 = 256;
 /// `Buffers` of kernels/cuda/audit.cu.
 #[repr(C)]
 struct Buffers {
-    start: [CUdeviceptr; MOST_BUFFERS],
+    start: [DevicePointer; MOST_BUFFERS],
     words: u64,
     count: u32,
 }
 
 /// The buffers that it is given must be on its GPU, and hold their `words`.
-pub struct Auditor {
+pub struct Verifier {
     sums: DeviceMemory,
     turn: u32,
 }
 
-impl Auditor {
+impl Verifier {
     pub fn new(gpu: &Rc<Gpu>) -> Result<Self> {
         Ok(Self { sums: DeviceMemory::new(gpu, Bytes((4 * MOST_BUFFERS * SUMS_A_BUFFER) as u64))?, turn: 0 })
     }
@@ -76,6 +75,8 @@ impl Auditor {
         let grid = Grid { blocks: count * blocks_each, threads: THREADS };
         let (function, buffers) = (gpu.function(Module::Audit, kernel)?, Buffers { start, words, count });
         // SAFETY: both callers pass what their kernel declares, and the buffers outlive the wait.
-        gpu.finish(|| unsafe { gpu.launch(function, grid, &[&[argument(&buffers)], more].concat()) })
+        gpu.finish(|driver, stream| unsafe {
+            driver.launch(function, grid, &[&[argument(&buffers)], more].concat(), stream)
+        })
     }
 }

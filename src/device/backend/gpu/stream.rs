@@ -2,21 +2,18 @@
 
 use std::rc::Rc;
 
-use cudarc::driver::sys::CUdeviceptr;
-
-use super::driver::cuda;
-use super::gpu::{Gpu, Grid, Module, argument};
+use super::device::Gpu;
+use super::driver::{DevicePointer, Grid, Module, Route, argument};
+use super::launch::Work;
 use super::memory::DeviceMemory;
-use super::timed::timed;
-use crate::device::backend::in_place::Kernel;
 use crate::device::backend::{MemoryKernel, Result, SUM_SLOTS};
 
 /// `Arguments` of kernels/cuda/stream.cu.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Arguments {
-    inputs: [CUdeviceptr; 2],
-    output: CUdeviceptr,
+    inputs: [DevicePointer; 2],
+    output: DevicePointer,
     words: u64,
     scalar: f32,
     term: f32,
@@ -42,7 +39,7 @@ enum Cover {
 /// Vectors for each thread, threads in a block, and the grid.
 type LaunchShape = (u32, u32, Cover);
 
-pub fn memory_kernels(kernel: MemoryKernel, arrays: &Arrays, scalar: f32) -> Result<Vec<Box<dyn Kernel>>> {
+pub fn memory_kernels(kernel: MemoryKernel, arrays: &Arrays, scalar: f32) -> Result<Vec<Work>> {
     use Cover::{OnePass, Resident};
     let shapes: &[LaunchShape] = match kernel {
         // Each thread of a read has a slot for its sum, which bounds the grid.
@@ -65,21 +62,23 @@ pub fn memory_kernels(kernel: MemoryKernel, arrays: &Arrays, scalar: f32) -> Res
         .collect::<Result<_>>()?;
     if kernel == MemoryKernel::Copy {
         let arrays = arrays.clone();
-        kernels.push(timed(&arrays.output.gpu.clone(), "the driver's own copy".into(), None, move |_| {
-            let (from, to, size) = (&arrays.inputs[0], &arrays.output, 4 * arrays.words as usize);
-            // SAFETY: both arrays hold that many words, and the kernel keeps them alive.
-            unsafe { cuda!(cuMemcpyDtoDAsync_v2(to.address, from.address, size, to.gpu.stream)) }
-        }));
+        kernels.push(Work::on(
+            &arrays.output.gpu.clone(),
+            "the driver's own copy".into(),
+            None,
+            move |stream, _| {
+                let (from, to, size) = (&arrays.inputs[0], &arrays.output, 4 * arrays.words as usize);
+                // SAFETY: both arrays hold that many words, and the kernel keeps them alive.
+                unsafe {
+                    to.gpu.driver.copy(Route::OnDevice { from: from.address, to: to.address }, size, stream)
+                }
+            },
+        ));
     }
     Ok(kernels)
 }
 
-pub fn intensity_kernels(
-    arrays: &Arrays,
-    flops: u32,
-    factor: f32,
-    term: f32,
-) -> Result<Vec<Box<dyn Kernel>>> {
+pub fn intensity_kernels(arrays: &Arrays, flops: u32, factor: f32, term: f32) -> Result<Vec<Work>> {
     let arguments = Arguments { scalar: factor, term, flops, ..arrays.arguments() };
     let shapes = [(1, 256, Cover::OnePass), (2, 256, Cover::OnePass), (2, 512, Cover::Resident)];
     shapes.into_iter().map(|shape| arrays.kernel("intensity", shape, arguments)).collect()
@@ -91,15 +90,15 @@ impl Arrays {
         Arguments { inputs, output: self.output.address, words: self.words, scalar: 0.0, term: 0.0, flops: 0 }
     }
 
-    fn kernel(&self, name: &str, shape: LaunchShape, arguments: Arguments) -> Result<Box<dyn Kernel>> {
+    fn kernel(&self, name: &str, shape: LaunchShape, arguments: Arguments) -> Result<Work> {
         let (gpu, arrays) = (&self.output.gpu, self.clone());
-        let function = gpu.function(Module::MemoryKernel, &format!("{name}_{}", shape.0))?;
+        let function = gpu.function(Module::Stream, &format!("{name}_{}", shape.0))?;
         let grid = grid(gpu, shape, self.words);
         let name =
             format!("{} blocks of {} threads, {} x 128 bits at a time", grid.blocks, grid.threads, shape.0);
         // SAFETY: the kernel takes one `Arguments`, whose arrays `arrays` keeps alive.
-        Ok(timed(gpu, name, None, move |_| unsafe {
-            arrays.output.gpu.launch(function, grid, &[argument(&arguments)])
+        Ok(Work::on(gpu, name, None, move |stream, _| unsafe {
+            arrays.output.gpu.driver.launch(function, grid, &[argument(&arguments)], stream)
         }))
     }
 }
