@@ -99,7 +99,7 @@ fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<F
             !sweep.restored,
             Code::LimitNotRestored,
             Severity::Incomplete,
-            "A power limit may still be the sweep's.",
+            "A power limit that the sweep set may still be in force.",
         ),
         (!rated().all(held_its_limit), Code::LimitNotHeld, Severity::Incomplete, slipped),
         (rated().any(|result| is_noisy(&index, result)), Code::Noisy, Severity::Warn, noisy),

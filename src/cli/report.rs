@@ -11,7 +11,7 @@ use super::output::{Output, tell};
 use super::recording::place;
 use super::sources::{is_table, read};
 use crate::analysis::compare::{self, Comparison, Entries, Source};
-use crate::analysis::fleet::{Digest, Fleet};
+use crate::analysis::fleet::Fleet;
 use crate::base::grouping::distinct;
 use crate::cli::destination::Kind;
 use crate::cli::destination::{self, OutputFile};
@@ -143,8 +143,6 @@ fn verdicts(records: &[Record]) -> String {
 fn closing_line(records: &[Record]) -> String {
     let titles = title::distinct_titles(records);
     let titled: Vec<_> = titles.iter().map(String::as_str).zip(records).collect();
-    let digests: Vec<_> = titled.iter().map(|(title, record)| Digest::of(record, title)).collect();
-    let fleet = Some(Fleet::of(&digests, Vec::new(), None)).filter(|fleet| !fleet.distributions.is_empty());
-    let on_all = terminal::verdict_on_all(&titled, fleet.as_ref());
+    let on_all = terminal::verdict_on_all(&titled, Fleet::among(&titled).as_ref());
     on_all.map(|(verdict, sentence)| terminal::verdict_line(verdict, &sentence)).unwrap_or_default()
 }

@@ -8,14 +8,8 @@ use crate::report::text::cell;
 
 /// A heading that starts with `>` aligns its column to the right.
 pub struct Table {
-    headings: Vec<String>,
+    pub headings: Vec<String>,
     pub rows: Vec<Vec<String>>,
-}
-
-impl Table {
-    pub fn headings(&self) -> Vec<&str> {
-        self.headings.iter().map(String::as_str).collect()
-    }
 }
 
 /// As in `llama-3.1-8b on 8 × NVIDIA H100 SXM`.

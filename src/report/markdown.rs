@@ -26,9 +26,7 @@ fn compared(comparison: &Comparison) -> String {
     let mut section = "\n## Comparison\n".to_owned();
     section.extend(comparison::conclusions(comparison).iter().map(paragraph));
     for grid in comparison::grids(comparison) {
-        let headings = grid.marked_headings();
-        let headings: Vec<&str> = headings.iter().map(String::as_str).collect();
-        section += &format!("\n### {}\n\n{}", escaped(&grid.title), table(&headings, grid.rows));
+        section += &format!("\n### {}\n\n{}", escaped(&grid.title), table(&grid.headings, grid.rows));
     }
     section.extend(comparison::legend(comparison).iter().map(paragraph));
     for remark in comparison::remarks(comparison) {
@@ -83,7 +81,7 @@ fn trained(job: &Training) -> String {
 }
 
 fn load_test(record: &Record, own: &Inference) -> String {
-    let drawn = |drawn: inference::Table| format!("\n{}", table(&drawn.headings(), drawn.rows.clone()));
+    let drawn = |drawn: inference::Table| format!("\n{}", table(&drawn.headings, drawn.rows));
     let heading = format!("{}: {}", inference::subject(record, own), inference::conditions(own));
     let mut section = format!("\n{}\n", escaped(&heading));
     if let Some(level) = inference::featured(own) {
@@ -103,10 +101,11 @@ fn headlines(record: &Record, siblings: &[&Device]) -> String {
 }
 
 /// A heading that starts with `>` aligns its column to the right.
-pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let names = headings.iter().map(|heading| escaped(heading.strip_prefix('>').unwrap_or(heading)));
-    let rules = headings.iter().map(|heading| if heading.starts_with('>') { "--:" } else { "---" }.into());
+    let headings = headings.iter().map(AsRef::as_ref);
+    let names = headings.clone().map(|heading| escaped(heading.strip_prefix('>').unwrap_or(heading)));
+    let rules = headings.map(|heading| if heading.starts_with('>') { "--:" } else { "---" }.into());
     let body = rows.into_iter().map(|row| line(row.iter().map(|cell| escaped(cell)).collect()));
     [line(names.collect()), line(rules.collect())].into_iter().chain(body).collect()
 }

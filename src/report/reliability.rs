@@ -24,7 +24,7 @@ pub fn on(chips: Option<u64>) -> String {
 
 pub fn trend(trend: &Trend) -> String {
     let verdict = match trend.direction {
-        Direction::TooFewFailures => return format!("It takes {FEWEST_FAILURES} failures to tell one."),
+        Direction::TooFewFailures => return format!("It takes {FEWEST_FAILURES} failures to show a trend."),
         Direction::Improving => "Failures are getting rarer.",
         Direction::Steady => "None beyond chance.",
         Direction::Worsening => "Failures are getting more frequent.",

@@ -17,6 +17,7 @@ pub use rates::{Distribution, Outlier};
 pub use software::{Difference, Setting};
 
 use crate::domain::finding::Code;
+use crate::domain::record::Record;
 use crate::domain::record::Verdict;
 use node::Node;
 
@@ -106,6 +107,12 @@ impl Fleet {
         };
         fleet.verdict = fleet.judged();
         fleet
+    }
+
+    /// Of these titled records. `None` unless hosts have results in common.
+    pub fn among(records: &[(&str, &Record)]) -> Option<Self> {
+        let digests = Vec::from_iter(records.iter().map(|(title, record)| Digest::of(record, title)));
+        Some(Self::of(&digests, Vec::new(), None)).filter(|fleet| !fleet.distributions.is_empty())
     }
 
     pub fn missing_hosts(&self) -> usize {

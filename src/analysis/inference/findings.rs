@@ -2,6 +2,7 @@
 
 use crate::base::grouping::grouped;
 use crate::base::units::Seconds;
+use crate::base::units::counted;
 use crate::domain::finding::Code;
 use crate::domain::record::inference::{FailureKind, Failures, Inference, Level, Sla};
 use crate::domain::record::{Finding, Severity};
@@ -40,7 +41,7 @@ fn finding(code: Code, severity: Severity, message: String) -> Finding {
 }
 
 pub fn users(count: u32) -> String {
-    format!("{count} {}", if count == 1 { "user" } else { "users" })
+    counted(count as usize, "user")
 }
 
 /// How a level breaks the SLA.
@@ -144,7 +145,7 @@ fn few_requests(inference: &Inference, level: &Level) -> Option<Finding> {
 fn other_lengths(inference: &Inference, level: &Level) -> Option<Finding> {
     let sides = [
         ("Prompts", level.input_tokens?, inference.input_tokens, "the chat template may be longer than that"),
-        ("Answers", level.output_tokens?, inference.output_tokens, "the server does not honour ignore_eos"),
+        ("Answers", level.output_tokens?, inference.output_tokens, "the server does not obey ignore_eos"),
     ];
     let off =
         sides.into_iter().filter(|(_, got, asked, _)| (got / f64::from(*asked) - 1.0).abs() > TOLERANCE);
@@ -159,7 +160,7 @@ fn cached_prompts(inference: &Inference, level: &Level) -> Option<Finding> {
     let (cached, all) = (level.cached_tokens?, level.input_tokens?);
     let own = f64::from(inference.prompt_words);
     let message = format!(
-        "The server took {cached:.0} of a prompt's {all:.0} tokens from its cache, which flatters TTFT. Use \
+        "The server took {cached:.0} of a prompt's {all:.0} tokens from its cache, so TTFT is too low. Use \
          another --seed, or none."
     );
     (cached > (all - own).max(0.0) + (TOLERANCE * own).max(2.0))
@@ -182,7 +183,7 @@ fn resent(inference: &Inference, level: &Level) -> Option<Finding> {
         false => (Severity::Info, ""),
     };
     let message = format!(
-        "At {}, {} of {} requests met a kept connection that was closed, and were sent again.{meaning} Each \
+        "At {}, {} of {} requests found their reused connection closed, and were sent again.{meaning} Each \
          later one opened a new connection, which is part of its TTFT.",
         users(level.concurrency),
         level.resent,

@@ -74,7 +74,7 @@ pub struct Totals {
 }
 
 #[derive(Clone)]
-pub struct DeviceTally {
+pub struct DeviceStats {
     interval: Seconds,
     pulse: Option<Seconds>,
     /// Since the last sample with work in it.
@@ -98,7 +98,7 @@ pub struct DeviceTally {
     pub history: History,
 }
 
-impl DeviceTally {
+impl DeviceStats {
     pub fn new(settings: &Settings) -> Self {
         const FIRST_MINUTES: f64 = 120.0;
         Self {

@@ -2,7 +2,7 @@
 
 use super::Stint;
 use super::calendar::{Calendar, dated};
-use super::device::{DeviceTally, Episodes, Totals};
+use super::device::{DeviceStats, Episodes, Totals};
 use crate::analysis::causes::THERMAL_TARGET;
 use crate::base::units::{Seconds, counted};
 use crate::domain::finding::Code;
@@ -16,7 +16,7 @@ pub fn at(time: Seconds, code: Code, severity: Severity, message: String) -> Fin
 
 pub fn of_device(
     device: &Device,
-    tally: &DeviceTally,
+    tally: &DeviceStats,
     soaked: &SoakedDevice,
     settings: &Settings,
     calendar: &Calendar,
@@ -50,7 +50,7 @@ fn unwatched(SoakedDevice { timeline, .. }: &SoakedDevice, settings: &Settings) 
     })
 }
 
-fn stop(tally: &DeviceTally) -> Option<Finding> {
+fn stop(tally: &DeviceStats) -> Option<Finding> {
     let stop = tally.stop.as_ref()?;
     let (code, severity, what) = match (stop.is_fault(), stop.was_loaded) {
         (true, true) => (Code::DeviceDied, Severity::Fail, "died or hung under load"),
@@ -66,7 +66,7 @@ fn stop(tally: &DeviceTally) -> Option<Finding> {
     Some(dated(Finding { cause: stop.cause, ..finding }, stop.wall))
 }
 
-fn wrong_results(tally: &DeviceTally) -> Option<Finding> {
+fn wrong_results(tally: &DeviceStats) -> Option<Finding> {
     let Totals { wrong, checked, unwritten, .. } = tally.totals;
     let dropped =
         if unwritten > 0 { format!(", and {unwritten} of those never written") } else { String::new() };
@@ -82,7 +82,7 @@ fn describe(episodes: Episodes) -> String {
     }
 }
 
-fn throttling(device: &Device, tally: &DeviceTally, tolerance: Seconds) -> Option<Finding> {
+fn throttling(device: &Device, tally: &DeviceStats, tolerance: Seconds) -> Option<Finding> {
     let episodes = tally.totals.throttled;
     let (cause, severity) = match tally.totals.is_at_thermal_target(device, tolerance) {
         true => (THERMAL_TARGET.into(), Severity::Warn),
@@ -100,7 +100,7 @@ fn stalls(episodes: Episodes) -> Option<Finding> {
     Some(finding.summed_up(format!("stalled for {}", episodes.total)))
 }
 
-fn coarse_pulse(tally: &DeviceTally, settings: &Settings) -> Option<Finding> {
+fn coarse_pulse(tally: &DeviceStats, settings: &Settings) -> Option<Finding> {
     let (batch, period) = (tally.load.as_ref()?.batch, settings.pulse?);
     let message = format!(
         "One pass through its memory takes {batch}, too long for a pulse of {period}. Give less --memory."

@@ -16,8 +16,8 @@ use crate::domain::record::{Finding, Record, Severity};
 use crate::domain::spec::Spec;
 pub use calendar::time_of_day;
 use calendar::{Calendar, dated};
-use device::DeviceTally;
-use power::PowerTally;
+use device::DeviceStats;
+use power::PowerStats;
 
 /// A journal of many restarts or many kinds of fault says no more after this many.
 const MOST_FINDINGS: usize = 1000;
@@ -27,9 +27,9 @@ pub struct Tally {
     pub header: Header,
     served: Seconds,
     /// In the header's order.
-    devices: Vec<DeviceTally>,
-    device_power: PowerTally,
-    meter_power: PowerTally,
+    devices: Vec<DeviceStats>,
+    device_power: PowerStats,
+    meter_power: PowerStats,
     /// How many readings failed, and when and why the first did.
     meter_failures: Option<(u64, Seconds, String)>,
     started: Option<jiff::Timestamp>,
@@ -67,9 +67,9 @@ impl Tally {
         let interval = header.settings.interval;
         Self {
             served: Seconds(0.0),
-            devices: header.devices.iter().map(|_| DeviceTally::new(&header.settings)).collect(),
-            device_power: PowerTally::new(interval),
-            meter_power: PowerTally::new(interval),
+            devices: header.devices.iter().map(|_| DeviceStats::new(&header.settings)).collect(),
+            device_power: PowerStats::new(interval),
+            meter_power: PowerStats::new(interval),
             meter_failures: None,
             started: None,
             calendar: Calendar::default(),
@@ -154,7 +154,7 @@ impl Tally {
         self.header.devices.iter().position(|device| device.id == id)
     }
 
-    fn with(&mut self, id: &str, change: impl FnOnce(&mut DeviceTally)) {
+    fn with(&mut self, id: &str, change: impl FnOnce(&mut DeviceStats)) {
         if let Some(index) = self.index_of(id) {
             change(&mut self.devices[index]);
         }
@@ -195,7 +195,7 @@ impl Tally {
             self.add_finding(findings::gap(&previous, &stint, had_load));
         }
         self.stint = Some(stint);
-        self.devices.iter_mut().for_each(DeviceTally::pause);
+        self.devices.iter_mut().for_each(DeviceStats::pause);
         self.device_power.interrupt();
         self.meter_power.interrupt();
     }

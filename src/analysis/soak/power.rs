@@ -5,7 +5,7 @@ use crate::base::units::{Seconds, Watts};
 use crate::domain::record::{Moment, PowerSummary};
 
 #[derive(Clone)]
-pub struct PowerTally {
+pub struct PowerStats {
     interval: Seconds,
     previous: Option<(Seconds, Watts)>,
     mean: Mean,
@@ -13,7 +13,7 @@ pub struct PowerTally {
     timeline: Timeline,
 }
 
-impl PowerTally {
+impl PowerStats {
     pub fn new(interval: Seconds) -> Self {
         Self {
             interval,

@@ -1,7 +1,7 @@
 //! What a device's rate did over a soak: drops, slowdowns, drifts and cycles.
 
 use super::calendar::{Calendar, dated, time_of_day};
-use super::device::DeviceTally;
+use super::device::DeviceStats;
 use super::findings::at;
 use super::trend::{self, Trend};
 use crate::base::stats;
@@ -30,7 +30,7 @@ pub struct Slowdowns {
 
 impl Slowdowns {
     /// A CPU's rate follows whatever else the host runs, so none of its slowdowns counts as a drop.
-    pub fn of(device: &Device, tally: &DeviceTally, settings: &Settings) -> Self {
+    pub fn of(device: &Device, tally: &DeviceStats, settings: &Settings) -> Self {
         let is_at_target = tally.totals.is_at_thermal_target(device, settings.throttle_tolerance);
         let is_drop = |slow: &Slowdown| {
             let is_by_design = is_at_target && slow.rate >= LEAST_AT_THERMAL_TARGET * slow.usual;
@@ -50,7 +50,7 @@ impl Slowdowns {
     pub fn findings(
         &self,
         device: &Device,
-        tally: &DeviceTally,
+        tally: &DeviceStats,
         timeline: &[Moment],
         calendar: &Calendar,
     ) -> Vec<Finding> {
@@ -100,7 +100,7 @@ impl Slowdowns {
     }
 }
 
-fn warm_up_loss(tally: &DeviceTally, settled: &[(Seconds, f64)], trend: Option<&Trend>) -> Option<Finding> {
+fn warm_up_loss(tally: &DeviceStats, settled: &[(Seconds, f64)], trend: Option<&Trend>) -> Option<Finding> {
     // The hour after warming up, so that a later drift is not counted twice.
     let next_hour = settled.iter().take_while(|(time, _)| *time < tally.early * 30.0);
     let steady = stats::median(&next_hour.map(|(_, rate)| *rate).collect::<Vec<_>>())?;

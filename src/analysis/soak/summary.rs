@@ -1,7 +1,7 @@
 //! The record of a soak.
 
 use super::Tally;
-use super::device::DeviceTally;
+use super::device::DeviceStats;
 use super::findings::{self, at};
 use super::rates::Slowdowns;
 use crate::analysis::judge;
@@ -88,7 +88,7 @@ impl Tally {
     }
 
     fn summary(&self, is_running: bool, slowdowns: &[Slowdowns]) -> Soak {
-        let soaked = |((device, tally), slowdowns): ((&Device, &DeviceTally), &Slowdowns)| SoakedDevice {
+        let soaked = |((device, tally), slowdowns): ((&Device, &DeviceStats), &Slowdowns)| SoakedDevice {
             device: device.id.clone(),
             memory: tally.load.as_ref().map(|load| load.memory),
             flops: tally.totals.flops,
@@ -146,7 +146,7 @@ impl Tally {
     }
 
     /// A device under load whose samples show no work, or that gave none while the others served the whole soak.
-    fn idleness(&self, tally: &DeviceTally) -> Option<Finding> {
+    fn idleness(&self, tally: &DeviceStats) -> Option<Finding> {
         let settings = &self.header.settings;
         let is_silent = tally.is_loaded
             && tally.reached.0 == 0.0
@@ -158,7 +158,7 @@ impl Tally {
     }
 
     /// A device passes only on work that was checked to the end, whatever the others served.
-    fn shortfall(&self, tally: &DeviceTally) -> Option<Finding> {
+    fn shortfall(&self, tally: &DeviceStats) -> Option<Finding> {
         let settings = &self.header.settings;
         let worked = Seconds(tally.totals.seconds.0 - tally.totals.absent.0);
         // Each restart can cost a device an interval.
@@ -179,7 +179,7 @@ impl Tally {
     }
 }
 
-fn measurement(device: &Device, tally: &DeviceTally, soaked: &SoakedDevice) -> Measurement {
+fn measurement(device: &Device, tally: &DeviceStats, soaked: &SoakedDevice) -> Measurement {
     let rates = soaked.timeline.iter().filter_map(|moment| moment.rate);
     let samples: Vec<f64> = rates.filter(|rate| *rate > 0.0).collect();
     let failure = match &tally.stop {

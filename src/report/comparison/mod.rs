@@ -14,18 +14,10 @@ const BEST_OF: &str = "best ";
 /// A row for each benchmark and a column for each chip.
 pub struct Grid {
     pub title: String,
-    /// `benchmark`, then the chips.
+    /// `benchmark`, then the chips, which are marked to align to the right.
     pub headings: Vec<String>,
     /// Each starts with its benchmark. The last is the geometric mean, where there is one.
     pub rows: Vec<Vec<String>>,
-}
-
-impl Grid {
-    /// As a table takes them: the chips' columns are marked to align to the right.
-    pub fn marked_headings(&self) -> Vec<String> {
-        let marked = |(column, heading)| format!("{}{heading}", if column == 0 { "" } else { ">" });
-        self.headings.iter().enumerate().map(marked).collect()
-    }
 }
 
 /// Results, specs, test/spec, relative, per dollar and per watt: those that have a figure.
@@ -88,7 +80,10 @@ fn grid(
     let means = line("geometric mean", comparison.summary.iter().map(mean).collect());
     Grid {
         title,
-        headings: ["benchmark".to_owned()].into_iter().chain(chips().cloned()).collect(),
+        headings: ["benchmark".to_owned()]
+            .into_iter()
+            .chain(chips().map(|chip| format!(">{chip}")))
+            .collect(),
         rows: benchmarks.chain(means).collect(),
     }
 }

@@ -131,7 +131,7 @@ impl From<String> for Cell {
 
 /// A heading that starts with `>` aligns its column to the right. On a phone, a table of figures scrolls
 /// sideways, and one without any puts each row's cells under each other.
-pub fn table<C: Into<Cell>>(headings: &[&str], rows: impl IntoIterator<Item = Vec<C>>) -> Block {
+pub fn table<C: Into<Cell>>(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<C>>) -> Block {
     #[derive(Template)]
     #[template(path = "table.html")]
     struct Table<'a> {
@@ -139,13 +139,14 @@ pub fn table<C: Into<Cell>>(headings: &[&str], rows: impl IntoIterator<Item = Ve
         rows: Vec<Vec<Cell>>,
         class: &'static str,
     }
+    let mut headings = headings.iter().map(AsRef::as_ref);
     let columns = headings
-        .iter()
-        .map(|heading| heading.strip_prefix('>').map_or((*heading, ""), |name| (name, "figure")));
+        .clone()
+        .map(|heading| heading.strip_prefix('>').map_or((heading, ""), |name| (name, "figure")));
     Block::of(&Table {
         columns: columns.collect(),
         rows: rows.into_iter().map(|row| row.into_iter().map(C::into).collect()).collect(),
-        class: if headings.iter().any(|heading| heading.starts_with('>')) { "figures" } else { "prose" },
+        class: if headings.any(|heading| heading.starts_with('>')) { "figures" } else { "prose" },
     })
 }
 

@@ -44,6 +44,7 @@ fn blocks(comparison: &Comparison) -> Vec<Block> {
     let standings = standings(comparison);
     let mut figures =
         Vec::from_iter((!standings.is_empty()).then(|| bars::chart(&standings, "baseline", f64::MAX)));
+    let table = |grid: Grid| [blocks::heading(&grid.title), blocks::table(&grid.headings, grid.rows)];
     figures.extend(grids(comparison).into_iter().flat_map(table));
     figures.extend(legend(comparison).iter().map(|line| blocks::note(line)));
     let count = comparison.summary.len();
@@ -82,10 +83,4 @@ fn standings(comparison: &Comparison) -> Vec<Group> {
     ];
     groups.retain(|group| group.bars.iter().filter(|bar| bar.value.is_some()).count() > 1);
     groups
-}
-
-fn table(grid: Grid) -> [Block; 2] {
-    let headings = grid.marked_headings();
-    let headings = Vec::from_iter(headings.iter().map(String::as_str));
-    [blocks::heading(&grid.title), blocks::table(&headings, grid.rows)]
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::blocks::{self, Block};
 use crate::analysis::compare::Comparison;
-use crate::analysis::fleet::{Digest, Fleet};
+use crate::analysis::fleet::Fleet;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::counted;
 use crate::domain::record::{Device, Record};
@@ -36,9 +36,7 @@ impl<'a> ReportData<'a> {
         if entries.len() > MOST_IN_FULL {
             entries.sort_by_key(|entry| Reverse(entry.record.verdict));
         }
-        let digests: Vec<_> = entries.iter().map(|entry| Digest::of(entry.record, &entry.title)).collect();
-        let fleet =
-            Some(Fleet::of(&digests, Vec::new(), None)).filter(|fleet| !fleet.distributions.is_empty());
+        let fleet = Fleet::among(&Vec::from_iter(entries.iter().map(|entry| (&*entry.title, entry.record))));
         Self { entries, comparison, fleet }
     }
 

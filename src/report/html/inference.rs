@@ -22,7 +22,7 @@ pub fn section(data: &ReportData) -> Section {
 
 fn blocks(record: &Record, inference: &Inference) -> Vec<Block> {
     let Some(level) = featured(inference) else { return Vec::new() };
-    let table = |own: Table| (!own.rows.is_empty()).then(|| blocks::table(&own.headings(), own.rows.clone()));
+    let table = |own: Table| (!own.rows.is_empty()).then(|| blocks::table(&own.headings, own.rows));
     let setting = [("Server", inference.url.clone()), ("Load", conditions(inference))];
     let all = setting.into_iter().chain(facts(inference, level));
     let blocks = [

@@ -17,7 +17,7 @@ pub fn section(data: &ReportData) -> Section {
     Section {
         id: "scaling",
         title: "Scaling",
-        lead: "How a collective fares as more ranks take part, by the time of its slowest rank. Solid lines were \
+        lead: "How a collective changes as more ranks take part, by the time of its slowest rank. Solid lines were \
                measured. A projection was not: it extends a fit, and knows nothing of switches that the job never crossed.",
         blocks: data.each(|record| record.cluster.as_ref().map(blocks).unwrap_or_default()),
     }
@@ -148,7 +148,7 @@ fn drawable(points: impl Iterator<Item = (u32, f64)>) -> Vec<(u64, f64)> {
 fn fit_note(fit: &Fit) -> String {
     let error = match fit.error {
         Some(error) => format!("It misses the measured times by {} (root mean square).", percent(error)),
-        None => "It has no point to spare, so its error is unknown.".into(),
+        None => "It has too few points, so its error is unknown.".into(),
     };
     let reach = if fit.across_nodes {
         ""

@@ -5,6 +5,9 @@ use super::typeset::{BOLD, FONT_FAMILY, elided, printable};
 
 pub type Colour = &'static str;
 
+pub const WIDTH: f64 = 1000.0;
+pub const MARGIN: f64 = 24.0;
+
 pub const INK: Colour = "#222222";
 pub const MUTED: Colour = "#5c5c5c";
 pub const PAPER: Colour = "#ffffff";
@@ -107,9 +110,19 @@ impl Canvas {
         ));
     }
 
-    /// A plot's title, cut to `room`.
-    pub fn title(&mut self, at: Point, title: &str, room: f64) {
-        self.text(at, &elided(title, 20.0 * BOLD, room), Font::new(20.0, INK).bold());
+    /// A figure's title and subtitle, cut to fit a page `width` wide.
+    pub fn heading(&mut self, top: f64, width: f64, title: &str, subtitle: &str) {
+        let (room, line) = (width - 2.0 * MARGIN, |down: f64| Point::new(MARGIN, top + down));
+        self.text(line(30.0), &elided(title, 20.0 * BOLD, room), Font::new(20.0, INK).bold());
+        self.text(line(55.0), &elided(subtitle, 13.0, room), Font::new(13.0, MUTED));
+    }
+
+    /// A bar from `start`, with its name before it and its figure after it.
+    pub fn bar(&mut self, start: Point, length: f64, colour: Colour, name: &str, figure: &str) {
+        let font = Font::new(12.0, INK);
+        self.text(start.moved(-10.0, 0.0), name, font.anchored(Anchor::End));
+        self.rect(Rect::around(start.moved(length / 2.0, 0.0), length, 16.0), colour, "none");
+        self.text(start.moved(length + 8.0, 0.0), figure, font);
     }
 
     /// `at` is level with the middle of the letters.
@@ -173,7 +186,6 @@ impl Canvas {
     }
 }
 
-/// For the content of an XML element, or an attribute in double quotes.
-pub fn escaped(text: &str) -> String {
+fn escaped(text: &str) -> String {
     printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,15 +1,13 @@
 //! Curves on linear axes, in panels that share the horizontal one.
 
 use super::axes::{self, Axis, ROOM_BELOW, ROOM_LEFT};
-use super::canvas::{ALARM, Canvas, Font, INK, MUTED, Stroke};
+use super::canvas::{ALARM, Canvas, Font, INK, MARGIN, Stroke, WIDTH};
 use super::geometry::{Point, Rect, Segment};
 use super::legend;
 use super::scale::{LinearScale, extent};
-use super::typeset::{elided, width, wrapped};
+use super::typeset::{width, wrapped};
 use crate::base::units::significant;
 
-const WIDTH: f64 = 1000.0;
-const MARGIN: f64 = 24.0;
 const PANEL_HEIGHT: f64 = 170.0;
 const LINE_HEIGHT: f64 = 17.0;
 const SMALL: f64 = 12.0;
@@ -68,10 +66,10 @@ impl Figure {
 
     /// Gives the height at which it ends.
     fn draw_at(&self, canvas: &mut Canvas, top: f64) -> f64 {
-        let (room, line) = (WIDTH - 2.0 * MARGIN, |down: f64| Point::new(MARGIN, top + down));
-        canvas.title(line(30.0), &self.title, room);
-        canvas.text(line(55.0), &elided(&self.subtitle, 13.0, room), Font::new(13.0, MUTED));
-        let mut top = legend::draw(canvas, &self.legend, line(80.0), room) + 30.0;
+        let room = WIDTH - 2.0 * MARGIN;
+        canvas.heading(top, WIDTH, &self.title, &self.subtitle);
+        let names = self.legend.iter().map(|name| (name.as_str(), false));
+        let mut top = legend::draw(canvas, names, Point::new(MARGIN, top + 80.0), room) + 30.0;
         let places = self.panels.iter().flat_map(Panel::points).map(|(x, _)| x);
         let range = extent(places.chain(self.marks().map(|(_, x)| x))).unwrap_or_default();
         let panels: Vec<_> = self.panels.iter().filter(|panel| panel.points().next().is_some()).collect();
@@ -135,5 +133,14 @@ impl Figure {
                 }
             }
         }
+    }
+}
+
+/// In seconds, with its symbol, for an axis that ends at `end` seconds.
+pub fn time_unit(end: f64) -> (f64, &'static str) {
+    match end {
+        ..300.0 => (1.0, "s"),
+        ..18_000.0 => (60.0, "min"),
+        _ => (3600.0, "h"),
     }
 }

@@ -1,8 +1,8 @@
 //! The plot beside an energy record: speed against energy after a sweep, or else each benchmark's cost.
 
-use super::canvas::{Anchor, Canvas, Font, INK, MUTED, PALETTE};
+use super::canvas::{Canvas, Font, INK, MARGIN, PALETTE, WIDTH};
 use super::curves::{Figure, Panel};
-use super::geometry::{Point, Rect};
+use super::geometry::Point;
 use super::typeset::elided;
 use crate::analysis::energy::Curve;
 use crate::base::grouping::{distinct, grouped};
@@ -11,8 +11,6 @@ use crate::domain::record::Record;
 use crate::domain::record::energy::{EnergyCost, LimitAdvice, LimitPoint, PowerSweep};
 use crate::report::energy::{median_cost, per_unit, picojoules, recommended, trade};
 
-const WIDTH: f64 = 1000.0;
-const MARGIN: f64 = 24.0;
 const BARS_LEFT: f64 = 150.0;
 const LONGEST_BAR: f64 = 700.0;
 const ROW_HEIGHT: f64 = 24.0;
@@ -77,8 +75,7 @@ fn bars(record: &Record, costs: &[EnergyCost]) -> String {
         [] => "There is no result whose power is known.",
         _ => "Idle power is included. Shorter is better; each group has a scale of its own, from zero.",
     };
-    canvas.title(Point::new(MARGIN, 30.0), &title, room);
-    canvas.text(Point::new(MARGIN, 55.0), subtitle, Font::new(13.0, MUTED));
+    canvas.heading(0.0, WIDTH, &title, subtitle);
     let group = |cost: &&EnergyCost| {
         let model = record.device(&cost.device).map_or("", |device| &device.name);
         format!("{} on {model}", if cost.per == "B" { "Memory streaming" } else { "Arithmetic" })
@@ -98,10 +95,8 @@ fn bars(record: &Record, costs: &[EnergyCost]) -> String {
         for (cost, joules) in rows {
             top += ROW_HEIGHT;
             let share = if joules.0 > 0.0 { joules.0 / most } else { 0.0 };
-            let (font, right) = (Font::new(12.0, INK), BARS_LEFT + LONGEST_BAR * share);
-            canvas.text(Point::new(BARS_LEFT - 10.0, top), &cost.benchmark, font.anchored(Anchor::End));
-            canvas.rect(Rect { left: BARS_LEFT, top: top - 8.0, right, bottom: top + 8.0 }, colour, "none");
-            canvas.text(Point::new(right + 8.0, top), &per_unit(joules, &cost.per), font);
+            let figure = per_unit(joules, &cost.per);
+            canvas.bar(Point::new(BARS_LEFT, top), LONGEST_BAR * share, colour, &cost.benchmark, &figure);
         }
     }
     canvas.finish(&title, WIDTH, top + MARGIN)

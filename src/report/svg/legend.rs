@@ -22,13 +22,8 @@ pub fn styles() -> impl Iterator<Item = (Colour, Marker)> {
     })
 }
 
-/// Gives the height of its last line.
-pub fn draw(canvas: &mut Canvas, names: &[String], start: Point, room: f64) -> f64 {
-    draw_dashed(canvas, names.iter().map(|name| (name.as_str(), false)), start, room)
-}
-
-/// Each name comes with whether its line is dashed.
-pub fn draw_dashed<'a>(
+/// Each name comes with whether its line is dashed. Gives the height of the last line.
+pub fn draw<'a>(
     canvas: &mut Canvas,
     names: impl Iterator<Item = (&'a str, bool)>,
     start: Point,

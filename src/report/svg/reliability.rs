@@ -1,5 +1,6 @@
 //! The plot of a plan of reliability: goodput against the checkpoint interval, and failures over time.
 
+use super::curves::time_unit;
 use super::curves::{Figure, Panel, stacked};
 use crate::analysis::planning::reliability::history::History;
 use crate::analysis::planning::reliability::trend::{Period, Trend};
@@ -17,11 +18,7 @@ pub fn reliability(plan: &Plan) -> String {
 fn against_interval(plan: &Plan) -> Figure {
     let longest = plan.modes.iter().map(|outcome| outcome.interval_seconds.0).fold(0.0, f64::max);
     let end = (3.0 * plan.daly_seconds.0).max(2.0 * longest);
-    let (unit, name) = match end {
-        ..300.0 => (1.0, "s"),
-        ..18_000.0 => (60.0, "min"),
-        _ => (3600.0, "h"),
-    };
+    let (unit, name) = time_unit(end);
     // Shorter intervals lose so much that they would flatten the rest.
     let curve = |outcome: &Outcome| {
         let start = outcome.interval_seconds.0.min(plan.daly_seconds.0) / 4.0;

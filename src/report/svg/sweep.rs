@@ -108,12 +108,8 @@ impl Sweep<'_> {
             }
         }
         let names = self.series.iter().map(|series| (series.name.as_str(), !series.is_measured));
-        let bottom = legend::draw_dashed(
-            &mut canvas,
-            names,
-            Point::new(MARGIN, FRAME.bottom + ROOM_BELOW + 12.0),
-            room,
-        );
+        let bottom =
+            legend::draw(&mut canvas, names, Point::new(MARGIN, FRAME.bottom + ROOM_BELOW + 12.0), room);
         canvas.finish(&self.title, WIDTH, bottom + 18.0)
     }
 }

@@ -1,17 +1,15 @@
 //! A soak over time: rate, power, temperature and clock, with its findings marked.
 
+use super::curves::time_unit;
 use super::curves::{Figure, Panel};
 use crate::domain::finding::Code;
 use crate::domain::record::{Moment, Record, Severity, Soak};
+use crate::report::outcome::Outcome;
 
 const MOST_EVENTS: usize = 12;
 
 pub fn timeline(record: &Record, soak: &Soak) -> String {
-    let (time_unit, horizontal) = match soak.served.0 {
-        ..300.0 => (1.0, "Time under load (s)"),
-        ..18_000.0 => (60.0, "Time under load (min)"),
-        _ => (3600.0, "Time under load (h)"),
-    };
+    let (time_unit, symbol) = time_unit(soak.served.0);
     let curve = |moments: &[Moment], value: &dyn Fn(&Moment) -> Option<f64>| {
         moments.iter().map(|moment| (moment.time.0 / time_unit, value(moment))).collect::<Vec<_>>()
     };
@@ -50,8 +48,8 @@ pub fn timeline(record: &Record, soak: &Soak) -> String {
         .or(record.devices.first().map(|device| &device.name))
         .cloned()
         .unwrap_or_default();
-    let load = record.measurements.first().map_or("gemm".into(), |measurement| measurement.id());
-    let verdict = format!("{:?}", record.verdict).to_lowercase();
+    let load = record.measurements.first().map_or("The load".into(), |result| result.id().to_string());
+    let verdict = Outcome::from(record.verdict);
     let subtitle = format!(
         "{load} for {} of {}. Verdict: {verdict}. A panel is left out where there is no sensor.",
         soak.served, soak.planned
@@ -59,7 +57,7 @@ pub fn timeline(record: &Record, soak: &Soak) -> String {
     Figure {
         title: format!("Soak: {subject}"),
         subtitle,
-        horizontal: horizontal.into(),
+        horizontal: format!("Time under load ({symbol})"),
         legend,
         panels,
         events,

@@ -1,7 +1,7 @@
 //! A training plan: the parts of a step, and the rate over cluster sizes.
 
 use super::axes::{self, Axis, ROOM_BELOW, ROOM_LEFT};
-use super::canvas::{ALARM, Anchor, Canvas, Font, INK, MUTED, PALETTE, Stroke};
+use super::canvas::{ALARM, Anchor, Canvas, Font, INK, MARGIN, MUTED, PALETTE, Stroke, WIDTH};
 use super::geometry::{Point, Rect, Segment};
 use super::legend;
 use super::scale::{LinearScale, LogScale, Tick, extent};
@@ -10,8 +10,6 @@ use crate::analysis::planning::training::{self, Part, Plan};
 use crate::base::units::grouped;
 use crate::report::training_plan::{cautions, layout, sizes, title};
 
-const WIDTH: f64 = 1000.0;
-const MARGIN: f64 = 24.0;
 const ROOM: f64 = WIDTH - 2.0 * MARGIN;
 const BARS_LEFT: f64 = 190.0;
 const LONGEST_BAR: f64 = 660.0;
@@ -22,8 +20,7 @@ const LABEL: Font = Font::new(12.0, INK);
 
 pub fn training_plan(plan: &Plan) -> String {
     let (mut canvas, title) = (Canvas::default(), title(plan));
-    canvas.title(Point::new(MARGIN, 30.0), &title, ROOM);
-    canvas.text(Point::new(MARGIN, 55.0), &layout(&plan.layout), Font::new(13.0, MUTED));
+    canvas.heading(0.0, WIDTH, &title, &layout(&plan.layout));
     let below_step = step(&mut canvas, plan, 92.0);
     let mut top = curve(&mut canvas, plan, below_step + 44.0);
     for line in cautions(plan).iter().flat_map(|caution| wrapped(caution, LABEL.size, ROOM)) {
@@ -44,11 +41,14 @@ fn step(canvas: &mut Canvas, plan: &Plan, mut top: f64) -> f64 {
             Part::PipelineBubble | Part::UnevenStages | Part::Stragglers => MUTED,
             _ => PALETTE[1],
         };
-        let right = BARS_LEFT + LONGEST_BAR * (*time / parts[0].1);
-        canvas.text(Point::new(BARS_LEFT - 10.0, top), part.name(), LABEL.anchored(Anchor::End));
-        canvas.rect(Rect { left: BARS_LEFT, top: top - 8.0, right, bottom: top + 8.0 }, colour, "none");
-        let share = 100.0 * (*time / plan.step_seconds);
-        canvas.text(Point::new(right + 8.0, top), &format!("{time}, {share:.1}%"), LABEL);
+        let figure = format!("{time}, {:.1}%", 100.0 * (*time / plan.step_seconds));
+        canvas.bar(
+            Point::new(BARS_LEFT, top),
+            LONGEST_BAR * (*time / parts[0].1),
+            colour,
+            part.name(),
+            &figure,
+        );
     }
     top
 }
@@ -60,8 +60,8 @@ fn curve(canvas: &mut Canvas, plan: &Plan, top: f64) -> f64 {
         return top + 10.0;
     };
     canvas.text(Point::new(MARGIN, top), "Cluster sizes at which it fits", HEADING);
-    let names = ["while it runs".to_owned(), "after failures and checkpoints".to_owned()];
-    let top = legend::draw(canvas, &names, Point::new(MARGIN, top + ROW_HEIGHT), ROOM) + 22.0;
+    let names = [("while it runs", false), ("after failures and checkpoints", false)].into_iter();
+    let top = legend::draw(canvas, names, Point::new(MARGIN, top + ROW_HEIGHT), ROOM) + 22.0;
     let frame =
         Rect { left: MARGIN + ROOM_LEFT, top, right: WIDTH - 2.0 * MARGIN, bottom: top + CURVE_HEIGHT };
     let across = LogScale::new((fewest / 1.3, most * 1.3), (frame.left, frame.right));

@@ -88,9 +88,9 @@ fn projections(curves: &[Curve]) -> String {
         ];
         terms.into_iter().chain(chips.iter().map(at)).collect()
     };
-    let columns: Vec<String> = chips.iter().map(|chips| format!(">{chips} chips")).collect();
-    let headings = ["projection", "latency", ">bandwidth", ">fit error"].into_iter();
-    let headings: Vec<&str> = headings.chain(columns.iter().map(String::as_str)).collect();
+    let terms = ["projection", "latency", ">bandwidth", ">fit error"].map(String::from);
+    let headings =
+        Vec::from_iter(terms.into_iter().chain(chips.iter().map(|chips| format!(">{chips} chips"))));
     let key = match first.across_nodes {
         true => "A projection, not a measurement: it assumes that a larger network is no more congested.",
         false => {

@@ -9,15 +9,10 @@ pub fn comparison(comparison: &Comparison) -> String {
     let remarks = comparison::remarks(comparison)
         .into_iter()
         .map(|remark| super::remark(remark.severity, &remark.message));
-    let mut sections: Vec<String> = comparison::grids(comparison).iter().map(titled).collect();
+    let titled = |grid: Grid| text::title(&grid.title) + &text::table(&grid.headings, grid.rows);
+    let mut sections: Vec<String> = comparison::grids(comparison).into_iter().map(titled).collect();
     sections.push(prose(comparison::legend(comparison)) + &remarks.collect::<String>());
     sections.push(prose(comparison::conclusions(comparison)));
     sections.retain(|section| !section.is_empty());
     sections.join("\n")
-}
-
-fn titled(grid: &Grid) -> String {
-    let headings = grid.marked_headings();
-    text::title(&grid.title)
-        + &text::table(&Vec::from_iter(headings.iter().map(String::as_str)), grid.rows.clone())
 }

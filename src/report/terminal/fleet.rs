@@ -11,7 +11,7 @@ pub fn fleet(fleet: &Fleet) -> String {
     for distributions in fleet::by_hardware(fleet) {
         let title = text::title(&distributions[0].hardware);
         let rows = distributions.iter().map(fleet::distribution_row);
-        sections.push(format!("{title}{}", text::table(&headings.each_ref().map(String::as_str), rows)));
+        sections.push(format!("{title}{}", text::table(&headings, rows)));
     }
     sections.push(
         fleet

@@ -8,9 +8,7 @@ use crate::report::text::{paragraph, spaced, table};
 
 /// Everything but the closing line.
 pub fn screen(record: &Record, inference: &Inference) -> String {
-    let drawn = |own: Table| {
-        if own.rows.is_empty() { String::new() } else { table(&own.headings(), own.rows.clone()) }
-    };
+    let drawn = |own: Table| table(&own.headings, own.rows);
     let heading = format!("{} ({}).", subject(record, inference), inference.url);
     let mut sections =
         vec![paragraph("", &heading) + &paragraph("", &conditions(inference)), drawn(levels(inference))];

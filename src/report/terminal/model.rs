@@ -30,13 +30,12 @@ pub fn suitability(model: &Model, answer: &Suitability) -> String {
 
 /// `time` is an operator's share of its phase, were each to run at its roof.
 pub fn operators(operators: &[Placed]) -> String {
-    let has_tiles = operators.iter().any(|operator| operator.tile_utilization.is_some());
     let headings =
         ["phase", "operator", "shape", ">FLOPs", ">bytes", ">FLOP/byte", "bound", ">time", ">tiles"];
-    let columns = headings.len() - usize::from(!has_tiles);
+
     let row = |operator: &Placed| {
         let of_phase = operators.iter().filter(|other| other.phase == operator.phase);
-        let mut row = vec![
+        vec![
             operator.phase.name().into(),
             operator.name.into(),
             shape(operator.shape),
@@ -45,12 +44,10 @@ pub fn operators(operators: &[Placed]) -> String {
             operator.intensity.to_string(),
             text::word(&operator.bound),
             whole_percent(operator.seconds.0 / of_phase.map(|other| other.seconds.0).sum::<f64>()),
-            operator.tile_utilization.map_or("-".into(), whole_percent),
-        ];
-        row.truncate(columns);
-        row
+            operator.tile_utilization.map(whole_percent).unwrap_or_default(),
+        ]
     };
-    text::table_without(&["bytes", "FLOPs"], &headings[..columns], operators.iter().map(row))
+    text::table_without(&["bytes", "FLOPs"], &headings, operators.iter().map(row))
 }
 
 fn shape(form: Form) -> String {

@@ -28,6 +28,6 @@ pub fn table(record: &Record, siblings: &[&Device]) -> String {
         names.into_iter().chain(precisions.iter().map(cell)).collect()
     });
     let columns = precisions.iter().map(|precision| format!(">{precision}"));
-    let headings: Vec<String> = [text::sanitize(model), ">shape".into()].into_iter().chain(columns).collect();
-    text::table(&Vec::from_iter(headings.iter().map(String::as_str)), rows) + "\n"
+    let headings: Vec<String> = [model.into(), ">shape".into()].into_iter().chain(columns).collect();
+    text::table(&headings, rows) + "\n"
 }

@@ -13,21 +13,21 @@ use crate::report::text;
 
 pub fn table(record: &Index, siblings: &[&Device], detail: Detail) -> String {
     let (rows, unsupported) = results::rows(record, siblings);
-    let lines = Vec::from_iter(rows.iter().flat_map(|row| results::lines(record, row)));
-    let is_filled = |column: &usize| lines.iter().any(|line| !line[*column].is_empty());
-    let mut columns = Vec::from_iter((0..HEADINGS.len()).filter(is_filled));
-    // If the table has to be split, the verdict stays beside the result.
-    columns.sort_by_key(|column| detail == Detail::Full && HEADINGS[*column] == "size");
-    let table = text::table_without(
-        if detail == Detail::Full { &[] } else { &["per watt", "also", "size"] },
-        &Vec::from_iter(columns.iter().map(|column| HEADINGS[*column])),
-        lines.iter().map(|line| columns.iter().map(|column| line[*column].clone()).collect()),
-    );
-    let table = if rows.is_empty() { String::new() } else { coloured(&table) };
+    let lines = rows.iter().flat_map(|row| results::lines(record, row));
+    let table = coloured(&match detail {
+        Detail::Brief => text::table_without(&["per watt", "also", "size"], &HEADINGS, lines),
+        // With the size last, the verdict stays beside the result where the table has to be split.
+        Detail::Full => text::table(&size_last(HEADINGS.into()), lines.map(size_last)),
+    });
     let notes = results::footnotes(siblings[0], &rows).into_iter().chain(losses(record, &rows, detail));
     table
         + &notes.map(|note| text::paragraph("- ", &note)).collect::<String>()
         + &unsupported_line(&unsupported)
+}
+
+fn size_last<T>(mut cells: Vec<T>) -> Vec<T> {
+    cells[1..].rotate_left(1);
+    cells
 }
 
 /// Why the slowest passing result of a family is under its spec. One that does not pass has a finding for that.

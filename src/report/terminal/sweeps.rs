@@ -57,10 +57,8 @@ fn matrix(copies: &[&Measurement]) -> String {
     let rows = ids
         .iter()
         .map(|from| std::iter::once((*from).to_owned()).chain(ids.iter().map(|to| cell(from, to))).collect());
-    let columns: Vec<String> = ids.iter().map(|id| format!(">{id}")).collect();
-    let headings: Vec<&str> =
-        std::iter::once("GB/s, from/to").chain(columns.iter().map(String::as_str)).collect();
-    text::table(&headings, rows) + "\n"
+    let headings = std::iter::once("GB/s, from/to".into()).chain(ids.iter().map(|id| format!(">{id}")));
+    text::table(&Vec::from_iter(headings), rows) + "\n"
 }
 
 fn rate(point: &Measurement) -> String {

@@ -23,26 +23,28 @@ impl Column {
     }
 }
 
-/// Where it is too wide, text and headings wrap. If that is not enough, the last columns go into a table below.
-pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+/// Empty columns are left out. Where it is too wide, text and headings wrap. If that is not enough, the last
+/// columns go into a table below.
+pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     table_without(&[], headings, rows)
 }
 
 /// The same, but first it leaves out as many of the `dispensable` columns as it takes to fit.
 pub fn table_without(
     dispensable: &[&str],
-    headings: &[&str],
+    headings: &[impl AsRef<str>],
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> String {
     let rows = Vec::from_iter(rows);
-    let column = |(index, heading): (usize, &&str)| {
+    let column = |(index, heading): (usize, &str)| {
         let cells =
             Vec::from_iter(rows.iter().map(|row| row.get(index).map_or("".into(), |cell| sanitize(cell))));
         let (is_figures, heading) = (heading.starts_with('>'), sanitize(heading.trim_start_matches('>')));
         let width = widest(cells.iter().chain([&heading]));
         Column { heading, is_figures, cells, width }
     };
-    let mut columns = Vec::from_iter(headings.iter().enumerate().map(column));
+    let mut columns = Vec::from_iter(headings.iter().map(AsRef::as_ref).enumerate().map(column));
+    columns.retain(|column| column.cells.iter().any(|cell| !cell.is_empty()));
     for heading in dispensable {
         if total_width(&columns) > width() {
             columns.retain(|column| column.heading != *heading);
@@ -89,10 +91,11 @@ fn narrowed(mut columns: Vec<Column>) -> Option<Vec<Column>> {
 }
 
 fn drawn(columns: &[Column]) -> String {
+    let Some(first) = columns.first() else { return String::new() };
     let headings = Vec::from_iter(columns.iter().map(|column| column.fitted(&column.heading)));
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(&headings);
-    for row in 0..columns.first().map_or(0, |column| column.cells.len()) {
+    for row in 0..first.cells.len() {
         table.add_row(columns.iter().map(|column| column.fitted(&column.cells[row])));
     }
     for (drawn, column) in table.column_iter_mut().zip(columns) {

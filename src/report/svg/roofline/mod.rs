@@ -9,7 +9,7 @@ mod selection;
 pub use selection::Precisions;
 
 use super::axes;
-use super::canvas::{Anchor, Canvas, Font, INK, MUTED};
+use super::canvas::{Anchor, Canvas, Font, MARGIN, MUTED};
 use super::geometry::{Point, Rect};
 use super::typeset;
 use crate::analysis::roofline::Subject;
@@ -18,7 +18,6 @@ use scene::Scene;
 use selection::Selection;
 
 const PAGE_WIDTH: f64 = 1120.0;
-const MARGIN: f64 = 24.0;
 const TEXT_WIDTH: f64 = PAGE_WIDTH - 2.0 * MARGIN;
 const FRAME_TOP: f64 = 84.0;
 const FRAME_HEIGHT: f64 = 540.0;
@@ -30,13 +29,14 @@ pub fn rooflines(subjects: &[Subject], precisions: Precisions) -> String {
     if scene.is_empty() {
         let title = "No roofline to draw";
         let reason = "There is no spec figure, and no GEMM, memory or intensity result that passed.";
-        draw_heading(&mut canvas, title, reason);
+        canvas.heading(0.0, PAGE_WIDTH, title, reason);
         return canvas.finish(title, PAGE_WIDTH, FRAME_TOP);
     }
 
     let title = title(&selection.subjects);
-    draw_heading(
-        &mut canvas,
+    canvas.heading(
+        0.0,
+        PAGE_WIDTH,
         &title,
         "Left of a ridge point, memory bandwidth limits a kernel; right of it, arithmetic does.",
     );
@@ -60,20 +60,11 @@ pub fn rooflines(subjects: &[Subject], precisions: Precisions) -> String {
     canvas.finish(&title, PAGE_WIDTH, below_notes + MARGIN / 2.0)
 }
 
-const TITLE_FONT: Font = Font::new(20.0, INK).bold();
-
-const TITLE_ROOM: f64 = TEXT_WIDTH / typeset::BOLD;
-
 fn title(subjects: &[Subject]) -> String {
     let names: Vec<_> = subjects.iter().map(|subject| subject.name.as_str()).collect();
     let title = format!("Roofline: {}", names.join(" vs "));
-    if subjects.len() > 1 && typeset::width(&title, TITLE_FONT.size) > TITLE_ROOM {
+    if subjects.len() > 1 && typeset::width(&title, 20.0 * typeset::BOLD) > TEXT_WIDTH {
         return format!("Rooflines of {} chips", subjects.len());
     }
-    typeset::elided(&title, TITLE_FONT.size, TITLE_ROOM)
-}
-
-fn draw_heading(canvas: &mut Canvas, title: &str, subtitle: &str) {
-    canvas.text(Point::new(MARGIN, 30.0), title, TITLE_FONT);
-    canvas.text(Point::new(MARGIN, 54.0), subtitle, Font::new(13.0, MUTED));
+    title
 }

@@ -130,7 +130,7 @@ fn causes(history: &History) -> String {
         rows.extend(classes.iter().map(|cause| row(format!("{indent}{}", cause.name), &[cause])));
     }
     rows.extend((!others.is_empty()).then(|| row("others".into(), &others)));
-    if rows.is_empty() { String::new() } else { text::table(&[heading, ">count", ">share", "counted"], rows) }
+    text::table(&[heading, ">count", ">share", "counted"], rows)
 }
 
 fn goodput(plan: &Plan, currency: Option<&str>) -> String {

@@ -128,15 +128,14 @@ fn step(plan: &Plan) -> String {
 }
 
 fn curve(plan: &Plan) -> String {
-    let has_cost = plan.curve.iter().any(|point| point.run.cost.is_some());
     let cost = in_currency(">cost", plan.currency.as_deref());
     let headings = [">chips", ">batch", "layout", ">token/s/chip", ">MFU", ">goodput", ">days", &cost];
-    let columns = headings.len() - usize::from(!has_cost);
+
     let row = |point: &Point| {
         let fits = point.fits != Some(false);
         let shown =
             |figure: Option<f64>, form: fn(f64) -> String| figure.filter(|_| fits).map_or("-".into(), form);
-        let mut row = vec![
+        vec![
             grouped(point.chips as f64),
             grouped(point.batch as f64),
             if fits { sizes(&point.layout) } else { "does not fit".into() },
@@ -144,10 +143,8 @@ fn curve(plan: &Plan) -> String {
             shown(point.mfu, whole_percent),
             shown(Some(point.run.goodput), percent),
             shown(point.run.days, grouped),
-            shown(point.run.cost, grouped),
-        ];
-        row.truncate(columns);
-        row
+            point.run.cost.map(|cost| shown(Some(cost), grouped)).unwrap_or_default(),
+        ]
     };
-    text::table(&headings[..columns], plan.curve.iter().map(row))
+    text::table(&headings, plan.curve.iter().map(row))
 }
