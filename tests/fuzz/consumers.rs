@@ -39,7 +39,7 @@ pub fn fresh_record(trial: &Trial, record: &Record) {
     if trial.one_in(4) {
         self::record(trial, record);
     } else {
-        trial.prints("the screen", || terminal::peer_matrix(record) + &terminal::screen(record));
+        trial.prints("the screen", || terminal::full_screen(record));
     }
 }
 

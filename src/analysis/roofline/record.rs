@@ -94,11 +94,7 @@ impl<'a> Group<'a> {
             )));
         }
         let peaks: Vec<_> = medians_by_variant(self.headlines(Family::Gemm))
-            .map(|(precision, rate)| Peak {
-                precision: precision.into(),
-                rate: FlopRate(rate),
-                derived: false,
-            })
+            .map(|(precision, rate)| Peak { precision, rate: FlopRate(rate), derived: false })
             .collect();
         let bandwidth = self.measured_bandwidth(notes);
         if bandwidth.is_none() && !peaks.is_empty() {
@@ -193,7 +189,7 @@ impl<'a> Group<'a> {
         medians(points)
             .map(|((kind, precision, intensity, _shape), rate)| Kernel {
                 kind,
-                precision: precision,
+                precision,
                 intensity: Intensity(f64::from_bits(intensity)),
                 rate: FlopRate(rate),
             })

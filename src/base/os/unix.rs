@@ -6,9 +6,8 @@ use std::io::{self, Read, Write};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::Child;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -18,8 +17,6 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 use signal_hook::consts::{SIGHUP, SIGXFSZ};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
-
-pub use std::os::unix::fs::FileExt;
 
 /// `None` once the process has gone.
 pub fn process_state(pid: u32) -> Option<ProcessStatus> {
@@ -59,18 +56,9 @@ pub fn free_space(folder: &Path) -> Option<u64> {
     Some(space.f_bavail.saturating_mul(space.f_frsize))
 }
 
-/// Ctrl-C at the terminal then does not reach the process.
-pub fn in_own_process_group(command: &mut Command) -> &mut Command {
-    command.process_group(0)
-}
-
-/// Kills a child that was started [`in_own_process_group`], and all that it started.
+/// Kills a child that was started in a process group of its own, and all that it started.
 pub fn kill_process_group(leader: &mut Child) -> io::Result<()> {
     Ok(rustix::process::kill_process_group(Pid::from_child(leader), Signal::KILL)?)
-}
-
-pub fn fatal_signal(status: ExitStatus) -> Option<i32> {
-    status.signal()
 }
 
 /// Gives what was standard output. Whatever is printed from now on goes to standard error.
@@ -135,7 +123,7 @@ mod tests {
 
     #[test]
     fn a_stopped_process_is_told_from_one_that_has_gone() {
-        let mut child = Command::new("sleep").arg("60").spawn().unwrap();
+        let mut child = std::process::Command::new("sleep").arg("60").spawn().unwrap();
         let pid = Pid::from_child(&child);
         rustix::process::kill_process(pid, Signal::STOP).unwrap();
         rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::UNTRACED).unwrap();

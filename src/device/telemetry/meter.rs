@@ -1,6 +1,7 @@
 //! Power from a user's command: a BMC, a PDU, or anything else that prints watts.
 
 use std::io::Read;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -30,7 +31,9 @@ fn with_variables(command: &str) -> String {
 
 fn run(command: &str, timeout: Seconds, give_up: &dyn Fn() -> bool) -> Result<Watts, String> {
     let mut shell = Command::new("sh");
-    os::in_own_process_group(&mut shell)
+    // Ctrl-C at the terminal then does not reach it.
+    shell
+        .process_group(0)
         .args(["-c", command])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

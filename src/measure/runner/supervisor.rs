@@ -84,12 +84,8 @@ fn run_lane(worker: &mut WorkerHandle, (lane, first, barrier): Assignment, event
                 has_met = true;
             }
         };
-        let request = Request::Measure {
-            devices: lane.devices.clone(),
-            case,
-            sampling: job.sampling,
-            synchronized: synchronized,
-        };
+        let request =
+            Request::Measure { devices: lane.devices.clone(), case, sampling: job.sampling, synchronized };
         let outcome: Outcome = worker.ask(&request, job.step_timeout, &mut on_event);
         // A lane that failed early must not keep the others waiting.
         if !has_met {

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use memmap2::MmapMut;
 
-use crate::base::os::{self, FileExt};
+use crate::base::os;
 use crate::base::units::Bytes;
 
 /// Direct I/O takes only whole sectors, and no common device has larger ones.

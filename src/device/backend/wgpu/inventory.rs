@@ -8,7 +8,7 @@ use super::gpu::{self, NEEDED_FEATURES};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
 use crate::device::backend::ProcessModel;
 use crate::device::backend::{DeviceInfo, Discovery, Limits};
-use crate::device::host::{self, Topology, pci};
+use crate::device::host::{self, Topology};
 use crate::device::{Address, vendor};
 use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
