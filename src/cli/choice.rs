@@ -7,7 +7,7 @@ use clap::builder::PossibleValuesParser;
 
 use crate::analysis::Expectation;
 use crate::base::units::Seconds;
-use crate::device::backend::{self, DeviceInfo, Discovery};
+use crate::device::backend::{self, DeviceInfo};
 use crate::domain::record::{Device, Finding, Host, attributed};
 use crate::domain::spec;
 use crate::measure::energy;
@@ -45,7 +45,7 @@ pub struct Loaded {
 }
 
 pub struct Inventory {
-    pub found: Vec<DeviceInfo>,
+    pub devices: Vec<DeviceInfo>,
     pub findings: Vec<Finding>,
 }
 
@@ -63,7 +63,7 @@ impl Args {
         };
         let interrupt = Interrupt::listen().context("cannot listen for Ctrl-C")?;
         // Before any device is looked at, or a killed sweep's limit would be held against it.
-        energy::restore_after_crash(self.timeout).iter().for_each(|news| super::output::tell(news));
+        energy::restore_after_crash(self.timeout).iter().for_each(|message| super::output::tell(message));
         Ok(Loaded {
             choice,
             expectation,
@@ -98,11 +98,6 @@ impl Loaded {
         self.inventory(host, !self.choice.devices.is_empty())
     }
 
-    /// Every device that `choice` involves, whatever the flags chose.
-    pub fn discover_anew(&self, choice: &Choice, host: &Host) -> Discovery {
-        runner::discover(choice, &host.name, &self.workers)
-    }
-
     fn inventory(&self, host: &Host, select: bool) -> anyhow::Result<Inventory> {
         let mut discovery = runner::discover(&self.choice, &host.name, &self.workers);
         // What was paid for is the whole machine, whichever of its devices are measured.
@@ -113,10 +108,10 @@ impl Loaded {
         let mut findings =
             self.expectation.as_ref().map(|expectation| expectation.findings(&all)).unwrap_or_default();
         findings.extend(attributed(&all, discovery.findings));
-        Ok(Inventory { found: discovery.devices, findings })
+        Ok(Inventory { devices: discovery.devices, findings })
     }
 }
 
-pub fn devices_of(found: &[DeviceInfo]) -> Vec<Device> {
-    found.iter().map(|found| found.device.clone()).collect()
+pub fn devices_of(devices: &[DeviceInfo]) -> Vec<Device> {
+    devices.iter().map(|info| info.device.clone()).collect()
 }

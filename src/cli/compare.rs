@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{anyhow, ensure};
 use serde::Serialize;
 
-use super::Exit;
 use super::output::Output;
 use super::sources::is_record;
-use super::values;
+use super::{Exit, values};
 use crate::analysis::compare::{self, Comparison, Entries, Options, PowerBasis, Price, Source, from_table};
 use crate::base::text::table::{self, DecimalMark, number};
 use crate::domain::record::{self, Record};

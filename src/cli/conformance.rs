@@ -26,7 +26,7 @@ struct Answer {
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let choice = args.choice.load()?;
     let chosen = choice.chosen(&host::describe())?;
-    let trials = runner::conform(&chosen.found, &choice.workers);
+    let trials = runner::conform(&chosen.devices, &choice.workers);
     let findings: Vec<_> =
         chosen.findings.into_iter().filter(|finding| finding.severity >= Severity::Incomplete).collect();
     let verdicts = trials.iter().map(|trial| match trial.status {
@@ -43,7 +43,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
 fn summary(Answer { trials, findings, .. }: &Answer) -> String {
     let count = |status| trials.iter().filter(|trial| trial.status == status).count();
     let (right, unsupported) = (count(Status::Ok), count(Status::Unsupported));
-    let troubles = trials
+    let problems = trials
         .iter()
         .filter(|trial| !matches!(trial.status, Status::Ok | Status::Unsupported))
         .map(|trial| {
@@ -55,9 +55,9 @@ fn summary(Answer { trials, findings, .. }: &Answer) -> String {
                 trial.reason.as_deref().unwrap_or_default()
             )
         });
-    let troubles = troubles.chain(findings.iter().map(|finding| finding.message.clone()));
+    let problems = problems.chain(findings.iter().map(|finding| finding.message.clone()));
     let kernels: usize = trials.iter().map(|trial| trial.kernels).sum();
-    troubles.map(|line| text::paragraph("- ", &line)).collect::<String>()
+    problems.map(|line| text::paragraph("- ", &line)).collect::<String>()
         + &format!(
             "{right} cases conform, on {kernels} kernels; {} do not; {unsupported} are unsupported here.\n",
             trials.len() - right - unsupported

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::choice;
 use super::output::Output;
-use super::{Exit, choice};
 use crate::device::host;
 use crate::domain::record::{Device, Finding};
 use crate::report::terminal;
@@ -21,9 +21,8 @@ struct Answer {
     findings: Vec<Finding>,
 }
 
-pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
+pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
     let inventory = args.choice.load()?.listed(&host::describe())?;
-    let answer = Answer { devices: choice::devices_of(&inventory.found), findings: inventory.findings };
-    output.answer(&answer, || terminal::devices(&answer.devices, &answer.findings))?;
-    Ok(Exit::Done)
+    let answer = Answer { devices: choice::devices_of(&inventory.devices), findings: inventory.findings };
+    output.answer(&answer, || terminal::devices(&answer.devices, &answer.findings))
 }

@@ -52,17 +52,17 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let recording = Recording::start(&args.recording, &host, "energy-", judge)?;
     let work = Work { window: args.seconds, timeout: args.choice.timeout, host_memory: host.memory };
     let chosen = choice.chosen(&host)?;
-    let (meters, unmetered) = Meters::find(&chosen.found, &choice.workers);
+    let (meters, unmetered) = Meters::find(&chosen.devices, &choice.workers);
     let record = Record {
         findings: [chosen.findings, unmetered].concat(),
-        ..Record::new(vec![host], choice::devices_of(&chosen.found))
+        ..Record::new(vec![host], choice::devices_of(&chosen.devices))
     };
     let mut study = Study { recorder: &recording, workers: &choice.workers, work, record };
     if !meters.devices().is_empty() {
         study.carry_out(meters, &args.power_limits, args.overhead)?;
     }
     let record = study.record;
-    recording.finish(record, output, svg::energy, terminal::energy)
+    recording.finish_with(record, output, svg::energy, terminal::energy)
 }
 
 impl Recorder for Recording<'_> {

@@ -12,6 +12,7 @@ use super::output::{Output, tell};
 use super::{Exit, sources};
 use crate::analysis::fleet::{Damaged, Digest, Fleet};
 use crate::domain::record::folders::{self, Source};
+use crate::report::fleet::some_of;
 use crate::report::terminal;
 
 const EXAMPLES: &str = "Examples:
@@ -37,8 +38,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let found = folders::search(&args.sources)?;
-    if !found.sources.iter().any(|source| source.path.exists()) {
+    let search = folders::search(&args.sources)?;
+    if !search.sources.iter().any(|source| source.path.exists()) {
         bail!(
             "there is no record and no soak at {}. Name files that `roofmark run` saved, or folders of them.",
             args.sources[0].display()
@@ -49,9 +50,9 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         message: format!("{error:#}"),
     };
     let mut damaged: Vec<_> =
-        found.unreadable.into_iter().map(|(path, error)| damage(&path, error)).collect();
+        search.unreadable.into_iter().map(|(path, error)| damage(&path, error)).collect();
     let (mut digests, mut bystanders) = (Vec::new(), Vec::new());
-    for (source, digest) in found.sources.iter().zip(read_all(&found.sources)) {
+    for (source, digest) in search.sources.iter().zip(read_all(&search.sources)) {
         match digest {
             Ok(digest) => digests.push(digest),
             Err(_) if source.is_bystander() => bystanders.push(source.path.display().to_string()),
@@ -59,10 +60,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         }
     }
     if !bystanders.is_empty() {
-        tell(&format!(
-            "note: JSON that is no record was left out: {}",
-            crate::report::fleet::some_of(&bystanders)
-        ));
+        tell(&format!("note: ignored JSON files that are not records: {}", some_of(&bystanders)));
     }
     if digests.is_empty() && damaged.is_empty() {
         bail!("none of the files is a record. Name files that `roofmark run` saved, or folders of them.");

@@ -11,7 +11,6 @@ use crate::base::units::ByteRate;
 use crate::device::host;
 use crate::domain::spec;
 use crate::measure::import::{self, Given, KNOWN_FORMATS, Named};
-use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
   roofmark import all_reduce.log
@@ -46,9 +45,7 @@ pub struct Args {
 fn benchmark(typed: &str) -> Result<Named, String> {
     let typed = typed.trim().to_lowercase();
     let by_id = Named::all().find(|named| named.id().to_string() == typed || named.id().variant() == typed);
-    let by_name = || {
-        crate::measure::import::collective_in(&typed).filter(|_| !typed.contains('/')).map(Named::Collective)
-    };
+    let by_name = || import::collective_in(&typed).filter(|_| !typed.contains('/')).map(Named::Collective);
     by_id.or_else(by_name).ok_or_else(|| {
         let ids: Vec<String> = Named::all().map(|named| named.id().into()).collect();
         let suggestion = did_you_mean(&typed, ids.iter().map(String::as_str));
@@ -66,10 +63,5 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         (host.network, host.network_source) =
             args.network_rate.map(|rate| (rate, "--network-rate".into())).unzip();
     }
-    Recording::start(&args.recording, &host, "import-", analysis::judge)?.finish(
-        raw,
-        output,
-        svg::roofline_of,
-        terminal::screen,
-    )
+    Recording::start(&args.recording, &host, "import-", analysis::judge)?.finish(raw, output)
 }

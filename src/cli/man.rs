@@ -6,14 +6,11 @@ use anyhow::anyhow;
 use clap_mangen::Man;
 use serde::Serialize;
 
-use super::Exit;
 use super::output::Output;
 use crate::report::text::sanitize;
 
-const EXAMPLE: &str = "Example:\n  roofmark man share/man/man1";
-
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLE)]
+#[command(after_help = "Example:\n  roofmark man share/man/man1")]
 pub struct Args {
     /// The folder for the pages. It is made if need be, and older pages in it are replaced
     #[arg(value_name = "DIR")]
@@ -25,15 +22,14 @@ struct Answer {
     pages: Vec<PathBuf>,
 }
 
-pub fn run(Args { folder }: &Args, interface: clap::Command, output: Output) -> anyhow::Result<Exit> {
+pub fn run(Args { folder }: &Args, interface: clap::Command, output: Output) -> anyhow::Result<()> {
     let mut interface = interface.disable_help_subcommand(true);
     interface.build();
     let pages = std::fs::create_dir_all(folder).and_then(|()| write_pages(&interface, folder));
     let name = folder.display().to_string();
     let pages = pages.map_err(|error| anyhow!("cannot write in {name}: {error}. Name another folder"))?;
     let summary = format!("Wrote {} pages to {}\n", pages.len(), sanitize(&name));
-    output.answer(&Answer { pages }, || summary)?;
-    Ok(Exit::Done)
+    output.answer(&Answer { pages }, || summary)
 }
 
 fn write_pages(command: &clap::Command, folder: &Path) -> std::io::Result<Vec<PathBuf>> {

@@ -8,8 +8,7 @@ use crate::base::suggest::did_you_mean;
 use crate::base::units::{ByteRate, FlopRate};
 use crate::domain::benchmark::{BenchmarkId, Metric};
 use crate::domain::record::Minimum;
-use crate::measure::bench;
-use crate::measure::storage;
+use crate::measure::{bench, storage};
 
 #[derive(clap::Args)]
 #[group(id = "minimums")]

@@ -1,7 +1,6 @@
 //! The command line: parse arguments, call one function, print.
 
 mod choice;
-mod cluster;
 mod compare;
 mod completions;
 mod conformance;
@@ -25,7 +24,6 @@ mod schema;
 mod soak;
 mod sources;
 mod spec;
-mod storage;
 mod training;
 mod values;
 
@@ -136,34 +134,35 @@ pub fn definition() -> clap::Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| {
-        cluster::leave_to_rank_0(if error.use_stderr() { BAD_INPUT } else { 0 });
+        run::leave_to_rank_0(if error.use_stderr() { BAD_INPUT } else { 0 });
         error.exit()
     });
     // Threads that parse records would queue for the one arena.
     if !matches!(cli.command, Command::Fleet(_)) {
         crate::base::os::keep_to_one_arena();
     }
-    let output = output::Output::new(cli.json);
-    let result: anyhow::Result<Exit> = match cli.command {
+    let output = output::Output { json: cli.json };
+    let done = |()| Exit::Done;
+    let result = match cli.command {
         Command::Run(args) => run::run(&args, output),
         Command::Soak(args) => soak::run(&args, output),
-        Command::Report(args) => report::run(&args, output),
+        Command::Report(args) => report::run(&args, output).map(done),
         Command::Compare(args) => compare::run(&args, output),
         Command::Fleet(args) => fleet::run(&args, output),
         Command::Import(args) => import::run(&args, output),
         Command::Training(args) => training::run(&args, output),
         Command::Inference(args) => inference::run(&args, output),
-        Command::Plan(question) => plan::run(&question, output),
-        Command::Devices(args) => devices::run(&args, output),
-        Command::Worker { role } => crate::measure::serve(&role).map(|()| Exit::Done),
-        Command::Spec(args) => spec::run(args, output),
-        Command::Roofline(args) => roofline::run(&args, output),
-        Command::Model(args) => model::run(&args, output),
+        Command::Plan(question) => plan::run(&question, output).map(done),
+        Command::Devices(args) => devices::run(&args, output).map(done),
+        Command::Worker { role } => crate::measure::serve(&role).map(done),
+        Command::Spec(args) => spec::run(args, output).map(done),
+        Command::Roofline(args) => roofline::run(&args, output).map(done),
+        Command::Model(args) => model::run(&args, output).map(done),
         Command::Energy(args) => energy::run(&args, output),
         Command::Conformance(args) => conformance::run(&args, output),
-        Command::Schema => schema::run(output),
-        Command::Completions(args) => completions::run(&args, definition(), output),
-        Command::Man(args) => man::run(&args, definition(), output),
+        Command::Schema => schema::run(output).map(done),
+        Command::Completions(args) => completions::run(&args, definition(), output).map(done),
+        Command::Man(args) => man::run(&args, definition(), output).map(done),
     };
     ExitCode::from(result.map_or_else(refuse, |exit| exit as u8))
 }

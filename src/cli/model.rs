@@ -2,7 +2,7 @@
 
 use super::output::{self, Output};
 use super::sources::ChipArgs;
-use super::{Exit, values};
+use super::values;
 use crate::analysis::suitability::{self, Chip};
 use crate::base::units::Precision;
 use crate::domain::model::{self, Formats, Model, Scenario};
@@ -72,7 +72,7 @@ pub fn warn(warnings: &[String]) {
     warnings.iter().for_each(|warning| output::tell(&text::paragraph("warning: ", warning)));
 }
 
-pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
+pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
     let model = model::load(&args.model)?;
     let chip = args.chip.load(
         |sheet| Chip::of_sheet(&sheet, args.precision),
@@ -81,5 +81,5 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let answer = suitability::assess(&model, chip, args.chips, args.load.scenario(&model, args.precision));
     output.answer(&answer, || terminal::model::suitability(&model, &answer))?;
     warn(&answer.warnings);
-    Ok(Exit::Done)
+    Ok(())
 }

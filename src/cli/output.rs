@@ -13,10 +13,6 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
-        Self { json }
-    }
-
     /// Prints a command's answer in the form that was asked for. A closed pipe is no error.
     pub fn answer(self, document: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
         let answer = if self.json { serde_json::to_string_pretty(document)? + "\n" } else { text() };

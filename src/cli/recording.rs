@@ -13,7 +13,7 @@ use crate::base::units::Seconds;
 use crate::cli::destination::{self, Destination, Earlier};
 use crate::domain::record::{Finding, Host, Minimum, Record, Severity, Verdict, secrets};
 use crate::measure::runner::{self, Event, Results, Schedule, Workers};
-use crate::report::{html, terminal, text};
+use crate::report::{html, svg, terminal, text};
 
 #[derive(clap::Args)]
 #[group(id = "recording")]
@@ -33,8 +33,7 @@ impl Args {
     /// Refuses an `--out` that would replace one of the command's inputs.
     pub fn spare(&self, inputs: &[PathBuf], host: &Host) -> anyhow::Result<()> {
         let Some(out) = &self.out else { return Ok(()) };
-        let inputs: Vec<&Path> = inputs.iter().map(PathBuf::as_path).collect();
-        destination::spare_inputs(&destination::with_host(out, &host.name), &inputs, "record.json")
+        destination::spare_inputs(&destination::with_host(out, &host.name), inputs, "record.json")
     }
 }
 
@@ -123,18 +122,18 @@ impl<'a> Recording<'a> {
     /// `whole` makes the record to save out of the results so far.
     pub fn measure(
         &self,
-        plan: &Schedule,
+        schedule: &Schedule,
         workers: &Workers,
         results: &mut Results,
         whole: impl Fn(&Results) -> Record,
     ) {
         const SAVING_INTERVAL: Seconds = Seconds(1.0);
-        let jobs: Vec<_> = plan.jobs().collect();
+        let jobs: Vec<_> = schedule.jobs().collect();
         let progress = Progress::new(jobs.len());
         // At once, so that an earlier record of the same name cannot pass for this run's.
         self.save(whole(results));
         let (mut last_saved, mut has_unsaved) = (Instant::now(), false);
-        runner::supervise(plan, workers, |event| {
+        runner::supervise(schedule, workers, |event| {
             has_unsaved |= !matches!(event, Event::Progress(..));
             match event {
                 Event::Progress(job, phase) => progress.working(jobs[job], phase),
@@ -150,8 +149,13 @@ impl<'a> Recording<'a> {
         });
     }
 
-    /// Judges, saves and shows the record. `screen` is all of the text but its last lines.
-    pub fn finish(
+    /// Judges, saves and shows the record.
+    pub fn finish(self, raw: Record, output: Output) -> anyhow::Result<Exit> {
+        self.finish_with(raw, output, svg::plot_of, terminal::screen)
+    }
+
+    /// `screen` is all of the text but its last lines.
+    pub fn finish_with(
         mut self,
         raw: Record,
         output: Output,
@@ -163,7 +167,7 @@ impl<'a> Recording<'a> {
             Err(error) => (String::new(), Err(error)),
             Ok(()) => match save_companions(&self.destination, &record, &plot(&record)) {
                 Err(error) => (place("Record:", self.destination.record_path()), Err(error)),
-                Ok(()) => (places(&self.destination), Ok(())),
+                Ok(places) => (places, Ok(())),
             },
         };
         let last_line = match &saved {
@@ -214,22 +218,13 @@ pub fn command_line() -> Vec<String> {
     words
 }
 
-/// Saves a finished record, with its plot and its report beside it.
-pub fn save_all(destination: &Destination, record: &Record, plot: &str) -> anyhow::Result<()> {
-    destination.save_record(record)?;
-    save_companions(destination, record, plot)
-}
-
-fn save_companions(destination: &Destination, record: &Record, plot: &str) -> anyhow::Result<()> {
+/// Saves the plot and the report beside the record, and says where all three are.
+pub fn save_companions(destination: &Destination, record: &Record, plot: &str) -> anyhow::Result<String> {
     destination.save_plot(plot)?;
-    destination.save_report(&html::page(std::slice::from_ref(record), None))
-}
-
-pub fn places(destination: &Destination) -> String {
-    let Some((plot, report)) = destination.plot_path().zip(destination.report_path()) else {
-        return String::new();
-    };
-    place("Record:", destination.record_path()) + &place("Plot:  ", plot) + &place("Report:", report)
+    destination.save_report(&html::page(std::slice::from_ref(record), None))?;
+    Ok(destination.plot_path().zip(destination.report_path()).map_or_else(String::new, |(plot, report)| {
+        place("Record:", destination.record_path()) + &place("Plot:  ", plot) + &place("Report:", report)
+    }))
 }
 
 pub fn place(what: &str, path: &Path) -> String {

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use serde::Serialize;
 
-use super::Exit;
 use super::compare::ComparisonArgs;
 use super::output::{Output, tell};
 use super::recording::place;
@@ -13,7 +12,6 @@ use super::sources::{is_table, read};
 use crate::analysis::compare::{self, Comparison, Entries, Source};
 use crate::analysis::fleet::Fleet;
 use crate::base::grouping::distinct;
-use crate::cli::destination::Kind;
 use crate::cli::destination::{self, OutputFile};
 use crate::device::host;
 use crate::domain::record::Record;
@@ -53,7 +51,7 @@ struct Several<'a> {
     comparison: Option<&'a Comparison>,
 }
 
-pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
+pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
     let sources = distinct(args.sources.iter().map(PathBuf::as_path));
     let out = args.out.as_deref().map(|out| open(out, &sources)).transpose()?;
     let (mut records, mut tables) = (Vec::new(), Vec::new());
@@ -86,15 +84,13 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         }
         records => {
             let compared = || comparison.map(terminal::comparison).unwrap_or_default();
-            output.answer(&Several { records, comparison }, || {
-                verdicts(records) + &compared() + &places + &closing_line(records)
-            })?;
+            output.answer(&Several { records, comparison }, || summary(records, &(compared() + &places)))?;
         }
     }
     if output.json {
         tell(&places);
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 /// Records that cannot be compared still make a report, unless a comparison was asked for.
@@ -119,30 +115,18 @@ fn open(out: &Path, sources: &[&Path]) -> anyhow::Result<(Format, OutputFile)> {
         format != Format::Plot || sources.len() == 1,
         "a plot shows one source. Give --out report.html, or draw them together with `roofmark roofline`."
     );
-    Ok((format, OutputFile::named(&out, kind_of(format))?))
+    let kind = if format == Format::Plot { "plot" } else { "report" };
+    Ok((format, OutputFile::named(&out, kind, |path| format.describes(path))?))
 }
 
-fn kind_of(format: Format) -> Kind {
-    match format {
-        Format::Html => Kind::Html,
-        Format::Markdown => Kind::Markdown,
-        Format::Csv => Kind::Csv,
-        Format::Junit => Kind::Junit,
-        Format::Prometheus => Kind::Metrics,
-        Format::Plot => Kind::Plot,
-    }
-}
-
-fn verdicts(records: &[Record]) -> String {
-    let lines = |(record, title): (&Record, String)| {
-        text::paragraph("", &title) + &terminal::closing_line(record) + "\n"
-    };
-    records.iter().zip(title::distinct_titles(records)).map(lines).collect()
-}
-
-fn closing_line(records: &[Record]) -> String {
+/// Each record's verdict, then `details`, then the verdict on all.
+fn summary(records: &[Record], details: &str) -> String {
     let titles = title::distinct_titles(records);
     let titled: Vec<_> = titles.iter().map(String::as_str).zip(records).collect();
+    let each = titled
+        .iter()
+        .map(|(title, record)| text::paragraph("", title) + &terminal::closing_line(record) + "\n");
     let on_all = terminal::verdict_on_all(&titled, Fleet::among(&titled).as_ref());
-    on_all.map(|(verdict, sentence)| terminal::verdict_line(verdict, &sentence)).unwrap_or_default()
+    let on_all = on_all.map(|(verdict, sentence)| terminal::verdict_line(verdict, &sentence));
+    each.collect::<String>() + details + &on_all.unwrap_or_default()
 }

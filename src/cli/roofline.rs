@@ -9,15 +9,13 @@ use serde::Serialize;
 use super::model::{Load, warn};
 use super::output::Output;
 use super::sources::is_no_spec;
-use super::{Exit, values};
+use super::values;
 use crate::analysis::roofline::{self, Roofline, Subject};
 use crate::analysis::suitability::place_operators;
+use crate::base::grouping::distinct;
 use crate::base::suggest;
 use crate::cli::destination;
-use crate::device::host;
-use crate::domain::model;
-use crate::domain::record;
-use crate::domain::spec;
+use crate::domain::{model, record, spec};
 use crate::report::svg::{self, Precisions};
 use crate::report::{terminal, text};
 
@@ -51,16 +49,19 @@ struct Answer<'a> {
     plot: String,
 }
 
-pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
+pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
     let mut subjects = read_all(&args.sources)?;
     let precisions = narrow(&mut subjects, &args.precision)?;
     if let Some(name) = &args.model {
-        add_operators(&mut subjects, name, args)?;
+        let model = model::load(name)?;
+        warn(&model.warnings);
+        let asked = args.precision.first().map(|precision| values::precision(precision)).transpose();
+        let asked =
+            asked.map_err(|choices| anyhow!("a model runs in the first --precision, so {choices}"))?;
+        place_operators(&mut subjects, &model, args.load.scenario(&model, asked), asked)?;
     }
 
-    let inputs: Vec<_> = args.sources.iter().map(PathBuf::as_path).collect();
-    let host = host::describe().name;
-    let plot = destination::for_plot(args.out.as_deref(), &host, &inputs)?;
+    let plot = destination::for_plot(args.out.as_deref(), &args.sources)?;
     plot.save(&svg::rooflines(&subjects, precisions))?;
 
     let answer = Answer {
@@ -70,33 +71,19 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     };
     output.answer(&answer, || {
         format!("{}Plot: {}\n", terminal::roofline::tables(&subjects), text::sanitize(&answer.plot))
-    })?;
-    Ok(Exit::Done)
-}
-
-fn add_operators(subjects: &mut [Subject], name: &str, args: &Args) -> anyhow::Result<()> {
-    let model = model::load(name)?;
-    warn(&model.warnings);
-    let asked = args.precision.first().map(|precision| values::precision(precision)).transpose();
-    let asked = asked.map_err(|choices| anyhow!("a model runs in the first --precision, so {choices}"))?;
-    place_operators(subjects, &model, args.load.scenario(&model, asked), asked)
+    })
 }
 
 /// Subjects that would share a name, such as two runs on one chip, are told apart by their sources.
 fn read_all(sources: &[PathBuf]) -> anyhow::Result<Vec<Subject>> {
-    let mut seen = BTreeSet::new();
     let mut subjects = Vec::new();
-    for source in sources.iter().filter(|source| seen.insert(*source)) {
+    for source in distinct(sources) {
         subjects.extend(read(source)?.into_iter().map(|subject| (source, subject)));
     }
     let named = subjects.iter().map(|(source, subject)| {
         let is_ambiguous = subjects.iter().any(|(other, twin)| other != source && twin.name == subject.name);
-        let name = if is_ambiguous {
-            format!("{} ({})", subject.name, source.display())
-        } else {
-            subject.name.clone()
-        };
-        Subject { name, ..subject.clone() }
+        let origin = if is_ambiguous { format!(" ({})", source.display()) } else { String::new() };
+        Subject { name: subject.name.clone() + &origin, ..subject.clone() }
     });
     Ok(named.collect())
 }

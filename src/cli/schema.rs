@@ -1,11 +1,9 @@
 //! `roofmark schema`: the JSON Schema of a record.
 
-use super::Exit;
 use super::output::Output;
 use crate::domain::record;
 
-pub fn run(output: Output) -> anyhow::Result<Exit> {
+pub fn run(output: Output) -> anyhow::Result<()> {
     let schema = record::file::schema();
-    output.answer(&schema, || format!("{:#}\n", schema.as_value()))?;
-    Ok(Exit::Done)
+    output.answer(&schema, || format!("{:#}\n", schema.as_value()))
 }

@@ -2,7 +2,6 @@
 
 use clap::Subcommand;
 
-use super::Exit;
 use super::output::Output;
 use crate::domain::spec;
 use crate::report;
@@ -47,16 +46,15 @@ A spec file, in which only the name is required:
   [peak]                    # dense, without sparsity
   bf16 = "2500 TFLOP/s""#;
 
-pub fn run(args: Args, output: Output) -> anyhow::Result<Exit> {
+pub fn run(args: Args, output: Output) -> anyhow::Result<()> {
     match args.action {
         Action::List => {
             let sheets = spec::catalog();
-            output.answer(&report::spec::list_json(sheets), || report::spec::list(sheets))?;
+            output.answer(&report::spec::list_json(sheets), || report::spec::list(sheets))
         }
         Action::Show { spec } => {
             let sheet = spec::load(&spec)?;
-            output.answer(&report::spec::sheet_json(&sheet), || report::spec::sheet(&sheet))?;
+            output.answer(&report::spec::sheet_json(&sheet), || report::spec::sheet(&sheet))
         }
     }
-    Ok(Exit::Done)
 }

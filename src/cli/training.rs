@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow, ensure};
 use clap::value_parser;
 
-use super::Exit;
 use super::output::Output;
 use super::recording::{self, Recording};
-use super::values;
+use super::{Exit, values};
 use crate::analysis;
 use crate::analysis::compare::Term;
 use crate::base::text::log_lines::LogLines;
@@ -19,7 +18,6 @@ use crate::domain::model::{self, Convention};
 use crate::domain::record::training::ChipPrice;
 use crate::domain::spec;
 use crate::measure::import::training::{self, Given, KNOWN_FORMATS, MOST_LOGS};
-use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
   roofmark training slurm-4711.out --model llama-3.1-8b --spec h100-sxm \\
@@ -99,10 +97,5 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     };
     let logs = args.logs.iter().map(|path| LogLines::open(path)).collect::<anyhow::Result<_>>()?;
     let raw = training::read(logs, &given)?;
-    Recording::start(&args.recording, &host, "training-", analysis::judge)?.finish(
-        raw,
-        output,
-        svg::plot_of,
-        terminal::screen,
-    )
+    Recording::start(&args.recording, &host, "training-", analysis::judge)?.finish(raw, output)
 }

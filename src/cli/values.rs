@@ -1,15 +1,14 @@
 //! Flag values, with the limits past which they are mistakes.
 
+use strum::VariantArray;
+
 use crate::analysis::compare::{Price, Term, parse_price};
 use crate::analysis::suitability::LARGEST_BATCH;
 use crate::base::text::table::{DecimalMark, number};
 use crate::base::units::{ByteRate, Bytes, Celsius, Precision, Seconds, Watts};
 use crate::domain::benchmark::gemm::Shape;
-use strum::VariantArray;
 
 const LONGEST_SIDE: u64 = 1 << 20;
-const SIZES: std::ops::RangeInclusive<Bytes> = Bytes(4)..=Bytes::gib(1024);
-const TIMES: std::ops::RangeInclusive<Seconds> = Seconds(0.001)..=Seconds(3600.0);
 
 pub fn shape(text: &str) -> Result<Shape, String> {
     let sides: Option<Vec<u128>> =
@@ -58,7 +57,7 @@ pub fn storage(text: &str) -> Result<Precision, String> {
 }
 
 pub fn size(text: &str) -> Result<Bytes, String> {
-    within(text, SIZES)
+    within(text, Bytes(4)..=Bytes::gib(1024))
 }
 
 pub fn network_rate(text: &str) -> Result<ByteRate, String> {
@@ -66,7 +65,7 @@ pub fn network_rate(text: &str) -> Result<ByteRate, String> {
 }
 
 pub fn time(text: &str) -> Result<Seconds, String> {
-    within(text, TIMES)
+    within(text, Seconds(0.001)..=Seconds(3600.0))
 }
 
 pub fn duration(text: &str) -> Result<Seconds, String> {
@@ -118,9 +117,6 @@ where
     T: std::str::FromStr<Err: ToString> + PartialOrd + std::fmt::Display,
 {
     let value = text.parse().map_err(|error: T::Err| error.to_string())?;
-    if range.contains(&value) {
-        Ok(value)
-    } else {
-        Err(format!("it must be from {} to {}", range.start(), range.end()))
-    }
+    let expected = || format!("it must be from {} to {}", range.start(), range.end());
+    Some(value).filter(|value| range.contains(value)).ok_or_else(expected)
 }

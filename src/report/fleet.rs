@@ -1,9 +1,7 @@
 //! A fleet in words and rows, for the terminal and the page alike.
 
-use std::collections::HashMap;
-
 use crate::analysis::fleet::{Difference, Distribution, Fleet, Group, Outlier, Problem, Setting};
-use crate::base::grouping::{distinct, first_of};
+use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::units::{counted, percent};
 use crate::domain::record::{Severity, Verdict};
 
@@ -53,7 +51,7 @@ pub fn difference(difference: &Difference) -> String {
 }
 
 /// Whether a remark ends with the file that it comes from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Sources {
     Named,
     Omitted,
@@ -61,10 +59,7 @@ pub enum Sources {
 
 impl Sources {
     fn cite(self, source: &str) -> String {
-        match self {
-            Self::Named => format!(" ({source})"),
-            Self::Omitted => String::new(),
-        }
+        if self == Self::Named { format!(" ({source})") } else { String::new() }
     }
 }
 
@@ -86,26 +81,17 @@ pub fn remarks(fleet: &Fleet, sources: Sources) -> Vec<(Severity, String)> {
     let damage = fleet.damaged.iter().map(|damaged| damaged.message.clone());
     add(Severity::Incomplete, capped(damage.collect(), more("damaged records")));
     add(Severity::Warn, problems(Verdict::Warn));
-    for (severity, hosts, what) in [
-        (
-            Severity::Warn,
-            &fleet.unlisted,
-            "Missing from the list for Slurm, because the host name is missing or has special characters",
-        ),
-        (Severity::Warn, &fleet.ahead, "Far above the median, so most of the others may be slow"),
-        (
-            Severity::Warn,
-            &fleet.uncompared,
-            "Not compared, as no other host has the same hardware, test and size",
-        ),
-        (
-            Severity::Info,
-            &fleet.repeated,
-            "More than one record, of which the worst counts (leave out those from before a repair)",
-        ),
-    ] {
-        add(severity, Vec::from_iter((!hosts.is_empty()).then(|| format!("{what}: {}.", some_of(hosts)))));
-    }
+    let mut list = |severity, hosts: &[String], what: &str| {
+        remarks.extend((!hosts.is_empty()).then(|| (severity, format!("{what}: {}.", some_of(hosts)))));
+    };
+    let unlisted =
+        "Missing from the list for Slurm, because the host name is missing or has special characters";
+    list(Severity::Warn, &fleet.unlisted, unlisted);
+    list(Severity::Warn, &fleet.ahead, "Far above the median, so most of the others may be slow");
+    let uncompared = "Not compared, as no other host has the same hardware, test and size";
+    list(Severity::Warn, &fleet.uncompared, uncompared);
+    let repeated = "More than one record, of which the worst counts (leave out those from before a repair)";
+    list(Severity::Info, &fleet.repeated, repeated);
     remarks
 }
 
@@ -125,8 +111,6 @@ fn problem(Problem { host, message, source, .. }: &Problem, sources: Sources) ->
 
 /// A sentence for each host, told by its slowest result.
 fn slow_hosts(outliers: &[Outlier], sources: Sources) -> Vec<String> {
-    let mut by_host: HashMap<&str, Vec<&Outlier>> = HashMap::new();
-    outliers.iter().for_each(|outlier| by_host.entry(&outlier.host).or_default().push(outlier));
     let sentence = |own: Vec<&Outlier>| {
         let Outlier { host, devices, unit, source, .. } = own[0];
         let place = if devices.len() > 2 { counted(devices.len(), "device") } else { devices.join(" to ") };
@@ -144,7 +128,7 @@ fn slow_hosts(outliers: &[Outlier], sources: Sources) -> Vec<String> {
             sources.cite(source)
         )
     };
-    outliers.iter().filter_map(|outlier| by_host.remove(outlier.host.as_str())).map(sentence).collect()
+    grouped(outliers, |outlier| &outlier.host).into_iter().map(sentence).collect()
 }
 
 pub fn conclusion(fleet: &Fleet) -> String {

@@ -6,6 +6,7 @@ use anyhow::bail;
 
 use super::{csv, html, junit, markdown, prometheus, svg};
 use crate::analysis::compare::Comparison;
+use crate::base::text::input;
 use crate::domain::record::Record;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +37,20 @@ impl Format {
                 out.display()
             ),
         })
+    }
+
+    /// Whether roofmark wrote the file in this format, in this release or an earlier one.
+    pub fn describes(self, path: &Path) -> bool {
+        let (start, mark) = match self {
+            Self::Html => ("<!DOCTYPE html>", " · roofmark</title>"),
+            Self::Markdown => ("# roofmark report", ""),
+            Self::Csv => ("record,host,devices,chip,benchmark,", ""),
+            Self::Junit => ("<?xml ", "<testsuites name=\"roofmark\""),
+            Self::Prometheus => ("# HELP roofmark_", ""),
+            Self::Plot => ("<svg xmlns=", "'Liberation Sans', sans-serif\" role=\"img\">"),
+        };
+        let opening = input::opening(path);
+        opening.starts_with(start) && opening.contains(mark)
     }
 
     pub fn write(self, records: &[Record], comparison: Option<&Comparison>) -> String {

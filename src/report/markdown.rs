@@ -1,9 +1,8 @@
 //! Records as Markdown, for a ticket or a pull request: verdicts and findings first, then results.
 
-use super::results;
 use super::terminal::{self, closing_sentence};
-use super::text::{sanitize, word};
-use super::{comparison, inference, title, training};
+use super::text::{joined, sanitize, word};
+use super::{comparison, inference, results, title, training};
 use crate::analysis::compare::Comparison;
 use crate::domain::record::inference::Inference;
 use crate::domain::record::training::Training;
@@ -41,8 +40,7 @@ fn section(record: &Record, title: &str) -> String {
         section.push('\n');
     }
     for finding in &record.findings {
-        let time = finding.time.filter(|time| time.0 > 0.0).map(terminal::soak::clock_time);
-        let time = time.map(|time| format!(" at {time}")).unwrap_or_default();
+        let time = terminal::soak::time_of(finding).map(|time| format!(" at {time}")).unwrap_or_default();
         section += &format!("- **{}**{time}: {}\n", word(&finding.severity), escaped(&finding.message));
     }
     if let Some(own) = &record.inference {
@@ -60,7 +58,7 @@ fn section(record: &Record, title: &str) -> String {
         record.started.as_ref().map(|started| format!("Started {started}.")),
         (!record.command.is_empty()).then(|| format!("Command: {}", record.command.join(" "))),
     ];
-    section + &format!("\n{}\n", escaped(&origin.into_iter().flatten().collect::<Vec<_>>().join(" ")))
+    section + &format!("\n{}\n", escaped(&joined(origin, " ")))
 }
 
 fn trained(job: &Training) -> String {
@@ -101,7 +99,7 @@ fn headlines(record: &Record, siblings: &[&Device]) -> String {
 }
 
 /// A heading that starts with `>` aligns its column to the right.
-pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let headings = headings.iter().map(AsRef::as_ref);
     let names = headings.clone().map(|heading| escaped(heading.strip_prefix('>').unwrap_or(heading)));
@@ -111,7 +109,7 @@ pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<St
 }
 
 /// Text that no renderer takes for markup, a link, a mention, a list or a formula.
-pub fn escaped(text: &str) -> String {
+fn escaped(text: &str) -> String {
     let text = sanitize(text);
     let text = text.trim();
     let number = text.len() - text.trim_start_matches(|c: char| c.is_ascii_digit()).len();

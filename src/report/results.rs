@@ -174,12 +174,15 @@ fn second_figure(record: &Record, row: &[&Measurement], typical: &Measurement) -
     }
 }
 
+/// What the spec figure of a result rests on.
+pub fn spec_basis(device: &Device, result: &Measurement) -> Option<Basis> {
+    device.sheet.as_ref()?.basis(result.spec_key.as_ref()?)
+}
+
 /// What a reader needs in order to understand a row, as sentences for the rows that share it.
 pub fn footnotes(device: &Device, rows: &[Vec<&Measurement>]) -> Vec<String> {
     let of_row = |row: &Vec<&Measurement>| {
         let result = row.iter().find(|result| result.rate().is_some())?;
-        let basis =
-            device.sheet.as_ref().zip(result.spec_key.as_ref()).and_then(|(sheet, key)| sheet.basis(key));
         let note = result.note.as_deref();
         let is_above_spec = Outcome::of(result) == Outcome::Pass && result.ratio > Some(1.0);
         let remarks = [
@@ -187,7 +190,7 @@ pub fn footnotes(device: &Device, rows: &[Vec<&Measurement>]) -> Vec<String> {
             note.filter(|_| is_above_spec).map(String::from),
             (result.statistic == Some(Statistic::Best)).then(|| "the best run, not the median".into()),
             result.is_held_to_vector_peak().then(|| "against the vector peak".into()),
-            (basis == Some(Basis::Unverified)).then(|| "the spec is unverified".into()),
+            (spec_basis(device, result) == Some(Basis::Unverified)).then(|| "the spec is unverified".into()),
         ];
         Some(remarks.map(|remark| Some((remark?, result.id()))))
     };

@@ -1,13 +1,12 @@
 //! Spec sheets for the terminal and for scripts.
 
-use super::text::{peak_text, table_without, title};
-use crate::domain::benchmark::BenchmarkId;
 use std::fmt::Display;
 
 use serde_json::{Value, json};
 
-use super::text::{paragraph, table};
+use super::text::{cell, paragraph, peak_text, separated, table, table_without, title};
 use crate::base::units::significant;
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::spec::{Band, Basis, Floor, FloorBasis, Origin, PRECISIONS, Spec};
 
 const CONVENTIONS: &str = "Figures are for one chip. Peaks are dense, and links are one direction.";
@@ -51,7 +50,7 @@ fn marked(sheet: &Spec, key: &str, value: Option<impl Display>) -> String {
         Some(Basis::Unverified) => '?',
         _ => ' ',
     };
-    format!("{} {mark}", value.map_or("-".to_owned(), |value| value.to_string()))
+    format!("{} {mark}", cell(value))
 }
 
 fn full_name(sheet: &Spec) -> String {
@@ -64,7 +63,7 @@ fn full_name(sheet: &Spec) -> String {
 pub fn sheet(sheet: &Spec) -> String {
     let id = sheet.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
     let figures = figures(sheet);
-    let sections = [
+    separated([
         title(&(full_name(sheet) + &id)) + CONVENTIONS + "\n",
         figure_table(sheet, &figures),
         titled("Notes", notes(sheet, &figures)),
@@ -74,8 +73,7 @@ pub fn sheet(sheet: &Spec) -> String {
             "Sources",
             sheet.sources.iter().map(|(key, text)| paragraph(&format!("[{key}] "), text)).collect(),
         ),
-    ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    ])
 }
 
 fn titled(heading: &str, body: String) -> String {
@@ -90,11 +88,7 @@ fn figures(sheet: &Spec) -> Vec<Row> {
         value.map(|value| (key.to_owned(), value.to_string())).into_iter().collect()
     }
     fn several(key: &str, values: &[impl Display]) -> Vec<Row> {
-        values
-            .iter()
-            .enumerate()
-            .map(|(index, value)| (format!("{key}.{index}"), value.to_string()))
-            .collect()
+        (0..).zip(values).map(|(index, value)| (format!("{key}.{index}"), value.to_string())).collect()
     }
     let peaks = PRECISIONS.iter().filter_map(|precision| {
         Some((format!("peak.{precision}"), peak_text(precision, *sheet.peak.get(*precision)?)))

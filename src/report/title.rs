@@ -33,10 +33,9 @@ pub fn numbered(names: impl IntoIterator<Item = String>) -> Vec<String> {
 
 /// The point that was measured, as in `bytes=1024 ranks=8`.
 pub fn params(measurement: &Measurement) -> String {
-    let params = measurement.case.keys();
-    let pair = |(key, value): (&String, &Value)| match value {
+    let pair = |(key, value)| match value {
         Value::String(text) => format!("{key}={text}"),
         other => format!("{key}={other}"),
     };
-    params.iter().map(pair).collect::<Vec<_>>().join(" ")
+    measurement.case.keys().into_iter().map(pair).collect::<Vec<_>>().join(" ")
 }

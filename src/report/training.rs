@@ -2,6 +2,7 @@
 
 use crate::base::units::{Seconds, counted, grouped, percent, scaled};
 use crate::domain::record::training::{Goodput, Run, Training};
+use crate::report::text::{cell, joined};
 
 pub const SCALING_HEADINGS: [&str; 7] =
     [">chips", ">global batch", ">step", ">token/s per chip", ">MFU", ">goodput", ">scaling loss"];
@@ -17,7 +18,7 @@ pub fn workload(training: &Training, run: &Run) -> String {
         run.global_batch.map(|batch| format!("global batch {}", grouped(batch))),
         Some(format!("from {}", training.program)),
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    joined(parts, ", ")
 }
 
 /// A name, a figure and how to read it.
@@ -93,12 +94,12 @@ pub fn steps(run: &Run) -> String {
         run.warm_up_until.map(warm_up),
         (run.falsely_short_steps > 0).then(|| format!("{} falsely short", run.falsely_short_steps)),
     ];
-    let left_out: Vec<String> = left_out.into_iter().flatten().collect();
+    let left_out = joined(left_out, ", ");
     let mut text = match run.logged_steps {
         1 => format!("Only step {} was logged.", run.last_step),
         all => format!("{all} steps were logged, from {} to {}.", run.first_step, run.last_step),
     };
-    text.extend((!left_out.is_empty()).then(|| format!(" Left out: {}.", left_out.join(", "))));
+    text.extend((!left_out.is_empty()).then(|| format!(" Left out: {left_out}.")));
     text.extend((run.duplicate_lines > 0).then_some(" A step that is printed several times counts once."));
     text
 }
@@ -131,7 +132,7 @@ pub fn scaling_rows(training: &Training) -> Vec<Vec<String>> {
             run.goodput.as_ref().map(goodput),
             Some(percent(run.scaling_loss?)),
         ];
-        Some(cells.map(|cell| cell.unwrap_or_else(|| "-".into())).into())
+        Some(cells.map(cell).into())
     };
     training.runs.iter().filter_map(row).collect()
 }

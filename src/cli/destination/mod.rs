@@ -1,7 +1,6 @@
 //! Where a record, its plot and its report are saved. The place is proved writable before any long work.
 
 mod earlier;
-mod kind;
 mod output_file;
 
 use std::fs::{self, File};
@@ -11,14 +10,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{bail, ensure};
 
 pub use earlier::Earlier;
-pub use kind::Kind;
 pub use output_file::OutputFile;
 use output_file::{cannot_write, is_free, numbered_names};
 
 use crate::base::text::input::ends_in;
 use crate::base::text::name_part;
 use crate::base::units::Bytes;
+use crate::device::host;
 use crate::domain::record::{self, Record};
+use crate::report::Format;
 
 const RESULTS_FOLDER: &str = "results";
 const DEFAULT_PLOT: &str = "roofline.svg";
@@ -34,10 +34,10 @@ impl Destination {
     /// The file named by `--out`, or else a free `results/<host>-<stem_hint>.json`.
     pub fn for_record(out: Option<&Path>, host: &str, stem_hint: &str) -> anyhow::Result<Self> {
         let record = match out {
-            Some(out) => OutputFile::named(&with_host(out, host), Kind::Record)?,
+            Some(out) => OutputFile::named(&with_host(out, host), "record", record::file::is_record)?,
             None => {
                 let name = format!("{}-{}.json", name_part(host), name_part(stem_hint));
-                OutputFile::first_free(&Path::new(RESULTS_FOLDER).join(name))?
+                OutputFile::first_free(&Path::new(RESULTS_FOLDER).join(name), None)?
             }
         };
         Self::around(record)
@@ -50,7 +50,8 @@ impl Destination {
 
     /// The next free name, if a save here would replace a record that has results.
     pub fn alternative(&self) -> Option<anyhow::Result<Self>> {
-        self.replaced_results().map(|_| OutputFile::first_free(self.record_path()).and_then(Self::around))
+        self.replaced_results()
+            .map(|_| OutputFile::first_free(self.record_path(), None).and_then(Self::around))
     }
 
     /// Moves a record that has results out of the way of one that has none yet.
@@ -66,17 +67,15 @@ impl Destination {
             .filter(|path| record::file::read(path).ok().is_none_or(|old| old.has_results()))
     }
 
-    /// Final after the first save: until then another run may take a default name.
+    /// Like the other two paths, final after the first save: until then another run may take a default name.
     pub fn record_path(&self) -> &Path {
         self.record.path()
     }
 
-    /// Final after the first save, as the record's path is.
     pub fn plot_path(&self) -> Option<&Path> {
         self.plot.as_ref().map(OutputFile::path)
     }
 
-    /// Final after the first save, as the record's path is.
     pub fn report_path(&self) -> Option<&Path> {
         self.report.as_ref().map(OutputFile::path)
     }
@@ -110,20 +109,20 @@ impl Destination {
 }
 
 /// The file for a plot of its own: the one named by `--out`, or else a free `roofline.svg`.
-pub fn for_plot(out: Option<&Path>, host: &str, inputs: &[&Path]) -> anyhow::Result<OutputFile> {
-    let Some(out) = out else { return OutputFile::first_free(Path::new(DEFAULT_PLOT)) };
-    let out = with_host(out, host);
+pub fn for_plot(out: Option<&Path>, inputs: &[impl AsRef<Path>]) -> anyhow::Result<OutputFile> {
+    let Some(out) = out else { return OutputFile::first_free(Path::new(DEFAULT_PLOT), None) };
+    let out = with_host(out, &host::describe().name);
     spare_inputs(&out, inputs, DEFAULT_PLOT)?;
     ensure!(
         ends_in(&out, &["svg"]),
         "the plot is an SVG, and {} does not end in .svg. Give --out a name such as {DEFAULT_PLOT}.",
         out.display()
     );
-    OutputFile::named(&out, Kind::Plot)
+    OutputFile::named(&out, "plot", |path| Format::Plot.describes(path))
 }
 
 /// Refuses an `out` that would replace one of the inputs. `example` is a name that would do.
-pub fn spare_inputs(out: &Path, inputs: &[&Path], example: &str) -> anyhow::Result<()> {
+pub fn spare_inputs(out: &Path, inputs: &[impl AsRef<Path>], example: &str) -> anyhow::Result<()> {
     if let Ok(real) = fs::canonicalize(out)
         && inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == real))
     {
@@ -141,7 +140,7 @@ fn beside(record: &OutputFile, extension: &str) -> anyhow::Result<OutputFile> {
         .find(|name| is_sealed_to(record.path(), name));
     match earlier {
         Some(earlier) => OutputFile::replacing(&earlier),
-        None => OutputFile::first_free_except(&wanted, record.path()),
+        None => OutputFile::first_free(&wanted, Some(record.path())),
     }
 }
 

@@ -8,8 +8,6 @@ use std::sync::OnceLock;
 use anyhow::{anyhow, ensure};
 use atomic_write_file::AtomicWriteFile;
 
-use super::Kind;
-
 const NULL_DEVICE: &str = "/dev/null";
 
 pub struct OutputFile {
@@ -31,15 +29,14 @@ enum Target {
 }
 
 impl OutputFile {
-    /// The file at `path`. What is there is replaced only if it is empty or of this kind.
-    pub fn named(path: &Path, kind: Kind) -> anyhow::Result<Self> {
+    /// The file at `path`. What is there is replaced only if it is empty, or `is_ours`: a `kind` that roofmark wrote.
+    pub fn named(path: &Path, kind: &str, is_ours: impl Fn(&Path) -> bool) -> anyhow::Result<Self> {
         let file = Self::replacing(path)?;
         ensure!(
-            file.replaced().is_none_or(|existing| kind.describes(existing)),
-            "{} exists and is not a {} that roofmark wrote, so it is not replaced. Give --out another \
+            file.replaced().is_none_or(is_ours),
+            "{} exists and is not a {kind} that roofmark wrote, so it is not replaced. Give --out another \
              name, or remove the file.",
-            path.display(),
-            kind.name()
+            path.display()
         );
         Ok(file)
     }
@@ -50,15 +47,10 @@ impl OutputFile {
         Ok(Self { path: path.to_owned(), target })
     }
 
-    /// `wanted`, or the first of `wanted-2`, `wanted-3`, ... that does not exist.
-    pub fn first_free(wanted: &Path) -> anyhow::Result<Self> {
-        Self::first_free_except(wanted, Path::new(""))
-    }
-
-    /// As [`Self::first_free`], passing over a name that is promised to another file.
-    pub(super) fn first_free_except(wanted: &Path, promised: &Path) -> anyhow::Result<Self> {
+    /// The first of `wanted`, `wanted-2`, `wanted-3`, ... that does not exist and is not `promised` to another file.
+    pub(super) fn first_free(wanted: &Path, promised: Option<&Path>) -> anyhow::Result<Self> {
         let path = numbered_names(wanted)
-            .find(|name| name != promised && is_free(name))
+            .find(|name| Some(name.as_path()) != promised && is_free(name))
             .ok_or_else(|| cannot_write(wanted, &no_free_name()))?;
         prove_writable(&path).map_err(|error| cannot_write(&path, &error))?;
         let target =

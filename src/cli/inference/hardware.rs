@@ -1,7 +1,5 @@
 //! The flags that say what the server runs and what it runs on.
 
-use std::path::PathBuf;
-
 use anyhow::{anyhow, bail};
 
 use crate::base::units::Precision;
@@ -21,10 +19,10 @@ use crate::measure::runner::{self, Choice, Workers};
 pub struct Args {
     /// The model as a built-in id or a config.json; with a spec, it gives the roofline's bound
     #[arg(long)]
-    model: Option<String>,
+    pub model: Option<String>,
     /// The server's chip, as a catalog id or a TOML file
     #[arg(long)]
-    spec: Option<String>,
+    pub spec: Option<String>,
     /// How many chips the server uses [default: those of --sensors, or else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
     chips: Option<u32>,
@@ -54,11 +52,6 @@ pub struct Hardware {
 }
 
 impl Args {
-    /// What may name a file.
-    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
-        self.model.iter().chain(&self.spec).map(PathBuf::from)
-    }
-
     pub fn load(&self, here: &Host, workers: &Workers) -> anyhow::Result<Hardware> {
         let model = self.model.as_deref().map(model::load).transpose()?;
         let given = self.spec.as_deref().map(spec::load).transpose()?;
@@ -100,13 +93,13 @@ impl Args {
         let Some(ids) = &self.sensors else { return Ok((None, Vec::new())) };
         let choice =
             Choice { devices: ids.iter().map(|id| id.trim().to_lowercase()).collect(), ..Choice::default() };
-        let found = runner::select(runner::discover(&choice, &here.name, workers), &choice)?.devices;
-        let (meters, problems) = Meters::find(&found, workers);
-        if meters.devices().len() < found.len().max(ids.len()).max(1) {
+        let devices = runner::select(runner::discover(&choice, &here.name, workers), &choice)?.devices;
+        let (meters, problems) = Meters::find(&devices, workers);
+        if meters.devices().len() < devices.len().max(ids.len()).max(1) {
             let why = problems.first().map_or("A device cannot be opened.", |problem| &problem.message);
             bail!("--sensors: {why} Or give --power-command.");
         }
         let watched = meters.watch(std::sync::Arc::new(drop));
-        Ok((Some(Meter::Sensors(watched)), choice::devices_of(&found)))
+        Ok((Some(Meter::Sensors(watched)), choice::devices_of(&devices)))
     }
 }

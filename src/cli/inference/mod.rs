@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::value_parser;
+use itertools::Itertools;
 
 use super::output::{Output, tell};
 use super::recording::{self, Recording};
@@ -22,7 +23,6 @@ use crate::measure::inference::{
 };
 use crate::measure::runner::{Interrupt, Workers};
 use crate::report::inference::{conditions, progress};
-use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
   roofmark inference http://localhost:8000
@@ -124,9 +124,7 @@ impl LoadArgs {
             seed: self.seed.unwrap_or_else(|| jiff::Timestamp::now().as_microsecond() as u32),
             ..Inference::default()
         };
-        let mut levels = self.concurrency.clone();
-        levels.sort_unstable();
-        levels.dedup();
+        let levels: Vec<u32> = self.concurrency.iter().copied().sorted_unstable().dedup().collect();
         let wanted = levels.last().copied().unwrap_or(self.max_concurrency);
         let most = most_users(wanted);
         if levels.is_empty() {
@@ -146,7 +144,8 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let (here, address) = (host::describe(), Address::parse(&args.url)?);
     let key = ApiKey::from_environment(args.api_key_env.as_deref(), &address)?;
     let server = Server::new(address.clone(), key, args.ca_cert.as_deref(), args.load.timeout)?;
-    let inputs: Vec<PathBuf> = args.hardware.files().chain(args.ca_cert.clone()).collect();
+    let named = args.hardware.model.iter().chain(&args.hardware.spec);
+    let inputs: Vec<PathBuf> = named.map(PathBuf::from).chain(args.ca_cert.clone()).collect();
     args.recording.spare(&inputs, &here)?;
     let interrupt = Interrupt::listen().context("cannot listen for Ctrl-C")?;
     let workers = Workers { interrupt, libraries: Vec::new(), timeout: DRIVER_TIMEOUT };
@@ -194,5 +193,5 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         Err(failure) if failure.may_pass() => test.give_up(&failure),
         Err(failure) => bail!("{}: {failure}.", test.inference.url),
     }
-    recording.finish(record(&test), output, svg::plot_of, terminal::screen)
+    recording.finish(record(&test), output)
 }

@@ -1,6 +1,6 @@
 //! `roofmark plan carbon`: when and where to run a job for the least CO2.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use jiff::tz::TimeZone;
@@ -11,7 +11,7 @@ use crate::base::text::table::{self, DecimalMark};
 use crate::base::text::time::{self, DateOrder, Written};
 use crate::base::units::{Seconds, Watts};
 use crate::cli::output::Output;
-use crate::cli::{Exit, values};
+use crate::cli::values;
 use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
@@ -98,25 +98,17 @@ impl Args {
     }
 }
 
-pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let (job, paths) = (args.job()?, Vec::from_iter(args.tables.iter().map(PathBuf::as_path)));
-    let plot = Plot::open(args.out.as_deref(), &paths)?;
+pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
+    let job = args.job()?;
+    let plot = Plot::open(args.out.as_deref(), &args.tables)?;
     let hints = Hints { zone: args.time_zone.clone(), order: args.date_order, unit: args.unit };
     let mut grid = Grid::default();
-    for path in paths {
-        grid.add(&table::read(path, &carbon::LAYOUT, args.decimal)?, &stem(path), &hints)?;
+    for path in &args.tables {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        grid.add(&table::read(path, &carbon::LAYOUT, args.decimal)?, &stem, &hints)?;
     }
     let series = grid.series(&args.regions, args.bridge_gaps.map_or(0, |longest| longest.0 as i64))?;
     let plan = carbon::plan(&series, &job, grid.assumptions, grid.notes)?;
-    plot.answer(
-        output,
-        &plan,
-        || svg::carbon(&plan, &series, &job),
-        || terminal::plan::carbon::screen(&plan, &job),
-    )?;
-    Ok(Exit::Done)
-}
-
-fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    let screen = || terminal::plan::carbon::screen(&plan, &job);
+    plot.answer(output, &plan, || svg::carbon(&plan, &series, &job), screen)
 }

@@ -8,7 +8,6 @@ mod reliability;
 mod training;
 mod values;
 
-use super::Exit;
 use super::output::Output;
 
 pub const EXAMPLES: &str = "Examples:
@@ -29,7 +28,7 @@ pub enum Question {
     Carbon(Box<carbon::Args>),
 }
 
-pub fn run(question: &Question, output: Output) -> anyhow::Result<Exit> {
+pub fn run(question: &Question, output: Output) -> anyhow::Result<()> {
     match question {
         Question::Training(args) => training::run(args, output),
         Question::Reliability(args) => reliability::run(args, output),

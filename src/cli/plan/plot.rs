@@ -7,7 +7,6 @@ use serde::Serialize;
 use crate::cli::destination::{self, OutputFile};
 use crate::cli::output::Output;
 use crate::cli::recording::place;
-use crate::device::host;
 
 pub struct Plot(Option<OutputFile>);
 
@@ -19,8 +18,8 @@ struct Answer<'a, P> {
 }
 
 impl Plot {
-    pub fn open(out: Option<&Path>, inputs: &[&Path]) -> anyhow::Result<Self> {
-        out.map(|out| destination::for_plot(Some(out), &host::describe().name, inputs)).transpose().map(Self)
+    pub fn open(out: Option<&Path>, inputs: &[impl AsRef<Path>]) -> anyhow::Result<Self> {
+        out.map(|out| destination::for_plot(Some(out), inputs)).transpose().map(Self)
     }
 
     /// Saves the plot, then prints the plan with the plot's name.

@@ -9,7 +9,7 @@ use crate::analysis::planning::power::{self, Measured, Request};
 use crate::base::text::table::number;
 use crate::base::units::{Seconds, TokenRate, Watts};
 use crate::cli::output::Output;
-use crate::cli::{Exit, sources, values};
+use crate::cli::{sources, values};
 use crate::domain::spec;
 use crate::report::{svg, terminal};
 
@@ -100,39 +100,32 @@ fn pue(text: &str) -> Result<f64, String> {
     ratio.ok_or_else(|| "it must be from 1 to 5, as in 1.2".into())
 }
 
-impl Args {
-    fn request(&self) -> anyhow::Result<Request> {
-        Ok(Request {
-            sheet: self.spec.as_deref().map(spec::load).transpose()?,
-            chip_power: self.chip_power,
-            mean_power: self.mean_power,
-            idle_power: self.idle_power,
-            overhead: self.overhead,
-            rack_power: self.rack_power,
-            pue: self.pue,
-            chips: self.chips,
-            chips_per_node: self.chips_per_node,
-            chips_per_rack: self.chips_per_rack,
-            rack_limit: self.rack_limit,
-            site_limit: self.site_limit,
-            duration: self.duration,
-            tokens: self.tokens,
-            token_rate: self.token_rate,
-            price: self.electricity.as_ref().map(|price| price.amount),
-            currency: self.electricity.as_ref().and_then(|price| price.currency.clone()),
-        })
-    }
-}
-
-pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let (request, sources) = (args.request()?, Vec::from_iter(args.from.iter().map(PathBuf::as_path)));
-    let plot = Plot::open(args.out.as_deref(), &sources)?;
+pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
+    let request = Request {
+        sheet: args.spec.as_deref().map(spec::load).transpose()?,
+        chip_power: args.chip_power,
+        mean_power: args.mean_power,
+        idle_power: args.idle_power,
+        overhead: args.overhead,
+        rack_power: args.rack_power,
+        pue: args.pue,
+        chips: args.chips,
+        chips_per_node: args.chips_per_node,
+        chips_per_rack: args.chips_per_rack,
+        rack_limit: args.rack_limit,
+        site_limit: args.site_limit,
+        duration: args.duration,
+        tokens: args.tokens,
+        token_rate: args.token_rate,
+        price: args.electricity.as_ref().map(|price| price.amount),
+        currency: args.electricity.as_ref().and_then(|price| price.currency.clone()),
+    };
+    let plot = Plot::open(args.out.as_deref(), &args.from)?;
     // So that a record of another chip than --spec is refused.
     let mut measured = Measured { sheet: request.sheet.clone(), ..Measured::default() };
-    for source in sources {
+    for source in &args.from {
         measured.add(&sources::read(source)?, &source.display().to_string())?;
     }
     let plan = power::plan(&request, &measured)?;
-    plot.answer(output, &plan, || svg::power(&plan), || terminal::plan::power::screen(&plan))?;
-    Ok(Exit::Done)
+    plot.answer(output, &plan, || svg::power(&plan), || terminal::plan::power::screen(&plan))
 }

@@ -11,7 +11,7 @@ use crate::domain::record::{Finding, Severity};
 use crate::measure::runner::Workers;
 use crate::measure::soak::KeptCommand;
 
-fn kept(folder: &Folder, settings: &Settings) -> Option<KeptCommand> {
+pub fn kept(folder: &Folder, settings: &Settings) -> Option<KeptCommand> {
     KeptCommand::of(folder.path(), settings.meter_id?)
 }
 
@@ -47,11 +47,4 @@ pub fn command(
         tell(&format!("note: give --power-command again if you resume. It could not be kept: {error:#}."));
     }
     Ok(Some(command.into()))
-}
-
-/// For a soak that has served its time.
-pub fn forget(folder: &Folder, settings: &Settings) {
-    if let Some(kept) = kept(folder, settings) {
-        kept.discard();
-    }
 }

@@ -1,4 +1,4 @@
-//! `roofmark soak`: start or resume a long burn, and sum it up.
+//! `roofmark soak`: start or resume a burn-in, and sum it up.
 
 mod finished;
 mod flags;
@@ -14,7 +14,7 @@ use anyhow::{Context, bail, ensure};
 
 use super::choice::{self, Loaded};
 use super::output::{Output, tell};
-use super::recording::command_line;
+use super::recording::{command_line, save_companions};
 use super::sources::tally_of;
 use super::{Exit, minimums};
 use crate::analysis::soak::Tally;
@@ -24,6 +24,7 @@ use crate::device::backend::DeviceInfo;
 use crate::device::host;
 use crate::domain::record::journal::{self, Folder, Header, Writer};
 use crate::domain::record::{Finding, Host, Minimum, Record, Severity};
+use crate::measure::runner;
 use crate::measure::soak::{self, SoakOptions};
 use crate::report::{prometheus, svg, terminal, text};
 use live::Live;
@@ -123,13 +124,13 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     // With no device there is no soak, and nothing to keep a later attempt from starting one.
     let record = match ready.devices.is_empty() {
         true => ready.tally.record(false),
-        false => serve(args, ready, &folder, &choice)?,
+        false => carry_out(args, ready, &folder, &choice)?,
     };
     let places = if folder.has_journal() { save(&folder, &record, &host) } else { String::new() };
     Ok(answer(args, output, &record, &places, &terminal::closing_line(&record)))
 }
 
-fn serve(args: &Args, ready: Ready, folder: &Folder, choice: &Loaded) -> anyhow::Result<Record> {
+fn carry_out(args: &Args, ready: Ready, folder: &Folder, choice: &Loaded) -> anyhow::Result<Record> {
     let Ready { tally, devices, mut findings } = ready;
     let (settings, workers) = (tally.header.settings.clone(), &choice.workers);
     let first_address = flags::values_of(&tally.header.command, "--metrics").last().map(String::from);
@@ -145,10 +146,10 @@ fn serve(args: &Args, ready: Ready, folder: &Folder, choice: &Loaded) -> anyhow:
     }
     let power_command = meter::command(args.load.power_command.as_deref(), folder, &settings, workers);
     let power_command = power_command.map_err(|finding| findings.push(finding)).unwrap_or_default();
-    let order = SoakOptions { settings, power_command, metrics, workers };
+    let options = SoakOptions { settings, power_command, metrics, workers };
     let watch = Watch::start(live.clone());
     let served = Writer::open(folder)
-        .and_then(|mut journal| soak::soak(&mut journal, &order, &*live, &devices, findings));
+        .and_then(|mut journal| soak::soak(&mut journal, &options, &*live, &devices, findings));
     drop(watch);
     if let Err(error) = served {
         tell(&format!(
@@ -157,8 +158,8 @@ fn serve(args: &Args, ready: Ready, folder: &Folder, choice: &Loaded) -> anyhow:
         ));
     }
     let tally = live.lock();
-    if tally.is_served() {
-        meter::forget(folder, &order.settings);
+    if let Some(kept) = meter::kept(folder, &options.settings).filter(|_| tally.is_served()) {
+        kept.discard();
     }
     Ok(tally.record(false))
 }
@@ -177,9 +178,9 @@ fn start(args: &Args, choice: &Loaded, host: &Host) -> anyhow::Result<Ready> {
         "--max-temperature acts at the end of each interval; give an --interval of {LONGEST_UNWATCHED} or less"
     );
     let chosen = choice.chosen(host)?;
-    soak::ensure_room(&chosen.found, &settings)?;
-    if !chosen.found.is_empty() {
-        args.minimums.among(&soak::benchmarks(&chosen.found, &settings))?;
+    soak::ensure_room(&chosen.devices, &settings)?;
+    if !chosen.devices.is_empty() {
+        args.minimums.among(&soak::benchmarks(&chosen.devices, &settings))?;
     }
     let header = Header {
         format: journal::FORMAT.into(),
@@ -188,11 +189,11 @@ fn start(args: &Args, choice: &Loaded, host: &Host) -> anyhow::Result<Ready> {
         roofmark_version: env!("CARGO_PKG_VERSION").into(),
         command: command_line(),
         host: host.clone(),
-        devices: choice::devices_of(&chosen.found),
+        devices: choice::devices_of(&chosen.devices),
         settings,
         findings: chosen.findings,
     };
-    Ok(Ready { tally: Tally::new(header), devices: chosen.found, findings: Vec::new() })
+    Ok(Ready { tally: Tally::new(header), devices: chosen.devices, findings: Vec::new() })
 }
 
 /// The soak in the folder, if it is the one that the flags ask for.
@@ -215,10 +216,10 @@ fn same_devices(
     choice: &Loaded,
     host: &Host,
 ) -> anyhow::Result<(Vec<DeviceInfo>, Vec<Finding>)> {
-    let present = choice.discover_anew(&soak::choice_of(header), host);
+    let present = runner::discover(&soak::choice_of(header), &host.name, &choice.workers);
     soak::same_devices(header, host, &present).with_context(|| {
-        let troubles = present.findings.iter().filter(|finding| finding.severity >= Severity::Incomplete);
-        troubles.fold("cannot resume".to_owned(), |text, finding| format!("{text} ({})", finding.message))
+        let problems = present.findings.iter().filter(|finding| finding.severity >= Severity::Incomplete);
+        problems.fold("cannot resume".to_owned(), |text, finding| format!("{text} ({})", finding.message))
     })
 }
 
@@ -226,8 +227,8 @@ fn same_devices(
 fn save(folder: &Folder, record: &Record, host: &Host) -> String {
     let save = || {
         let destination = Destination::for_record(Some(&folder.path().join("soak.json")), &host.name, "")?;
-        super::recording::save_all(&destination, record, &svg::plot_of(record))?;
-        anyhow::Ok(super::recording::places(&destination))
+        destination.save_record(record)?;
+        save_companions(&destination, record, &svg::plot_of(record))
     };
     save().unwrap_or_else(|error| text::paragraph("not saved: ", &format!("{error:#}")))
 }

@@ -17,9 +17,8 @@ use super::live::Live;
 use crate::base::units::Seconds;
 use crate::cli::output::tell;
 use crate::domain::finding::Code;
-use crate::domain::record::Severity;
 use crate::report::dashboard;
-use crate::report::terminal::soak::{clock_time, progress_line};
+use crate::report::terminal::soak::{clock_time, progress_line, warnings};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const LONGEST_SILENCE: Seconds = Seconds(60.0);
@@ -78,12 +77,7 @@ fn show_lines(live: &Live, goes_on: impl Fn() -> bool) {
     let mut told = Vec::new();
     while goes_on() {
         let view = live.lock().view();
-        for finding in view
-            .record
-            .findings
-            .iter()
-            .filter(|finding| matches!(finding.severity, Severity::Warn | Severity::Fail))
-        {
+        for finding in warnings(&view.record) {
             let kind = (finding.code.clone(), finding.devices.clone(), finding.severity);
             // Until there are samples, nothing can have been judged.
             if finding.code != Code::Unjudged && !told.contains(&kind) {

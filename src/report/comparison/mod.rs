@@ -6,10 +6,9 @@ pub use sentences::{Remark, conclusions, remarks};
 
 use crate::analysis::compare::{Comparison, PowerBasis, Row, Summary};
 use crate::base::units::{Seconds, percent, scaled, significant};
+use crate::report::text;
 
-pub const NOTHING: &str = "-";
 const WITHIN_NOISE: &str = "~";
-const BEST_OF: &str = "best ";
 
 /// A row for each benchmark and a column for each chip.
 pub struct Grid {
@@ -66,11 +65,9 @@ fn grid(
     mean: fn(&Summary) -> Option<String>,
 ) -> Grid {
     let line = |label: &str, cells: Vec<Option<String>>| {
-        let texts = cells.iter().map(|cell| cell.as_deref().unwrap_or(NOTHING));
-        cells
-            .iter()
-            .any(Option::is_some)
-            .then(|| [label].into_iter().chain(texts).map(String::from).collect())
+        let has_figure = cells.iter().any(Option::is_some);
+        has_figure
+            .then(|| std::iter::once(label.to_owned()).chain(cells.into_iter().map(text::cell)).collect())
     };
     let chips = || comparison.summary.iter().map(|summary| &summary.chip);
     let benchmarks = comparison.benchmarks.iter().filter_map(|benchmark| {
@@ -78,14 +75,8 @@ fn grid(
         line(benchmark, chips().map(|chip| cell(own.iter().find(|row| row.chip == *chip)?)).collect())
     });
     let means = line("geometric mean", comparison.summary.iter().map(mean).collect());
-    Grid {
-        title,
-        headings: ["benchmark".to_owned()]
-            .into_iter()
-            .chain(chips().map(|chip| format!(">{chip}")))
-            .collect(),
-        rows: benchmarks.chain(means).collect(),
-    }
+    let headings = std::iter::once("benchmark".to_owned()).chain(chips().map(|chip| format!(">{chip}")));
+    Grid { title, headings: headings.collect(), rows: benchmarks.chain(means).collect() }
 }
 
 /// What the marks in the grids mean, and the prices behind them.
@@ -103,8 +94,8 @@ pub fn legend(comparison: &Comparison) -> Vec<String> {
     lines.into_iter().flatten().collect()
 }
 
-pub fn result(row: &Row) -> String {
-    format!("{}{}", if row.best_of { BEST_OF } else { "" }, quantity(row.value, &row.unit))
+fn result(row: &Row) -> String {
+    format!("{}{}", if row.best_of { "best " } else { "" }, quantity(row.value, &row.unit))
 }
 
 fn quantity(value: f64, unit: &str) -> String {

@@ -33,6 +33,8 @@ struct Chart<'a> {
     groups: &'a [Group],
     mark: &'a str,
     longest: f64,
+    has_bands: bool,
+    has_ranges: bool,
 }
 
 impl Chart<'_> {
@@ -45,26 +47,15 @@ impl Chart<'_> {
     fn bar(&self, value: &f64) -> String {
         self.span(&(0.0, *value))
     }
-
-    fn has(&self, part: fn(&Bar) -> bool) -> bool {
-        self.groups.iter().flat_map(|group| &group.bars).any(part)
-    }
-
-    fn has_bands(&self) -> bool {
-        self.has(|bar| bar.band.is_some())
-    }
-
-    fn has_ranges(&self) -> bool {
-        self.has(|bar| bar.range.is_some())
-    }
 }
 
 /// `mark` names the line at 1. A bar beyond `limit` is cut off there, so that it does not dwarf the rest.
 pub fn chart(groups: &[Group], mark: &str, limit: f64) -> Block {
-    let ends = groups
-        .iter()
-        .flat_map(|group| &group.bars)
-        .flat_map(|bar| [bar.value, bar.range.map(|(_, high)| high), bar.band.map(|(_, high)| high)]);
+    let bars = || groups.iter().flat_map(|group| &group.bars);
+    let ends =
+        bars().flat_map(|bar| [bar.value, bar.range.map(|(_, high)| high), bar.band.map(|(_, high)| high)]);
     let longest = ends.flatten().fold(1.0, f64::max).min(limit) * 1.04;
-    Block::of(&Chart { groups, mark, longest })
+    let has_bands = bars().any(|bar| bar.band.is_some());
+    let has_ranges = bars().any(|bar| bar.range.is_some());
+    Block::of(&Chart { groups, mark, longest, has_bands, has_ranges })
 }

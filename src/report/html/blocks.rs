@@ -97,6 +97,12 @@ pub struct Tile {
     pub remark: String,
 }
 
+impl Tile {
+    pub fn new(name: &str, figure: impl ToString, remark: String) -> Self {
+        Self { name: name.into(), figure: figure.to_string(), remark }
+    }
+}
+
 pub fn tiles(tiles: &[Tile]) -> Block {
     #[derive(Template)]
     #[template(path = "tiles.html")]

@@ -1,9 +1,7 @@
 //! Chips side by side: what it comes to, the overall standings as bars, and the tables behind them.
 
-use super::Section;
 use super::bars::{self, Bar, Group};
 use super::blocks::{self, Block, Paper};
-use super::data::ReportData;
 use super::findings::{self, Notice};
 use crate::analysis::compare::{Comparison, Summary};
 use crate::base::units::counted;
@@ -14,30 +12,17 @@ use crate::report::comparison::{Grid, conclusions, factor, grids, legend, remark
 const MOST_UNFOLDED: usize = 8;
 
 /// For the top of the page. It never goes without a word on what makes the comparison unfair.
-pub fn outcome(data: &ReportData) -> Option<Block> {
-    let comparison = data.comparison?;
+pub fn outcome(comparison: &Comparison) -> Option<Block> {
     let mut sentences = conclusions(comparison);
     let warnings = remarks(comparison).iter().filter(|remark| remark.severity > Severity::Info).count();
     if warnings > 0 {
-        sentences.push(format!(
-            "Before you rely on this, read the {} under Comparison.",
-            counted(warnings, "warning")
-        ));
+        let warnings = counted(warnings, "warning");
+        sentences.push(format!("Before you rely on this, read the {warnings} under Comparison."));
     }
     (!sentences.is_empty()).then(|| blocks::callout("The comparison", &sentences))
 }
 
-pub fn section(data: &ReportData) -> Section {
-    Section {
-        id: "comparison",
-        title: "Comparison",
-        lead: "In each relative figure the baseline is 1, and more is better. Overall figures are geometric means of \
-               the tests that all chips share.",
-        blocks: data.comparison.map(blocks).unwrap_or_default(),
-    }
-}
-
-fn blocks(comparison: &Comparison) -> Vec<Block> {
+pub fn blocks(comparison: &Comparison) -> Vec<Block> {
     let remarks = remarks(comparison);
     let notices: Vec<_> =
         remarks.iter().map(|remark| Notice::new(remark.severity, &remark.message)).collect();

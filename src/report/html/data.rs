@@ -1,7 +1,8 @@
 //! The records of a report: what each is called, and which of them are shown in full.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 use super::blocks::{self, Block};
 use crate::analysis::compare::Comparison;
@@ -9,6 +10,7 @@ use crate::analysis::fleet::Fleet;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::counted;
 use crate::domain::record::{Device, Record};
+use crate::report::text::joined;
 
 /// Beyond this many records, results are pooled and only the gravest records get plots of their own.
 const MOST_IN_FULL: usize = 8;
@@ -88,22 +90,17 @@ impl<'a> ReportData<'a> {
     }
 
     pub fn subtitle(&self) -> String {
-        let mut times: Vec<String> =
-            self.records().filter_map(|record| record.started.as_deref()).map(moment).collect();
-        times.sort();
+        let times =
+            self.records().filter_map(|record| record.started.as_deref()).map(moment).sorted().collect_vec();
         let period = distinct(times.first().into_iter().chain(times.last()).map(String::as_str)).join(" to ");
         let named = self.records().next().filter(|record| self.is_single() && record.name.is_some());
-        let parts = [named.map(machine), Some(period)];
-        parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
+        joined([named.map(machine), Some(period)], " · ")
     }
 }
 
 /// Adds a `mark` to each title that is not the only one of its kind.
 fn tell_apart(entries: &mut [Entry], mark: impl Fn(usize, &Record) -> Option<String>) {
-    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-    for entry in entries.iter() {
-        *counts.entry(entry.title.clone()).or_default() += 1;
-    }
+    let counts = entries.iter().counts_by(|entry| entry.title.clone());
     for (index, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| counts[&entry.title] > 1) {
         entry.title.extend(mark(index, entry.record).map(|mark| format!(", {mark}")));
     }

@@ -1,19 +1,17 @@
 //! What a reader should know, the gravest first.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use askama::Template;
 
-use super::Section;
 use super::blocks::{self, Badge, Block, Paper};
-use super::data::ReportData;
-use crate::base::grouping::distinct;
-use crate::base::grouping::first_of;
+use super::data::{Entry, ReportData};
+use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::units::counted;
 use crate::domain::record::{Finding, Severity};
 use crate::report::next_steps;
-use crate::report::terminal::soak::clock_time;
+use crate::report::terminal::soak::time_of;
+use crate::report::text::joined;
 
 const MOST_UNFOLDED: usize = 8;
 const MOST_SHOWN: usize = 500;
@@ -37,14 +35,14 @@ struct List<'a> {
     notices: &'a [Notice<'a>],
 }
 
-pub fn section(data: &ReportData) -> Section {
+pub fn blocks(data: &ReportData) -> Vec<Block> {
     let mut blocks = list(&notices(data));
     if blocks.is_empty() && !data.entries.is_empty() {
         blocks.push(blocks::text("None."));
     }
     let steps = distinct(data.records().flat_map(next_steps::of).map(String::from));
     blocks.extend((!steps.is_empty()).then(|| blocks::callout("What to do next", &steps)));
-    Section { id: "findings", title: "Findings", lead: "", blocks }
+    blocks
 }
 
 /// `notices` has the gravest first.
@@ -65,27 +63,18 @@ pub fn list(notices: &[Notice]) -> Vec<Block> {
 
 /// A finding that several records share is told once.
 fn notices<'a>(data: &'a ReportData) -> Vec<Notice<'a>> {
-    let mut alike: Vec<(&Finding, Vec<&str>)> = Vec::new();
-    let mut places = BTreeMap::new();
-    for entry in &data.entries {
-        for finding in &entry.record.findings {
-            let key = (finding.severity, &finding.message, finding.time.map(|time| time.0.to_bits()));
-            let place = *places.entry(key).or_insert(alike.len());
-            if place == alike.len() {
-                alike.push((finding, Vec::new()));
-            }
-            alike[place].1.push(&entry.title);
-        }
-    }
-    alike.sort_by_key(|(finding, _)| Reverse(finding.severity));
-    let notice = |(finding, mut titles): (&'a Finding, Vec<&str>)| {
-        titles.dedup();
-        let time = finding
-            .time
-            .filter(|time| time.0 > 0.0)
-            .map(|time| format!("{} after the start", clock_time(time)));
-        let parts = [(!data.is_single()).then(|| first_of(&titles, 4)), time];
-        let place = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+    let all = data
+        .entries
+        .iter()
+        .flat_map(|entry| entry.record.findings.iter().map(move |finding| (finding, entry)));
+    let mut alike = grouped(all, |(finding, _)| {
+        (finding.severity, &finding.message, finding.time.map(|time| time.0.to_bits()))
+    });
+    alike.sort_by_key(|own| Reverse(own[0].0.severity));
+    let notice = |own: Vec<(&'a Finding, &Entry)>| {
+        let (finding, titles) = (own[0].0, distinct(own.iter().map(|(_, entry)| &entry.title)));
+        let time = time_of(finding).map(|time| format!("{time} after the start"));
+        let place = joined([(!data.is_single()).then(|| first_of(&titles, 4)), time], " · ");
         Notice { place, ..Notice::new(finding.severity, &finding.message) }
     };
     alike.into_iter().map(notice).collect()

@@ -1,25 +1,13 @@
 //! Hosts of the same hardware beside each other.
 
-use super::Section;
 use super::blocks::{self, Badge, Block, Cell, Paper};
-use super::data::ReportData;
 use crate::analysis::fleet::{Distribution, Fleet};
 use crate::base::units::counted;
 use crate::domain::record::Severity;
 use crate::report::fleet::{self, Sources};
 use crate::report::svg;
 
-pub fn section(data: &ReportData) -> Section {
-    Section {
-        id: "fleet",
-        title: "The fleet",
-        lead: "A job runs at the pace of its slowest device. Each result is compared with the median of the same test \
-               on the same hardware, so a healthy fleet makes one narrow peak at 100%. A diamond is an outlier.",
-        blocks: data.fleet.as_ref().map(blocks).unwrap_or_default(),
-    }
-}
-
-fn blocks(fleet: &Fleet) -> Vec<Block> {
+pub fn blocks(fleet: &Fleet) -> Vec<Block> {
     let mut blocks = vec![blocks::text(&fleet::conclusion(fleet))];
     let remark =
         |(severity, sentence): (Severity, String)| vec![Cell::Badge(Badge(severity.into())), sentence.into()];
@@ -52,10 +40,6 @@ fn blocks(fleet: &Fleet) -> Vec<Block> {
 
 /// In two halves, which stand side by side where there is room.
 fn plots(distributions: &[Distribution]) -> Vec<String> {
-    let heap = |distribution: &'_ Distribution| svg::Heap {
-        name: fleet::benchmark(&distribution.benchmark, distribution.soak),
-        shares: distribution.shares.clone(),
-    };
-    let heaps: Vec<_> = distributions.iter().map(heap).collect();
-    heaps.chunks(heaps.len().div_ceil(2).max(4)).map(|half| svg::heaps(half, &heaps)).collect()
+    let halves = distributions.chunks(distributions.len().div_ceil(2).max(4));
+    halves.map(|half| svg::histograms(half, distributions)).collect()
 }

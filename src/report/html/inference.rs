@@ -1,8 +1,6 @@
 //! Load tests: what the server delivers within its SLA, and the curve that led there.
 
-use super::Section;
 use super::blocks::{self, Block, Tile};
-use super::data::ReportData;
 use crate::analysis::inference::users;
 use crate::base::units::percent;
 use crate::domain::record::Record;
@@ -10,17 +8,8 @@ use crate::domain::record::inference::{Inference, Level};
 use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, money};
 use crate::report::svg;
 
-pub fn section(data: &ReportData) -> Section {
-    Section {
-        id: "inference",
-        title: "Serving under an SLA",
-        lead: "More users at once get more tokens out of a chip, but each waits longer: for the first token (TTFT) \
-               and for every later one (TPOT). What counts is the highest level at which both stay within their limits.",
-        blocks: data.each(|record| record.inference.iter().flat_map(|own| blocks(record, own)).collect()),
-    }
-}
-
-fn blocks(record: &Record, inference: &Inference) -> Vec<Block> {
+pub fn blocks(record: &Record) -> Vec<Block> {
+    let Some(inference) = &record.inference else { return Vec::new() };
     let Some(level) = featured(inference) else { return Vec::new() };
     let table = |own: Table| (!own.rows.is_empty()).then(|| blocks::table(&own.headings, own.rows));
     let setting = [("Server", inference.url.clone()), ("Load", conditions(inference))];
@@ -44,8 +33,5 @@ fn tiles(inference: &Inference, level: &Level) -> Vec<Tile> {
         ("Roofline", level.share_of_bound.map(percent), "of the bound".into()),
         ("Energy", level.joules_per_token.map(|joules| joules.to_string()), "per output token".into()),
     ];
-    let tile = |(name, figure, remark): (&str, Option<String>, _)| {
-        Some(Tile { name: name.into(), figure: figure?, remark })
-    };
-    tiles.into_iter().filter_map(tile).collect()
+    tiles.into_iter().filter_map(|(name, figure, remark)| Some(Tile::new(name, figure?, remark))).collect()
 }

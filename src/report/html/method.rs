@@ -1,30 +1,17 @@
 //! How each figure was measured, on what, and where its spec comes from.
 
-use super::Section;
 use super::blocks::{self, Block, Paper};
-use super::data::{ReportData, chips, kinds, moment};
+use super::data::{chips, kinds, moment};
 use crate::base::units::{counted, percent, whole_percent};
 use crate::domain::record::{Device, Host, Measurement, Record};
 use crate::domain::spec::{Basis, Spec};
 use crate::report::results::{self, label};
-use crate::report::text::word;
+use crate::report::text::{joined, word};
 
 const MOST_DEVICES: usize = 64;
 const MOST_HOSTS: usize = 8;
 
-pub fn section(data: &ReportData) -> Section {
-    Section {
-        id: "method",
-        title: "How it was measured",
-        lead: "What is needed to trust these figures and to repeat them. Specs are dense, without sparsity; links are \
-               counted in one direction; a GB is 10⁹ bytes. Memory bandwidth counts the bytes read plus \
-               those written.",
-        blocks: data.each(blocks),
-    }
-}
-
-fn blocks(record: &Record) -> Vec<Block> {
-    let tools = record.tools();
+pub fn blocks(record: &Record) -> Vec<Block> {
     let mut hosts: Vec<String> = record.hosts.iter().take(MOST_HOSTS).map(host).collect();
     hosts.extend(
         (record.hosts.len() > MOST_HOSTS).then(|| format!("and {} more", record.hosts.len() - MOST_HOSTS)),
@@ -33,7 +20,7 @@ fn blocks(record: &Record) -> Vec<Block> {
         ("Command", Some(record.command.join(" "))),
         ("Started", record.started.as_deref().map(moment)),
         ("Took", record.duration.map(|duration| duration.to_string())),
-        ("Measured by", Some(tools.join(", "))),
+        ("Measured by", Some(record.tools().join(", "))),
         ("Recorded by", record.roofmark_version.as_ref().map(|version| format!("roofmark {version}"))),
         ("Host", Some(hosts.join("; "))),
     ])];
@@ -54,10 +41,6 @@ fn blocks(record: &Record) -> Vec<Block> {
     blocks
 }
 
-fn joined(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> String {
-    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
-}
-
 fn host(host: &Host) -> String {
     let memory = host.memory.map(|memory| memory.to_string());
     joined([Some(host.name.clone()), host.os.clone(), host.architecture.clone(), memory], ", ")
@@ -70,7 +53,7 @@ fn test(row: &[&Measurement], sheet: Option<&Spec>) -> Option<Vec<String>> {
     let result = rated.get(rated.len() / 2)?;
     let check = result.method.as_ref().map(|method| method.check.clone()).filter(|check| !check.is_empty());
     let check = if result.checked { check.unwrap_or_else(|| "yes".into()) } else { "not checked".into() };
-    Some(vec![label(result), measured(result), check, held_against(result, sheet)])
+    Some(vec![label(result), measured(result), check, compared_with(result, sheet)])
 }
 
 fn measured(result: &Measurement) -> String {
@@ -88,7 +71,7 @@ fn measured(result: &Measurement) -> String {
     joined(parts, "; ")
 }
 
-fn held_against(result: &Measurement, sheet: Option<&Spec>) -> String {
+fn compared_with(result: &Measurement, sheet: Option<&Spec>) -> String {
     let Some(key) = &result.spec_key else { return result.note.clone().unwrap_or_else(|| "no spec".into()) };
     let origin = sheet.and_then(|sheet| sheet.origins.get(key));
     let basis = origin.map(|origin| match origin.basis {

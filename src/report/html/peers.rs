@@ -2,9 +2,7 @@
 
 use askama::Template;
 
-use super::Section;
 use super::blocks::{self, Badge, Block};
-use super::data::ReportData;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
 use crate::base::units::{ByteRate, significant};
@@ -31,18 +29,8 @@ struct Map<'a> {
     fastest: ByteRate,
 }
 
-pub fn section(data: &ReportData) -> Section {
-    Section {
-        id: "peers",
-        title: "Device to device",
-        lead: "How fast each device copies to each other, in GB/s. Behind a switch all squares are alike, and a weak \
-               row or column points at that device's links.",
-        blocks: data.each(maps),
-    }
-}
-
 /// One for each host, those with something amiss first.
-fn maps(record: &Record) -> Vec<Block> {
+pub fn maps(record: &Record) -> Vec<Block> {
     let copies = record
         .measurements
         .iter()

@@ -2,19 +2,15 @@
 
 use std::cmp::Reverse;
 
-use super::Section;
 use super::bars::{self, Bar, Group};
 use super::blocks::{self, Badge, Block, Tile};
 use super::data::{Entry, ReportData, chips, kinds};
-use crate::base::grouping::first_of;
-use crate::base::grouping::{distinct, grouped};
+use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::stats;
-use crate::base::units::Precision;
-use crate::base::units::{capitalised, counted, whole_percent};
+use crate::base::units::{Precision, capitalised, counted, whole_percent};
 use crate::domain::benchmark::collective::Collective;
 use crate::domain::benchmark::{BenchmarkId, memory, transfer};
-use crate::domain::record::MeasurementVerdict;
-use crate::domain::record::{Device, Measurement};
+use crate::domain::record::{Device, Measurement, MeasurementVerdict};
 use crate::domain::spec::Basis;
 use crate::report::outcome::Outcome;
 use crate::report::results::{self, label, place, size};
@@ -39,7 +35,7 @@ struct Row<'a> {
     bad: usize,
 }
 
-pub fn section(data: &ReportData) -> Section {
+pub fn blocks(data: &ReportData) -> Vec<Block> {
     let all = data
         .entries
         .iter()
@@ -56,13 +52,7 @@ pub fn section(data: &ReportData) -> Section {
             "The records hold {more} of device. Report on fewer at a time to see them."
         )));
     }
-    Section {
-        id: "results",
-        title: "Against the spec",
-        lead: "What each test delivered, as a share of what the spec sheet promises. A healthy chip rarely reaches \
-               100%: what counts is whether it reaches the band that others of its kind do.",
-        blocks,
-    }
+    blocks
 }
 
 fn chart(data: &ReportData, pool: &[Kind]) -> Vec<Block> {
@@ -147,11 +137,12 @@ fn tile(rows: &[&Row]) -> Option<Tile> {
         row.shown(ratio).map_or("no spec".into(), |ratio| format!("{} of spec", whole_percent(ratio)));
     let culprit = row.culprit().map(|culprit| format!(" on {}", place(culprit))).unwrap_or_default();
     let verdict = if row.outcome.is_bad() { format!(" · {}{culprit}", row.outcome) } else { String::new() };
-    Some(Tile {
-        name: row.first().family().title().into(),
-        figure: row.first().metric.show(row.shown(Measurement::rate)?),
-        remark: format!("{} · {share}{verdict}", label(row.first())),
-    })
+    let figure = row.first().metric.show(row.shown(Measurement::rate)?);
+    Some(Tile::new(
+        row.first().family().title(),
+        figure,
+        format!("{} · {share}{verdict}", label(row.first())),
+    ))
 }
 
 fn ratio(measurement: &Measurement) -> Option<f64> {
@@ -167,10 +158,6 @@ impl Row<'_> {
         self.results.iter().filter_map(|(_, result)| figure(result)).collect()
     }
 
-    fn median(&self, figure: fn(&Measurement) -> Option<f64>) -> Option<f64> {
-        stats::median(&self.figures(figure))
-    }
-
     fn culprit(&self) -> Option<&Measurement> {
         Some(self.first())
             .filter(|worst| self.results.len() > 1 && worst.verdict > Some(MeasurementVerdict::Pass))
@@ -178,7 +165,7 @@ impl Row<'_> {
 
     /// The median, unless a device does not pass: then its own.
     fn shown(&self, figure: fn(&Measurement) -> Option<f64>) -> Option<f64> {
-        self.culprit().map_or_else(|| self.median(figure), figure)
+        self.culprit().map_or_else(|| stats::median(&self.figures(figure)), figure)
     }
 
     fn bar(&self, names_records: bool) -> Bar {
@@ -233,11 +220,7 @@ impl Row<'_> {
             Some(format!("{}{record}{share}{why}.", place(result)))
         });
         let (kind, first) = self.results[0];
-        let basis = kind.siblings[0]
-            .sheet
-            .as_ref()
-            .zip(first.spec_key.as_ref())
-            .and_then(|(sheet, key)| sheet.basis(key));
+        let basis = results::spec_basis(kind.siblings[0], first);
         let others = self.results[..self.bad].iter().skip(1).filter_map(|(_, result)| {
             Some(format!("{} at {}", place(result), result.metric.show(result.rate()?)))
         });
@@ -247,7 +230,7 @@ impl Row<'_> {
             lacks_spec.then(|| "No spec.".into()),
             cause,
             (!others.is_empty()).then(|| format!("Also: {}.", first_of(&others, results::MOST_NAMED))),
-            (self.culprit().and(self.median(Measurement::rate)))
+            (self.culprit().and(stats::median(&self.figures(Measurement::rate))))
                 .map(|median| format!("The median is {}.", first.metric.show(median))),
             worst.is_none().then(|| "Another size of this test went wrong; see the findings.".into()),
             first.is_held_to_vector_peak().then(|| "Compared with the vector peak.".into()),

@@ -1,9 +1,8 @@
 //! What a job across ranks loses as it grows, and who is to blame.
 
-use super::Section;
 use super::blocks::{self, Block, Paper, Tile};
-use super::data::ReportData;
 use crate::base::units::{Seconds, counted, percent, whole_percent};
+use crate::domain::record::Record;
 use crate::domain::record::cluster::{
     Bisection, Cluster, Culprit, CulpritKind, Curve, CurvePoint, Fit, Projection, Search,
 };
@@ -13,23 +12,10 @@ use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
 
 const MOST_CULPRITS: usize = 32;
 
-pub fn section(data: &ReportData) -> Section {
-    Section {
-        id: "scaling",
-        title: "Scaling",
-        lead: "How a collective changes as more ranks take part, by the time of its slowest rank. Solid lines were \
-               measured. A projection was not: it extends a fit, and knows nothing of switches that the job never crossed.",
-        blocks: data.each(|record| record.cluster.as_ref().map(blocks).unwrap_or_default()),
-    }
-}
-
-fn blocks(cluster: &Cluster) -> Vec<Block> {
-    let tiles: Vec<Tile> = cluster
-        .bisection
-        .iter()
-        .flat_map(bisection)
-        .chain(cluster.search.as_ref().map(|found| search(found, cluster)))
-        .collect();
+pub fn blocks(record: &Record) -> Vec<Block> {
+    let Some(cluster) = &record.cluster else { return Vec::new() };
+    let searched = cluster.search.iter().map(|own| search(own, cluster));
+    let tiles: Vec<Tile> = cluster.bisection.iter().flat_map(bisection).chain(searched).collect();
     let mut blocks = Vec::from_iter((!tiles.is_empty()).then(|| blocks::tiles(&tiles)));
     blocks.extend(cluster.search.iter().flat_map(culprits));
     let is_of_two_nodes = cluster.search.is_some() && matches!(cluster.players(), (3.., 2));
@@ -48,35 +34,24 @@ fn bisection(bisection: &Bisection) -> [Tile; 2] {
         .spec
         .filter(|spec| spec.0 > 0.0)
         .map(|spec| format!(", {} of {spec}", whole_percent(bisection.bandwidth / spec)));
+    let pairs = counted(bisection.pairs as usize, "pair");
     [
-        Tile {
-            name: "Bisection".into(),
-            figure: bisection.bandwidth.to_string(),
-            remark: format!("one way, {place}{}", of_spec.unwrap_or_default()),
-        },
-        Tile {
-            name: "Slowest pair".into(),
-            figure: bisection.slowest_pair.to_string(),
-            remark: format!("of {} at once", counted(bisection.pairs as usize, "pair")),
-        },
+        Tile::new(
+            "Bisection",
+            bisection.bandwidth,
+            format!("one way, {place}{}", of_spec.unwrap_or_default()),
+        ),
+        Tile::new("Slowest pair", bisection.slowest_pair, format!("of {pairs} at once")),
     ]
 }
 
 fn search(search: &Search, cluster: &Cluster) -> Tile {
-    let name = "Slow ranks and links".into();
+    const NAME: &str = "Slow ranks and links";
     if cluster.players().0 == 2 {
-        return Tile { name, figure: "not known".into(), remark: SINGLE_PAIR.into() };
+        return Tile::new(NAME, "not known", SINGLE_PAIR.into());
     }
-    Tile {
-        name,
-        figure: search.culprits.len().to_string(),
-        remark: format!(
-            "under {} of {}, in {}",
-            whole_percent(search.threshold),
-            search.typical,
-            counted(search.rounds as usize, "round")
-        ),
-    }
+    let (threshold, rounds) = (whole_percent(search.threshold), counted(search.rounds as usize, "round"));
+    Tile::new(NAME, search.culprits.len(), format!("under {threshold} of {}, in {rounds}", search.typical))
 }
 
 fn culprits(search: &Search) -> Vec<Block> {
@@ -84,7 +59,7 @@ fn culprits(search: &Search) -> Vec<Block> {
         let kind = match culprit.kind {
             CulpritKind::Node => "A node, with every partner",
             CulpritKind::Rank => "A rank, unlike the rest of its node",
-            CulpritKind::Link => "A link between two sound ranks",
+            CulpritKind::Link => "A link between two healthy ranks",
             CulpritKind::Unresolved => "A suspect, without proof",
         };
         let ranks: Vec<String> = culprit.ranks.iter().map(u32::to_string).collect();
@@ -127,15 +102,15 @@ fn plots(curve: &Curve) -> Vec<String> {
         Series::measured("99th percentile", measured(|point| Some(point.tail?.p99.0))),
         Series::measured("worst", measured(|point| Some(point.tail?.worst.0))),
     ];
-    let plot = |(title, vertical, mut series): (String, Vertical, Vec<Series>)| {
+    let plot = |title, vertical, mut series: Vec<Series>| {
         series.retain(|series| !series.points.is_empty());
-        (!series.is_empty()).then(|| Sweep { title, horizontal: Horizontal::Ranks, vertical, series }.draw())
+        Sweep { title, horizontal: Horizontal::Ranks, vertical, series }.draw()
     };
-    let both = [
-        (format!("Bus bandwidth at {}", curve.bytes), Vertical::Bandwidth, bandwidth),
-        ("Latency of the smallest message".into(), Vertical::Time, latency),
-    ];
-    both.into_iter().filter_map(plot).collect()
+    let bandwidth = plot(format!("Bus bandwidth at {}", curve.bytes), Vertical::Bandwidth, bandwidth);
+    bandwidth
+        .into_iter()
+        .chain(plot("Latency of the smallest message".into(), Vertical::Time, latency))
+        .collect()
 }
 
 fn drawable(points: impl Iterator<Item = (u32, f64)>) -> Vec<(u64, f64)> {

@@ -1,44 +1,23 @@
 //! Soaks: their totals, their timelines and a row for each device.
 
-use super::Section;
 use super::blocks::{self, Block, Tile};
-use super::data::ReportData;
-use crate::domain::record::journal::PowerScope;
-use crate::domain::record::{PowerSummary, Record, Soak, SoakedDevice};
+use crate::domain::record::{PowerSummary, Record, SoakedDevice};
 use crate::report::svg;
-use crate::report::terminal::soak::{DEVICE_HEADINGS, clock_time, device_rows, kilowatt_hours};
+use crate::report::terminal::soak::{DEVICE_HEADINGS, clock_time, device_rows, kilowatt_hours, meter_name};
 
-pub fn section(data: &ReportData) -> Section {
-    Section {
-        id: "soaks",
-        title: "Under sustained load",
-        lead: "A soak keeps every device at full load and checks its arithmetic. Sound devices draw level lines that \
-               stay together.",
-        blocks: data.each(|record| record.soak.as_ref().map(|soak| blocks(record, soak)).unwrap_or_default()),
-    }
-}
-
-fn blocks(record: &Record, soak: &Soak) -> Vec<Block> {
+pub fn blocks(record: &Record) -> Vec<Block> {
+    let Some(soak) = &record.soak else { return Vec::new() };
     let total = |count: fn(&SoakedDevice) -> u64| soak.devices.iter().map(count).fold(0, u64::saturating_add);
-    let tile = |name: &str, figure, remark| Tile { name: name.into(), figure, remark };
     let energy = |name, power: &PowerSummary| {
-        tile(name, kilowatt_hours(power.energy), format!("mean {}, peak {}", power.mean, power.peak))
+        Tile::new(name, kilowatt_hours(power.energy), format!("mean {}, peak {}", power.mean, power.peak))
     };
     let running = if soak.is_running { ", still running" } else { "" };
-    let meter = if soak.meter_scope == Some(PowerScope::Rack) { "Rack meter" } else { "Node meter" };
+    let (planned, checked) = (clock_time(soak.planned), total(|device| device.checked));
     let tiles = [
-        Some(tile(
-            "Time under load",
-            clock_time(soak.served),
-            format!("of {}{running}", clock_time(soak.planned)),
-        )),
-        Some(tile(
-            "Wrong results",
-            total(|device| device.wrong).to_string(),
-            format!("of {} checked", total(|device| device.checked)),
-        )),
+        Some(Tile::new("Time under load", clock_time(soak.served), format!("of {planned}{running}"))),
+        Some(Tile::new("Wrong results", total(|device| device.wrong), format!("of {checked} checked"))),
         soak.device_power.as_ref().map(|power| energy("Devices' energy", power)),
-        soak.meter_power.as_ref().map(|power| energy(meter, power)),
+        soak.meter_power.as_ref().map(|power| energy(meter_name(soak), power)),
     ];
     vec![
         blocks::tiles(&tiles.into_iter().flatten().collect::<Vec<_>>()),

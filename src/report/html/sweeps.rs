@@ -1,15 +1,13 @@
 //! Bandwidth and latency against the size of a message or an array.
 
-use crate::domain::benchmark::Metric;
 use std::collections::BTreeMap;
 
-use super::Section;
 use super::blocks::{self, Block, Paper};
-use super::data::{ReportData, chips, kinds};
+use super::data::{chips, kinds};
 use crate::base::grouping::grouped;
 use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, Seconds};
-use crate::domain::benchmark::Family;
+use crate::domain::benchmark::{Family, Metric};
 use crate::domain::record::{Device, Measurement, Record};
 use crate::report::results::label;
 use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
@@ -26,25 +24,16 @@ struct Curve {
     times: Vec<(Bytes, f64)>,
 }
 
-pub fn section(data: &ReportData) -> Section {
-    let blocks = data.each(|record| {
-        let kinds = kinds(record);
-        let of_kind = |siblings: &Vec<&Device>| {
-            let mut own = blocks(&curves(record, siblings));
-            if kinds.len() > 1 && !own.is_empty() {
-                own.insert(0, blocks::subheading(&chips(siblings)));
-            }
-            own
-        };
-        kinds.iter().flat_map(of_kind).collect()
-    });
-    Section {
-        id: "sizes",
-        title: "Bandwidth and latency",
-        lead: "A small message takes a fixed time, its latency, and only a large one reaches the full bandwidth. \
-               Small arrays fit in a cache and go faster. Each point is the median of the identical devices.",
-        blocks,
-    }
+pub fn blocks(record: &Record) -> Vec<Block> {
+    let kinds = kinds(record);
+    let of_kind = |siblings: &Vec<&Device>| {
+        let mut own = drawn(&curves(record, siblings));
+        if kinds.len() > 1 && !own.is_empty() {
+            own.insert(0, blocks::subheading(&chips(siblings)));
+        }
+        own
+    };
+    kinds.iter().flat_map(of_kind).collect()
 }
 
 fn curves(record: &Record, siblings: &[&Device]) -> Vec<Curve> {
@@ -76,7 +65,7 @@ fn medians(points: &[&Measurement], figure: fn(&Measurement) -> Option<f64>) -> 
     by_size.into_iter().filter_map(|(size, values)| Some((size, stats::median(&values)?))).collect()
 }
 
-fn blocks(curves: &[Curve]) -> Vec<Block> {
+fn drawn(curves: &[Curve]) -> Vec<Block> {
     let swept = curves.iter().filter(|curve| curve.rates.len() >= FEWEST_FOR_A_LINE);
     let mut panels = grouped(swept, |curve| (&curve.family, curve.ranks));
     // The plots of collectives are for the most ranks; the table has the others.
@@ -110,18 +99,10 @@ fn plots(curves: &[&Curve]) -> Vec<String> {
     };
     let plot = |what: &str, vertical, points: fn(&Curve) -> &Vec<(Bytes, f64)>| {
         let series = curves.iter().map(|curve| {
-            Series::measured(
-                &curve.name,
-                points(curve).iter().map(|(size, value)| (size.0, *value)).collect(),
-            )
+            Series::measured(&curve.name, points(curve).iter().map(|(size, value)| (size.0, *value)))
         });
-        let sweep = Sweep {
-            title: format!("{subject}: {what}"),
-            horizontal: Horizontal::Size(horizontal),
-            vertical,
-            series: series.collect(),
-        };
-        sweep.series.iter().any(|series| !series.points.is_empty()).then(|| sweep.draw())
+        let title = format!("{subject}: {what}");
+        Sweep { title, horizontal: Horizontal::Size(horizontal), vertical, series: series.collect() }.draw()
     };
     let both = [
         plot(rate, Vertical::Bandwidth, |curve| &curve.rates),

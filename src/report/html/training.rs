@@ -1,23 +1,13 @@
 //! Training jobs: their figures, their step times and the loss from scaling.
 
-use super::Section;
 use super::blocks::{self, Block, Paper, Tile};
-use super::data::ReportData;
+use crate::domain::record::Record;
 use crate::domain::record::training::{Run, Training};
 use crate::report::svg::training as plots;
 use crate::report::training as words;
 
-pub fn section(data: &ReportData) -> Section {
-    Section {
-        id: "training",
-        title: "Training",
-        lead: "What a real job got from each chip. MFU is the share of the chip's peak that went into the model's \
-               own arithmetic; goodput is the share of the time that went into steps that were kept.",
-        blocks: data.each(|record| record.training.as_ref().map(all_sizes).unwrap_or_default()),
-    }
-}
-
-fn all_sizes(training: &Training) -> Vec<Block> {
+pub fn blocks(record: &Record) -> Vec<Block> {
+    let Some(training) = &record.training else { return Vec::new() };
     let Some((largest, smaller)) = training.runs.split_last() else { return Vec::new() };
     let mut all = vec![blocks::text(&format!("{}.", words::workload(training, largest)))];
     all.extend(one_size(training, largest));

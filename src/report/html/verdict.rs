@@ -2,7 +2,6 @@
 
 use askama::Template;
 
-use super::Section;
 use super::blocks::{self, Badge, Block, Cell, Paper};
 use super::data::{Entry, ReportData, hardware};
 use crate::report::terminal::{closing_sentence, verdict_on_all};
@@ -20,7 +19,7 @@ pub fn banner(data: &ReportData) -> Option<Block> {
     Some(Block::of(&Banner { badge: Badge(verdict.into()), sentence }))
 }
 
-pub fn records(data: &ReportData) -> Section {
+pub fn records(data: &ReportData) -> Vec<Block> {
     const MOST_UNFOLDED: usize = 16;
     let row = |Entry { title, record }: &Entry| {
         let name =
@@ -33,10 +32,5 @@ pub fn records(data: &ReportData) -> Section {
     if !rest.is_empty() {
         blocks.push(blocks::folded(&format!("The other {}", rest.len()), Paper::Printed, &[table(rest)]));
     }
-    Section {
-        id: "records",
-        title: "Records",
-        lead: "Each is one run, soak or import, with a verdict of its own.",
-        blocks,
-    }
+    blocks
 }

@@ -3,7 +3,7 @@
 use super::{Exposition, label};
 use crate::analysis::soak::View;
 use crate::domain::record::journal::{PowerScope, Sample};
-use crate::domain::record::{Severity, SoakedDevice};
+use crate::domain::record::{Severity, SoakedDevice, Telemetry};
 
 pub fn soak(View { record, latest, meter }: &View) -> String {
     let mut text = Exposition::default();
@@ -49,24 +49,20 @@ pub fn soak(View { record, latest, meter }: &View) -> String {
     text.family("device_flops_total", "Operations done.", totals(|device| device.flops.0));
     text.family("device_checked_products_total", "Products checked.", totals(|device| device.checked as f64));
     text.family("device_wrong_products_total", "Products found wrong.", totals(|device| device.wrong as f64));
-    let sensed = || record.measurements.iter().map(|measurement| measurement.telemetry.as_ref());
-    text.family(
-        "device_energy_joules_total",
-        "Energy used.",
-        labels().zip(sensed().map(|all| Some(all?.energy?.0))),
-    );
-    let corrected = sensed().map(|all| Some(all?.corrected_errors? as f64));
-    text.family(
-        "device_corrected_errors_total",
-        "New memory errors that ECC corrected.",
-        labels().zip(corrected),
-    );
-    let uncorrected = sensed().map(|all| Some(all?.uncorrected_errors? as f64));
-    text.family(
-        "device_uncorrected_errors_total",
-        "New memory errors that it could not.",
-        labels().zip(uncorrected),
-    );
+    type Counter = (&'static str, &'static str, fn(&Telemetry) -> Option<f64>);
+    let counters: [Counter; 3] = [
+        ("energy_joules", "Energy used.", |all| Some(all.energy?.0)),
+        ("corrected_errors", "New memory errors that ECC corrected.", |all| {
+            Some(all.corrected_errors? as f64)
+        }),
+        ("uncorrected_errors", "New memory errors that it could not.", |all| {
+            Some(all.uncorrected_errors? as f64)
+        }),
+    ];
+    for (name, help, value) in counters {
+        let values = record.measurements.iter().map(|result| result.telemetry.as_ref().and_then(value));
+        text.family(&format!("device_{name}_total"), help, labels().zip(values));
+    }
 
     // Two names, so that a sum over nodes cannot count one rack's meter many times by accident.
     let (name, help) = match soak.meter_scope {
@@ -77,10 +73,8 @@ pub fn soak(View { record, latest, meter }: &View) -> String {
     };
     text.family(name, help, [(String::new(), meter.map(|power| power.0))]);
     let counts = [(Severity::Warn, "warn"), (Severity::Fail, "fail")].map(|(severity, name)| {
-        (
-            label("severity", name),
-            Some(record.findings.iter().filter(|finding| finding.severity == severity).count() as f64),
-        )
+        let count = record.findings.iter().filter(|finding| finding.severity == severity).count();
+        (label("severity", name), Some(count as f64))
     });
     text.family("findings", "Findings so far.", counts);
     text.0

@@ -12,7 +12,8 @@ pub const ROOM_BELOW: f64 = 52.0;
 
 const FRAME: Stroke = Stroke::solid(RULE, 1.0);
 const GRID: Stroke = Stroke::solid(FAINT, 1.0);
-const TICK_FONT: Font = Font::new(12.0, MUTED);
+const BELOW_FONT: Font = Font::new(12.0, MUTED).anchored(Anchor::Middle);
+const LEFT_FONT: Font = BELOW_FONT.anchored(Anchor::End);
 const TITLE_FONT: Font = Font::new(13.0, INK).anchored(Anchor::Middle);
 
 pub struct Axis<'a> {
@@ -28,11 +29,7 @@ pub fn draw(canvas: &mut Canvas, frame: Rect, horizontal: &Axis, vertical: &Axis
         canvas.line(Segment::new(foot, foot.moved(0.0, length(tick))), FRAME);
         if tick.is_major {
             canvas.line(Segment::new(foot, Point::new(foot.x, frame.top)), GRID);
-            canvas.text(
-                foot.moved(0.0, 17.0),
-                &(horizontal.label)(tick.value),
-                TICK_FONT.anchored(Anchor::Middle),
-            );
+            canvas.text(foot.moved(0.0, 17.0), &(horizontal.label)(tick.value), BELOW_FONT);
         }
     }
     for tick in &vertical.ticks {
@@ -40,11 +37,7 @@ pub fn draw(canvas: &mut Canvas, frame: Rect, horizontal: &Axis, vertical: &Axis
         canvas.line(Segment::new(foot, foot.moved(-length(tick), 0.0)), FRAME);
         if tick.is_major {
             canvas.line(Segment::new(foot, Point::new(frame.right, foot.y)), GRID);
-            canvas.text(
-                foot.moved(-9.0, 0.0),
-                &(vertical.label)(tick.value),
-                TICK_FONT.anchored(Anchor::End),
-            );
+            canvas.text(foot.moved(-9.0, 0.0), &(vertical.label)(tick.value), LEFT_FONT);
         }
     }
     canvas.rect(frame, "none", FRAME.colour);

@@ -6,7 +6,7 @@ mod carbon;
 mod curves;
 mod energy;
 mod geometry;
-mod heaps;
+mod histograms;
 mod inference;
 mod labels;
 mod legend;
@@ -23,7 +23,7 @@ mod typeset;
 
 pub use carbon::carbon;
 pub use energy::energy;
-pub use heaps::{Heap, heaps};
+pub use histograms::histograms;
 pub use power::power;
 pub use reliability::reliability;
 pub use roofline::{Precisions, rooflines};

@@ -1,7 +1,6 @@
 //! The plot of a plan of reliability: goodput against the checkpoint interval, and failures over time.
 
-use super::curves::time_unit;
-use super::curves::{Figure, Panel, stacked};
+use super::curves::{Figure, Panel, stacked, time_unit};
 use crate::analysis::planning::reliability::history::History;
 use crate::analysis::planning::reliability::trend::{Period, Trend};
 use crate::analysis::planning::reliability::{Outcome, Plan};
@@ -56,15 +55,12 @@ fn against_interval(plan: &Plan) -> Figure {
 }
 
 fn over_time(history: &History, past: &Trend) -> Figure {
-    let rate = |period: &Period| {
-        let middle = f64::midpoint(period.start_seconds.0, period.end_seconds.0) / Seconds::DAY.0;
-        (
-            middle,
-            (period.running_seconds.0 > 0.0)
-                .then(|| period.failures as f64 * Seconds::DAY.0 / period.running_seconds.0),
-        )
+    let per_day = |failures: f64, time: Seconds| failures * Seconds::DAY.0 / time.0;
+    let rate = |&Period { start_seconds, end_seconds, running_seconds, failures, .. }: &Period| {
+        let middle = f64::midpoint(start_seconds.0, end_seconds.0) / Seconds::DAY.0;
+        (middle, (running_seconds.0 > 0.0).then(|| per_day(failures as f64, running_seconds)))
     };
-    let mean = Some(history.failures as f64 * Seconds::DAY.0 / history.running_seconds.0);
+    let mean = Some(per_day(history.failures as f64, history.running_seconds));
     let end = past.periods.last().map_or(0.0, |period| period.end_seconds.0 / Seconds::DAY.0);
     Figure {
         title: format!("Failures over time{}", on(history.chips)),

@@ -37,8 +37,8 @@ pub struct Series {
 impl Series {
     pub const PLAUSIBLE: std::ops::Range<f64> = 1e-12..1e18;
 
-    pub fn measured(name: impl Into<String>, points: Vec<(u64, f64)>) -> Self {
-        Self { name: name.into(), points, is_measured: true }
+    pub fn measured(name: impl Into<String>, points: impl IntoIterator<Item = (u64, f64)>) -> Self {
+        Self { name: name.into(), points: Vec::from_iter(points), is_measured: true }
     }
 
     /// Drawn dashed.
@@ -55,7 +55,8 @@ pub struct Sweep<'a> {
 }
 
 impl Sweep<'_> {
-    pub fn draw(&self) -> String {
+    /// `None` without any point.
+    pub fn draw(&self) -> Option<String> {
         let (mut canvas, room) = (Canvas::default(), WIDTH - 2.0 * MARGIN);
         canvas.text(
             Point::new(MARGIN, 20.0),
@@ -63,9 +64,9 @@ impl Sweep<'_> {
             Font::new(14.0, INK).bold(),
         );
         let points = || self.series.iter().flat_map(|series| &series.points);
-        let sizes = extent(points().map(|(size, _)| *size as f64)).unwrap_or((1.0, 1.0));
+        let sizes = extent(points().map(|(size, _)| *size as f64))?;
         let across = LogScale::new((sizes.0 / 1.3, sizes.1 * 1.3), (FRAME.left, FRAME.right));
-        let (low, high) = extent(points().map(|(_, value)| *value)).unwrap_or((1.0, 1.0));
+        let (low, high) = extent(points().map(|(_, value)| *value))?;
         let linear = LinearScale::new((0.0, high * 1.03), 6.0, (FRAME.bottom, FRAME.top));
         let logarithmic =
             LogScale::new((10f64.powf(low.log10().floor()), high * 1.5), (FRAME.bottom, FRAME.top));
@@ -110,7 +111,7 @@ impl Sweep<'_> {
         let names = self.series.iter().map(|series| (series.name.as_str(), !series.is_measured));
         let bottom =
             legend::draw(&mut canvas, names, Point::new(MARGIN, FRAME.bottom + ROOM_BELOW + 12.0), room);
-        canvas.finish(&self.title, WIDTH, bottom + 18.0)
+        Some(canvas.finish(&self.title, WIDTH, bottom + 18.0))
     }
 }
 

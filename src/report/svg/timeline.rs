@@ -1,7 +1,6 @@
 //! A soak over time: rate, power, temperature and clock, with its findings marked.
 
-use super::curves::time_unit;
-use super::curves::{Figure, Panel};
+use super::curves::{Figure, Panel, time_unit};
 use crate::domain::finding::Code;
 use crate::domain::record::{Moment, Record, Severity, Soak};
 use crate::report::outcome::Outcome;
@@ -42,12 +41,7 @@ pub fn timeline(record: &Record, soak: &Soak) -> String {
         .map(|finding| (finding.time.unwrap_or_default().0 / time_unit, finding.message.clone()))
         .collect();
     events.sort_by(|left, right| left.0.total_cmp(&right.0));
-    let subject = record
-        .name
-        .as_ref()
-        .or(record.devices.first().map(|device| &device.name))
-        .cloned()
-        .unwrap_or_default();
+    let subject = record.name.as_deref().or(record.devices.first().map(|device| &*device.name));
     let load = record.measurements.first().map_or("The load".into(), |result| result.id().to_string());
     let verdict = Outcome::from(record.verdict);
     let subtitle = format!(
@@ -55,7 +49,7 @@ pub fn timeline(record: &Record, soak: &Soak) -> String {
         soak.served, soak.planned
     );
     Figure {
-        title: format!("Soak: {subject}"),
+        title: format!("Soak: {}", subject.unwrap_or_default()),
         subtitle,
         horizontal: format!("Time under load ({symbol})"),
         legend,

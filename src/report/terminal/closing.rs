@@ -113,10 +113,7 @@ fn failing_hosts(record: &Record) -> Vec<&str> {
 
 fn passed(record: &Record) -> String {
     let passed = |measurement: &&Measurement| measurement.verdict == Some(MeasurementVerdict::Pass);
-    let mut ratios: Vec<f64> =
-        record.measurements.iter().filter(passed).filter_map(|result| result.ratio).collect();
-    ratios.sort_by(f64::total_cmp);
-    let percent = |ratio: Option<&f64>| ratio.copied().map(whole_percent);
+    let ratios = || record.measurements.iter().filter(passed).filter_map(|result| result.ratio);
     let is_unchecked = |measurement: &Measurement| {
         measurement.rate().is_some()
             && !measurement.checked
@@ -126,7 +123,11 @@ fn passed(record: &Record) -> String {
         true => "No result is known to be wrong (some are unchecked)",
         false => "Every result is correct",
     };
-    let reach = match percent(ratios.first()).zip(percent(ratios.last())) {
+    let reach = match ratios()
+        .min_by(f64::total_cmp)
+        .map(whole_percent)
+        .zip(ratios().max_by(f64::total_cmp).map(whole_percent))
+    {
         None => return format!("{correct}, but none could be compared with a spec."),
         Some((lowest, highest)) if lowest == highest => lowest,
         Some((lowest, highest)) => format!("{lowest} to {highest}"),

@@ -5,22 +5,16 @@ use crate::base::units::{counted, whole_percent};
 use crate::domain::record::cluster::{Bisection, Cluster, Curve, CurvePoint, Fit, Search, Steps};
 use crate::domain::record::{Host, Record};
 use crate::report::job::{POOR_FIT, SINGLE_PAIR, TWO_NODES};
-use crate::report::text;
-use crate::report::text::{cell, spaced};
+use crate::report::text::{self, cell, spaced};
 
 /// Empty for any other record.
 pub fn job(record: &Record) -> String {
     let Some(cluster) = record.cluster.as_ref().filter(|cluster| !cluster.ranks.is_empty()) else {
         return String::new();
     };
-    let pairs: String = cluster
-        .bisection
-        .iter()
-        .map(bisection)
-        .chain(cluster.search.iter().map(|found| search(found, cluster)))
-        .collect();
-    let sections = [heading(record, cluster), curves(&cluster.curves), projections(&cluster.curves), pairs];
-    spaced(sections)
+    let searched = cluster.search.iter().map(|own| search(own, cluster));
+    let pairs = cluster.bisection.iter().map(bisection).chain(searched).collect();
+    spaced([heading(record, cluster), curves(&cluster.curves), projections(&cluster.curves), pairs])
 }
 
 fn heading(record: &Record, cluster: &Cluster) -> String {
@@ -118,13 +112,13 @@ fn search(search: &Search, cluster: &Cluster) -> String {
         (_, 2) => TWO_NODES,
         _ => "",
     };
-    let found = match search.culprits.len() {
+    let outcome = match search.culprits.len() {
         0 => format!("none stays under {} of", whole_percent(search.threshold)),
         count => format!("{}, named below, against", counted(count, "culprit")),
     };
     let rounds = counted(search.rounds as usize, "round");
     text::paragraph(
         LEAD,
-        &format!("{found} the typical pair's {}, after {rounds}.{blind_spot}", search.typical),
+        &format!("{outcome} the typical pair's {}, after {rounds}.{blind_spot}", search.typical),
     )
 }

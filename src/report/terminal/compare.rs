@@ -13,6 +13,5 @@ pub fn comparison(comparison: &Comparison) -> String {
     let mut sections: Vec<String> = comparison::grids(comparison).into_iter().map(titled).collect();
     sections.push(prose(comparison::legend(comparison)) + &remarks.collect::<String>());
     sections.push(prose(comparison::conclusions(comparison)));
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n")
+    text::separated(sections)
 }

@@ -10,8 +10,7 @@ use crate::domain::record::{Device, Measurement, Record, Status};
 use crate::report::energy::{change, median_cost, per_unit, recommended, trade};
 use crate::report::outcome::Outcome;
 use crate::report::results::median;
-use crate::report::text::table_without;
-use crate::report::text::{paragraph, spaced, table};
+use crate::report::text::{cell, paragraph, spaced, table, table_without};
 
 /// What was done, the energy that it saved, and the speed that it cost.
 const PUBLISHED: [[&str; 3]; 5] = [
@@ -76,7 +75,7 @@ fn costs(record: &Record, energy: &Energy, siblings: &[&Device]) -> String {
             median(|result| result.per_watt).map(|work| scaled(work, per)),
             Some(Outcome::worst(&row).to_string()),
         ];
-        cells.map(|cell| cell.unwrap_or_else(|| "-".into())).to_vec()
+        cells.map(cell).to_vec()
     };
     let methods =
         distinct(shown.iter().filter_map(|result| result.telemetry.as_ref()?.energy_method.as_deref()));
@@ -148,7 +147,7 @@ fn pacing(Pacing { slowest, rate, caps }: &Pacing) -> String {
             change(original.rate / *rate),
             measured.limit.to_string(),
             change(measured.energy_per_flop() / original.energy_per_flop()),
-            interpolated.map_or("-".into(), |limit| limit.to_string()),
+            cell(*interpolated),
         ]
     };
     let headings = ["device", ">lead", ">measured limit", ">energy", ">interpolated limit"];

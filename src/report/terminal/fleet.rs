@@ -13,18 +13,12 @@ pub fn fleet(fleet: &Fleet) -> String {
         let rows = distributions.iter().map(fleet::distribution_row);
         sections.push(format!("{title}{}", text::table(&headings, rows)));
     }
-    sections.push(
-        fleet
-            .differences
-            .iter()
-            .map(|difference| text::paragraph("differs: ", &fleet::difference(difference)))
-            .collect(),
-    );
+    let differs = |difference| text::paragraph("differs: ", &fleet::difference(difference));
+    sections.push(fleet.differences.iter().map(differs).collect());
     let remark = |(severity, message): (_, String)| super::remark(severity, &message);
     sections.push(fleet::remarks(fleet, fleet::Sources::Named).into_iter().map(remark).collect());
     // Never wrapped, so that it can be copied.
     let exclude = (!fleet.exclude.is_empty()).then(|| format!("For Slurm: --exclude={}\n", fleet.exclude));
     sections.push(exclude.unwrap_or_default() + &verdict_line(fleet.verdict, &fleet::conclusion(fleet)));
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n")
+    text::separated(sections)
 }

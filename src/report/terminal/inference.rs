@@ -4,7 +4,7 @@ use super::findings;
 use crate::domain::record::Record;
 use crate::domain::record::inference::Inference;
 use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, subject};
-use crate::report::text::{paragraph, spaced, table};
+use crate::report::text::{self, paragraph, spaced, table};
 
 /// Everything but the closing line.
 pub fn screen(record: &Record, inference: &Inference) -> String {
@@ -13,8 +13,7 @@ pub fn screen(record: &Record, inference: &Inference) -> String {
     let mut sections =
         vec![paragraph("", &heading) + &paragraph("", &conditions(inference)), drawn(levels(inference))];
     if let Some(level) = featured(inference) {
-        let line = |(name, value): (&str, String)| paragraph(&format!("{name:10}"), &value);
-        sections.extend([drawn(latencies(level)), facts(inference, level).into_iter().map(line).collect()]);
+        sections.extend([drawn(latencies(level)), text::facts(10, facts(inference, level))]);
     }
     sections.push(findings(&record.findings));
     spaced(sections)

@@ -25,8 +25,7 @@ use super::outcome::Outcome;
 use super::{next_steps, text};
 use crate::base::grouping::distinct;
 use crate::base::units::counted;
-use crate::domain::record::Index;
-use crate::domain::record::{Device, DeviceKind, Finding, Record, Severity};
+use crate::domain::record::{Device, DeviceKind, Finding, Index, Record, Severity};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
@@ -105,7 +104,7 @@ fn summary(device: &Device) -> String {
         DeviceKind::Software => [Some("software on the CPU".into()), None],
         DeviceKind::Storage => [device.details.get(Device::FOLDER).cloned(), None],
     };
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    text::joined(parts, ", ")
 }
 
 fn spec_source(device: &Device) -> String {
@@ -119,12 +118,18 @@ fn spec_source(device: &Device) -> String {
 
 pub fn devices(devices: &[Device], notes: &[Finding]) -> String {
     let row = |device: &Device| {
-        let pci = device.pci.clone().unwrap_or_else(|| "-".into());
         let ids =
             if device.reached_by.is_empty() { device.id.clone() } else { device.reached_by.join(" = ") };
         // As much as tells GPUs apart, and as `CUDA_VISIBLE_DEVICES` takes.
         let uuid = device.uuid.as_ref().map_or("-".into(), |uuid| uuid.chars().take(12).collect());
-        vec![ids, device.name.clone(), summary(device), pci, uuid, spec_source(device)]
+        vec![
+            ids,
+            device.name.clone(),
+            summary(device),
+            text::cell(device.pci.as_ref()),
+            uuid,
+            spec_source(device),
+        ]
     };
     text::table(&["device", "name", "size", "bus", "uuid", "spec"], devices.iter().map(row))
         + &findings(notes)
@@ -133,8 +138,7 @@ pub fn devices(devices: &[Device], notes: &[Finding]) -> String {
 fn findings(findings: &[Finding]) -> String {
     const MOST_SHOWN: usize = 12;
     let line = |finding: &Finding| {
-        let time =
-            finding.time.filter(|time| time.0 > 0.0).map(|time| format!("[{}] ", soak::clock_time(time)));
+        let time = soak::time_of(finding).map(|time| format!("[{time}] "));
         remark(finding.severity, &(time.unwrap_or_default() + &finding.message))
     };
     let hidden = findings.len().saturating_sub(MOST_SHOWN);

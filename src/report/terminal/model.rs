@@ -3,27 +3,26 @@
 use crate::analysis::suitability::{Bound, Suitability};
 use crate::base::units::{Bytes, counted, grouped, scaled, significant, whole_percent};
 use crate::domain::model::{Attention, Convention, Form, Layer, Model, Placed};
-use crate::report::text::peak_text;
-use crate::report::text::{self, paragraph};
+use crate::report::text::{self, paragraph, peak_text};
 
 pub fn suitability(model: &Model, answer: &Suitability) -> String {
     let title = text::title(&format!("{} on {} x {}", model.name, answer.chips, answer.chip.name));
-    let lines = |facts: &[(&str, String)]| -> String {
-        facts.iter().map(|(heading, fact)| paragraph(&format!("{heading:10}"), fact)).collect()
-    };
     let Suitability { batch, seq, weight_bits, kv_cache_bits, .. } = *answer;
     let load = format!(
         "{} of {}, served with {weight_bits}-bit weights and {kv_cache_bits}-bit KV cache",
         counted(batch as usize, "sequence"),
         counted(seq as usize, "token")
     );
-    let inputs = lines(&[("Model", architecture(model)), ("Chip", chip(answer)), ("Load", load)]);
-    let results = lines(&[
-        ("Training", training(answer)),
-        ("Decode", turning_point(answer)),
-        ("Memory", memory(answer)),
-        ("Tiles", tiles(answer)),
-    ]);
+    let inputs = text::facts(10, [("Model", architecture(model)), ("Chip", chip(answer)), ("Load", load)]);
+    let results = text::facts(
+        10,
+        [
+            ("Training", training(answer)),
+            ("Decode", turning_point(answer)),
+            ("Memory", memory(answer)),
+            ("Tiles", tiles(answer)),
+        ],
+    );
     let notes: String = answer.notes.iter().map(|note| paragraph("note: ", note)).collect();
     format!("{title}{inputs}\n{}\n{}\n{results}{notes}", operators(&answer.operators), bounds(answer))
 }
@@ -32,7 +31,6 @@ pub fn suitability(model: &Model, answer: &Suitability) -> String {
 pub fn operators(operators: &[Placed]) -> String {
     let headings =
         ["phase", "operator", "shape", ">FLOPs", ">bytes", ">FLOP/byte", "bound", ">time", ">tiles"];
-
     let row = |operator: &Placed| {
         let of_phase = operators.iter().filter(|other| other.phase == operator.phase);
         vec![

@@ -2,17 +2,14 @@
 
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
-use crate::domain::record::{Device, Measurement, Record};
+use crate::domain::record::{Device, Record};
 use crate::report::results::size;
 use crate::report::text;
 
 /// The median over `siblings`. Empty unless they were timed on a model's shapes.
 pub fn table(record: &Record, siblings: &[&Device]) -> String {
-    let is_own =
-        |point: &Measurement| siblings.iter().any(|device| point.devices.first() == Some(&device.id));
-    let points =
-        record.measurements.iter().filter(|point| point.case.conditions.operator.is_some() && is_own(point));
-    let points: Vec<&Measurement> = points.filter(|point| point.rate().is_some()).collect();
+    let mut points = record.led_by(siblings);
+    points.retain(|point| point.case.conditions.operator.is_some() && point.rate().is_some());
     let Some(model) = points.first().and_then(|point| point.case.conditions.model.as_deref()) else {
         return String::new();
     };

@@ -2,18 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::soak::clock_time;
+use super::soak::time_of;
 use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::units::counted;
-use crate::domain::finding::Code;
-use crate::domain::finding::{self, Role};
+use crate::domain::finding::{Code, Role, Words};
 use crate::domain::record::{Finding, Record, Status, Verdict};
-
-enum Words {
-    /// To follow the names of the finding's devices.
-    OfDevices(String),
-    Alone(String),
-}
 
 /// `named` are the hosts that the sentence has named already.
 pub fn of(record: &Record, named: &[&str]) -> String {
@@ -21,10 +14,14 @@ pub fn of(record: &Record, named: &[&str]) -> String {
     let telling = telling(record);
     let (mut culprits, mut general) = (Vec::new(), Vec::new());
     for finding in &telling {
-        match words(finding) {
-            Some(Words::OfDevices(words)) => culprits.push((*finding, words)),
-            Some(Words::Alone(words)) => general.push(words),
-            None => {}
+        let when = time_of(finding).map(|time| format!(" at {time}")).unwrap_or_default();
+        match (&finding.summary, finding.code.info().words) {
+            (Some(summary), _) if finding.devices.is_empty() => general.push(summary.clone()),
+            (Some(summary), _) => culprits.push((*finding, summary.clone())),
+            _ if role(finding) == Role::Unfinished => {}
+            (_, Words::OfDevices(words)) => culprits.push((*finding, format!("{words}{when}"))),
+            (_, Words::Alone(words)) => general.push(words.into()),
+            (_, Words::Message) => general.push(finding.message.trim_end_matches('.').into()),
         }
     }
     if telling.iter().any(|finding| role(finding) == Role::Unfinished) {
@@ -109,21 +106,6 @@ fn subject(record: &Record, ids: &[String], named: &[&str]) -> String {
         }
         _ => format!("each of {}", first_of(&names, MOST_NAMED)),
     }
-}
-
-/// A finding's own summary, or else the words for its code, or else its message.
-fn words(finding: &Finding) -> Option<Words> {
-    let when = finding.time.filter(|time| time.0 > 0.0).map(|time| format!(" at {}", clock_time(time)));
-    Some(match (&finding.summary, finding.code.info().words) {
-        (Some(summary), _) if finding.devices.is_empty() => Words::Alone(summary.clone()),
-        (Some(summary), _) => Words::OfDevices(summary.clone()),
-        _ if role(finding) == Role::Unfinished => return None,
-        (_, finding::Words::OfDevices(words)) => {
-            Words::OfDevices(format!("{words}{}", when.unwrap_or_default()))
-        }
-        (_, finding::Words::Alone(words)) => Words::Alone(words.into()),
-        (_, finding::Words::Message) => Words::Alone(finding.message.trim_end_matches('.').into()),
-    })
 }
 
 fn role(finding: &Finding) -> Role {

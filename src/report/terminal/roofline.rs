@@ -1,7 +1,6 @@
 //! Rooflines on the terminal.
 
-use crate::analysis::roofline::RoofBasis;
-use crate::analysis::roofline::{self, Roofs, Subject};
+use crate::analysis::roofline::{self, RoofBasis, Roofs, Subject};
 use crate::domain::record::Record;
 use crate::report::text::{self, cell, peak_text};
 

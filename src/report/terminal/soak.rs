@@ -4,7 +4,7 @@ use crate::analysis::soak::View;
 use crate::base::stats;
 use crate::base::units::{Celsius, Joules, Seconds, counted, percent, scaled, significant};
 use crate::domain::record::journal::{PowerScope, Sample};
-use crate::domain::record::{Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice};
+use crate::domain::record::{Finding, Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice};
 use crate::report::results::size;
 use crate::report::text;
 
@@ -17,6 +17,20 @@ pub fn or_missing(reading: Option<impl ToString>) -> String {
 pub fn clock_time(time: Seconds) -> String {
     let seconds = time.0.max(0.0) as u64;
     format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}
+
+/// When it happened, unless that was at the start.
+pub fn time_of(finding: &Finding) -> Option<String> {
+    finding.time.filter(|time| time.0 > 0.0).map(clock_time)
+}
+
+/// The findings that are told while a soak runs.
+pub fn warnings(record: &Record) -> impl Iterator<Item = &Finding> {
+    record.findings.iter().filter(|finding| matches!(finding.severity, Severity::Warn | Severity::Fail))
+}
+
+pub fn meter_name(soak: &Soak) -> &'static str {
+    if soak.meter_scope == Some(PowerScope::Rack) { "Rack meter" } else { "Node meter" }
 }
 
 pub const DEVICE_HEADINGS: [&str; 9] =
@@ -57,14 +71,12 @@ pub fn kilowatt_hours(energy: Joules) -> String {
 
 pub fn summary(record: &Record, soak: &Soak) -> String {
     let table = text::table(&DEVICE_HEADINGS, device_rows(record, soak));
-    let meter = if soak.meter_scope == Some(PowerScope::Rack) { "Rack meter: " } else { "Node meter: " };
-    let meter = soak.meter_scope.map(|_| text::paragraph(meter, &energy(soak.meter_power.as_ref())));
-    text::paragraph("", &load(record, soak))
-        + &format!("\n{table}\n")
-        + &text::paragraph("Work:       ", &scaled(soak.flops.0, "FLOP"))
-        + &text::paragraph("Devices:    ", &energy(soak.device_power.as_ref()))
-        + &meter.unwrap_or_default()
-        + "\n"
+    let facts = [
+        ("Work:", Some(scaled(soak.flops.0, "FLOP"))),
+        ("Devices:", Some(energy(soak.device_power.as_ref()))),
+        (&format!("{}:", meter_name(soak)), soak.meter_scope.map(|_| energy(soak.meter_power.as_ref()))),
+    ];
+    format!("{}\n{table}\n{}\n", text::paragraph("", &load(record, soak)), text::facts(12, facts))
 }
 
 fn load(record: &Record, soak: &Soak) -> String {
@@ -104,8 +116,6 @@ pub fn progress_line(View { record, latest, meter }: &View) -> String {
     let power = samples.iter().map(|sample| sample.power).reduce(|sum, power| Some(sum? + power?)).flatten();
     let hottest =
         stats::maximum(samples.iter().filter_map(|sample| Some(sample.temperature?.0))).map(Celsius);
-    let worrying =
-        record.findings.iter().filter(|finding| matches!(finding.severity, Severity::Warn | Severity::Fail));
     format!(
         "[{} of {}] {} of {} under load, {}, power {}, temperature {}, {} wrong, {}",
         clock_time(soak.served),
@@ -116,6 +126,6 @@ pub fn progress_line(View { record, latest, meter }: &View) -> String {
         or_missing(meter.or(power)),
         or_missing(hottest),
         soak.devices.iter().fold(0u64, |sum, device| sum.saturating_add(device.wrong)),
-        counted(worrying.count(), "warning"),
+        counted(warnings(record).count(), "warning"),
     )
 }

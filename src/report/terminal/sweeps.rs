@@ -102,7 +102,7 @@ fn grid(points: &[&Measurement], cell: impl Fn(&Measurement) -> String) -> Strin
 fn collectives(points: &[&Measurement]) -> String {
     let row = |point: &&Measurement| {
         vec![
-            point.id().variant().to_owned(),
+            point.id().variant(),
             point.case.ranks().unwrap_or_default().to_string(),
             point.case.bytes().unwrap_or_default().to_string(),
             time(point),

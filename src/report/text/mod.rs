@@ -59,6 +59,27 @@ pub fn spaced(sections: impl IntoIterator<Item = String>) -> String {
     sections.into_iter().filter(|section| !section.is_empty()).map(|section| section + "\n").collect()
 }
 
+/// The same with an empty line only between them.
+pub fn separated(sections: impl IntoIterator<Item = String>) -> String {
+    joined(sections.into_iter().map(Some), "\n")
+}
+
+/// The parts that have something to say.
+pub fn joined(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> String {
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+}
+
+/// Each known fact after its name, which is padded to `width`.
+pub fn facts<'a>(
+    width: usize,
+    facts: impl IntoIterator<Item = (&'a str, impl Into<Option<String>>)>,
+) -> String {
+    facts
+        .into_iter()
+        .filter_map(|(name, fact)| Some(paragraph(&format!("{name:width$}"), &fact.into()?)))
+        .collect()
+}
+
 /// A dash where there is no figure.
 pub fn cell(figure: Option<impl ToString>) -> String {
     figure.map_or("-".into(), |figure| figure.to_string())

@@ -137,5 +137,5 @@ fn a_fleet_passes_over_a_profilers_trace_among_its_records() {
     folder.write("n0.json", roofmark::domain::record::file::to_json(&fleet::host("n0")));
     folder.write("trace.json", format!("{{\"traceEvents\":[{}0]}}", "{\"a\":1},".repeat(1 << 20)));
     let told = start_under(&folder, CAP, "fleet .").finish().exits(0).stderr;
-    assert!(told.contains("JSON that is no record was left out: ./trace.json"), "{told}");
+    assert!(told.contains("ignored JSON files that are not records: ./trace.json"), "{told}");
 }

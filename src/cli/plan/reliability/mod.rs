@@ -3,13 +3,13 @@
 mod failures;
 mod policy;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::plot::Plot;
 use crate::analysis::planning::assumptions::Assumptions;
 use crate::analysis::planning::reliability;
 use crate::cli::output::Output;
-use crate::cli::{Exit, values};
+use crate::cli::values;
 use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
@@ -36,9 +36,8 @@ pub struct Args {
     policy: policy::Args,
 }
 
-pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let inputs: Vec<&Path> =
-        args.failures.log.iter().chain(&args.policy.from).map(PathBuf::as_path).collect();
+pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
+    let inputs: Vec<_> = args.failures.log.iter().chain(&args.policy.from).collect();
     let plot = Plot::open(args.out.as_deref(), &inputs)?;
 
     let mut assumptions = Assumptions::default();
@@ -46,8 +45,7 @@ pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let policy = args.policy.settle(&mut failures, &mut assumptions)?;
     let plan = reliability::plan(failures, &policy, assumptions)?;
     let screen = || terminal::plan::reliability::screen(&plan, args.policy.currency());
-    plot.answer(output, &plan, || svg::reliability(&plan), screen)?;
-    Ok(Exit::Done)
+    plot.answer(output, &plan, || svg::reliability(&plan), screen)
 }
 
 fn chips(text: &str) -> Result<u64, String> {

@@ -12,7 +12,7 @@ use crate::base::units::Precision;
 use crate::cli::model::warn;
 use crate::cli::output::Output;
 use crate::cli::sources::ChipArgs;
-use crate::cli::{Exit, values::batch, values::tokens};
+use crate::cli::{values::batch, values::tokens};
 use crate::domain::model;
 use crate::report::{svg, terminal};
 
@@ -61,8 +61,8 @@ pub struct Args {
     run: RunFlags,
 }
 
-pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let plot = Plot::open(args.out.as_deref(), args.chip.from.as_deref().as_slice())?;
+pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
+    let plot = Plot::open(args.out.as_deref(), args.chip.from.as_slice())?;
     let plan = training::plan(&Request {
         model: model::load(&args.model)?,
         source: args.chip.load(
@@ -79,5 +79,5 @@ pub(in crate::cli) fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     })?;
     plot.answer(output, &plan, || svg::training_plan(&plan), || terminal::plan::training(&plan))?;
     warn(&plan.warnings);
-    Ok(Exit::Done)
+    Ok(())
 }

@@ -6,13 +6,13 @@ use super::plot::Plot;
 use super::scene::{Ceiling, NETWORK_WIDTH, Outline, ROOF_WIDTH, Scene, marker_of, marker_of_phase};
 use super::selection::Selection;
 use super::{MARGIN, TEXT_WIDTH};
-use crate::analysis::roofline::Note;
-use crate::analysis::roofline::RoofBasis;
+use crate::analysis::roofline::{Note, RoofBasis};
 use crate::base::units::{FlopRate, Intensity};
 use crate::report::svg::canvas::{Anchor, Canvas, Colour, Font, INK, MUTED, Marker, Stroke};
 use crate::report::svg::geometry::{Point, Segment};
 use crate::report::svg::labels::stacked;
 use crate::report::svg::typeset::{elided, width, wrapped};
+use crate::report::text::{joined, peak_text};
 
 const TEXT_SIZE: f64 = 12.0;
 const ROW_PITCH: f64 = 16.0;
@@ -51,7 +51,7 @@ impl Row {
             if scene.has_several_subjects { without_brand(outline.name) } else { String::new() },
             ceiling.precisions.join(", "),
             if has_one_basis { "" } else { roofs.basis.label(ceiling.derived) }.into(),
-            ceiling.peak_text(),
+            peak_text(ceiling.precisions[0], ceiling.rate),
             or_blank(roofs.ridge(ceiling.rate)),
             or_blank(roofs.network_ridge(ceiling.rate)),
         ];
@@ -113,21 +113,12 @@ impl Table {
         for (column, width) in self.columns() {
             let (heading, anchor) = COLUMNS[column];
             let x = if matches!(anchor, Anchor::End) { left + width } else { left };
+            let font = |colour| Font::new(TEXT_SIZE, colour).anchored(anchor);
             for (word, rise) in heading.rsplit(' ').zip([0.0, TEXT_SIZE + 1.0]) {
-                canvas.text(
-                    Point::new(x, frame.top + 6.0 - rise),
-                    word,
-                    Font::new(TEXT_SIZE, MUTED).anchored(anchor),
-                );
+                canvas.text(Point::new(x, frame.top + 6.0 - rise), word, font(MUTED));
             }
-            for (row, &height) in
-                self.rows.iter().zip(&heights).filter(|(row, _)| !row.cells[column].is_empty())
-            {
-                canvas.text(
-                    Point::new(x, height),
-                    &row.cells[column],
-                    Font::new(TEXT_SIZE, row.colour).anchored(anchor),
-                );
+            for (row, &y) in self.rows.iter().zip(&heights).filter(|(row, _)| !row.cells[column].is_empty()) {
+                canvas.text(Point::new(x, y), &row.cells[column], font(row.colour));
             }
             left += width + COLUMN_GAP;
         }
@@ -240,10 +231,5 @@ fn basis_note(scene: &Scene) -> String {
         (has_measured_network, "The measured network is all-reduce bus bandwidth."),
         (has_integers, "Integer operations count as FLOP."),
     ];
-    sentences
-        .iter()
-        .filter(|(applies, _)| *applies)
-        .map(|(_, sentence)| *sentence)
-        .collect::<Vec<_>>()
-        .join(" ")
+    joined(sentences.map(|(applies, sentence)| applies.then(|| sentence.into())), " ")
 }

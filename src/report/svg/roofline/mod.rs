@@ -8,10 +8,9 @@ mod selection;
 
 pub use selection::Precisions;
 
-use super::axes;
 use super::canvas::{Anchor, Canvas, Font, MARGIN, MUTED};
 use super::geometry::{Point, Rect};
-use super::typeset;
+use super::{axes, typeset};
 use crate::analysis::roofline::Subject;
 use plot::Plot;
 use scene::Scene;
@@ -26,7 +25,7 @@ pub fn rooflines(subjects: &[Subject], precisions: Precisions) -> String {
     let selection = Selection::new(subjects, precisions);
     let scene = Scene::new(&selection.subjects);
     let mut canvas = Canvas::default();
-    if scene.is_empty() {
+    if scene.outlines.is_empty() && scene.kernels.is_empty() {
         let title = "No roofline to draw";
         let reason = "There is no spec figure, and no GEMM, memory or intensity result that passed.";
         canvas.heading(0.0, PAGE_WIDTH, title, reason);

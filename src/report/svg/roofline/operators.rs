@@ -1,7 +1,6 @@
 //! A model's operators as marks on the roofs.
 
-use super::scene::Mark;
-use super::scene::{Scene, marker_of_phase};
+use super::scene::{Mark, Scene, marker_of_phase};
 use crate::base::grouping::distinct;
 use crate::domain::model::Placed;
 use crate::report::svg::geometry::Point;

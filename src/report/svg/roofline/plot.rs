@@ -3,14 +3,13 @@
 use std::f64::consts::PI;
 
 use super::operators;
-use super::scene::Mark;
-use super::scene::{Ceiling, NETWORK_WIDTH, Outline, ROOF_WIDTH, Scene, marker_of};
+use super::scene::{Ceiling, Mark, NETWORK_WIDTH, Outline, ROOF_WIDTH, Scene, marker_of};
 use crate::base::units::{ByteRate, FlopRate, Intensity};
 use crate::report::svg::axes::{self, Axis};
 use crate::report::svg::canvas::{Anchor, Canvas, Font, Marker, PAPER, Stroke};
 use crate::report::svg::geometry::{Point, Rect, Segment};
 use crate::report::svg::labels::Placer;
-use crate::report::svg::scale::LogScale;
+use crate::report::svg::scale::{LogScale, extent};
 use crate::report::svg::typeset;
 use crate::report::text::peak_text;
 
@@ -45,7 +44,7 @@ impl<'a> Plot<'a> {
         self.rates.pixel(rate.0)
     }
 
-    pub fn at(&self, intensity: Intensity, rate: FlopRate) -> Point {
+    fn at(&self, intensity: Intensity, rate: FlopRate) -> Point {
         Point::new(self.intensities.pixel(intensity.0), self.height_of(rate))
     }
 
@@ -185,7 +184,7 @@ fn intensity_range(scene: &Scene) -> (f64, f64) {
     let points = scene.kernels.iter().map(|(kernel, _)| kernel.intensity);
     let points = points.chain(scene.all_operators().map(|operator| operator.intensity));
     let around_kernels = points.flat_map(|intensity| [intensity.0 / 1.6, intensity.0 * 2.0]);
-    let (low, high) = extremes(around_ridges.chain(around_kernels));
+    let (low, high) = extent(around_ridges.chain(around_kernels)).unwrap_or_default();
     // Roofs with no ridge, and a lone kernel, still need an axis of some length.
     if low < high { (low.min(high / 100.0), high) } else { (1.0, 1000.0) }
 }
@@ -200,9 +199,6 @@ fn rate_range(scene: &Scene, intensities: LogScale) -> (f64, f64) {
         let end = if outline.ceilings.is_empty() { intensities.high } else { intensities.low };
         bandwidth.map(|ByteRate(bandwidth)| [bandwidth * intensities.low, bandwidth * end])
     });
-    extremes(rates.flat_map(|rate| [rate.0 / 1.6, rate.0 * 2.0]).chain(slope_ends.flatten()))
-}
-
-fn extremes(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::INFINITY, 0.0), |(low, high), value| (low.min(value), high.max(value)))
+    let around_rates = rates.flat_map(|rate| [rate.0 / 1.6, rate.0 * 2.0]);
+    extent(around_rates.chain(slope_ends.flatten())).unwrap_or((f64::INFINITY, 0.0))
 }

@@ -8,7 +8,6 @@ use crate::base::units::FlopRate;
 use crate::domain::model::{Phase, Placed};
 use crate::report::svg::canvas::{Colour, INK, Marker, PALETTE, Stroke};
 use crate::report::svg::geometry::Point;
-use crate::report::text::peak_text;
 
 pub const ROOF_WIDTH: f64 = 2.0;
 pub const NETWORK_WIDTH: f64 = 0.9;
@@ -76,10 +75,6 @@ impl<'a> Scene<'a> {
         scene
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.outlines.is_empty() && self.kernels.is_empty()
-    }
-
     pub fn all_operators(&self) -> impl Iterator<Item = &Placed> {
         self.operators.iter().flat_map(|(operators, _)| *operators)
     }
@@ -99,12 +94,6 @@ impl Outline<'_> {
     /// The one roof whose network ridge is labelled; the table beside the plot gives the others.
     pub fn leading_ceiling(&self) -> Option<&Ceiling<'_>> {
         self.ceilings.iter().min_by_key(|ceiling| importance(ceiling.precisions[0]))
-    }
-}
-
-impl Ceiling<'_> {
-    pub fn peak_text(&self) -> String {
-        peak_text(self.precisions[0], self.rate)
     }
 }
 

@@ -3,9 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::analysis::roofline::KernelKind;
-use crate::analysis::roofline::Roofs;
-use crate::analysis::roofline::{RoofBasis, Subject};
+use crate::analysis::roofline::{KernelKind, RoofBasis, Roofs, Subject};
 use crate::report::svg::canvas::PALETTE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

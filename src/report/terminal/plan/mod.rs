@@ -1,16 +1,16 @@
 //! Plans on the screen, a file for each kind.
 
+pub mod carbon;
+pub mod power;
 pub mod reliability;
 mod training;
 
 pub use training::training;
-pub mod carbon;
-pub mod power;
 
 use crate::analysis::planning::assumptions::Assumptions;
 use crate::report::text;
 
-pub fn assumptions(assumptions: &Assumptions) -> String {
+fn assumptions(assumptions: &Assumptions) -> String {
     let rows =
         assumptions.0.iter().map(|one| vec![one.name.clone(), one.text.clone(), text::word(&one.origin)]);
     text::table(&["assumption", "value", "origin"], rows)

@@ -19,14 +19,13 @@ pub fn screen(plan: &Plan) -> String {
     let limits = [("Rack limit: ", plan.rack_limit), ("Site limit: ", plan.site_limit)];
     let limits: String = limits.into_iter().filter_map(|(lead, limit)| Some(under(lead, limit?))).collect();
     let notes: String = plan.notes.iter().map(|note| paragraph("note: ", note)).collect();
-    let sections = [
-        Some(paragraph("", &answer) + &limits),
-        Some(levels(plan)),
-        Some(swing(plan) + &run(&plan.run)),
-        plan.fixed_supply.as_ref().map(fixed_supply),
-        Some(super::assumptions(&plan.assumptions) + &notes),
-    ];
-    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    text::separated([
+        paragraph("", &answer) + &limits,
+        levels(plan),
+        swing(plan) + &run(&plan.run),
+        plan.fixed_supply.as_ref().map(fixed_supply).unwrap_or_default(),
+        super::assumptions(&plan.assumptions) + &notes,
+    ])
 }
 
 fn under(lead: &str, Limit { power, chips, is_kept }: Limit) -> String {

@@ -10,23 +10,24 @@ use crate::report::reliability::{long, many, on, trend};
 use crate::report::text;
 
 const MOST_CAUSES: usize = 10;
+const LABEL_WIDTH: usize = 12;
 
 /// `currency` is that of the price, where it named one.
 pub fn screen(plan: &Plan, currency: Option<&str>) -> String {
     let notes = plan.notes.iter().map(|note| text::paragraph("note: ", note)).collect();
-    let sections = [
+    text::separated([
         failures(plan),
         plan.history.as_ref().map(causes).unwrap_or_default(),
         goodput(plan, currency),
         modes(plan),
         super::assumptions(&plan.assumptions),
         notes,
-    ];
-    Vec::from_iter(sections.into_iter().filter(|section| !section.is_empty())).join("\n")
+    ])
 }
 
-fn line(label: &str, sentence: Option<String>) -> String {
-    sentence.map(|sentence| text::paragraph(&format!("{label:12}"), &sentence)).unwrap_or_default()
+/// `, or 50,000 chip-hours`, where they are known.
+fn or_chip_hours(hours: Option<f64>) -> String {
+    hours.map(|hours| format!(", or {} chip-hours", grouped(hours))).unwrap_or_default()
 }
 
 fn at_least(plan: &Plan) -> &'static str {
@@ -34,14 +35,8 @@ fn at_least(plan: &Plan) -> &'static str {
 }
 
 fn failures(plan: &Plan) -> String {
-    let chip_hours = plan.mtbf_chip_hours.map(|hours| format!(", or {} chip-hours", grouped(hours)));
-    let mtbf = format!(
-        "{}{}{}{}.",
-        at_least(plan),
-        long(plan.mtbf_seconds),
-        on(plan.chips),
-        chip_hours.unwrap_or_default()
-    );
+    let chip_hours = or_chip_hours(plan.mtbf_chip_hours);
+    let mtbf = format!("{}{}{}{chip_hours}.", at_least(plan), long(plan.mtbf_seconds), on(plan.chips));
     let interval = plan.mtbf_interval.as_ref().map(|interval| {
         let level = significant(100.0 * interval.confidence);
         let Some(high) = interval.high_seconds else {
@@ -65,14 +60,14 @@ fn failures(plan: &Plan) -> String {
             on(Some(from.chips))
         )
     });
-    let mut lines = line("MTBF", Some(mtbf)) + &line("Confidence", interval) + &line("Projected", projection);
+    let mut facts = vec![("MTBF", Some(mtbf)), ("Confidence", interval), ("Projected", projection)];
     if let Some(history) = &plan.history {
-        lines += &line("Log", Some(source(history)));
-        lines += &line("Trend", history.trend.as_ref().map(trend));
-        lines += &line("Queue wait", history.queue_wait.as_ref().map(spread));
-        lines += &line("Repair", history.repair.as_ref().map(spread));
+        facts.push(("Log", Some(source(history))));
+        facts.push(("Trend", history.trend.as_ref().map(trend)));
+        facts.push(("Queue wait", history.queue_wait.as_ref().map(spread)));
+        facts.push(("Repair", history.repair.as_ref().map(spread)));
     }
-    lines
+    text::facts(LABEL_WIDTH, facts)
 }
 
 fn source(history: &History) -> String {
@@ -152,9 +147,8 @@ fn goodput(plan: &Plan, currency: Option<&str>) -> String {
         long(plan.young_seconds),
         long(plan.daly_seconds)
     );
-    let chip_hours =
-        plan.checkpoint_chip_hours_per_day.map(|hours| format!(", or {} chip-hours", grouped(hours)));
-    let saving = format!("{} a day{}.", plan.checkpoint_seconds_per_day, chip_hours.unwrap_or_default());
+    let chip_hours = or_chip_hours(plan.checkpoint_chip_hours_per_day);
+    let saving = format!("{} a day{chip_hours}.", plan.checkpoint_seconds_per_day);
     let paid =
         plan.paid_goodput.map(|paid| format!("With the idle spares counted, goodput is {}.", percent(paid)));
     let best = plan.best_spares.as_ref().map(|best| {
@@ -172,15 +166,14 @@ fn goodput(plan: &Plan, currency: Option<&str>) -> String {
         });
         format!("A point of goodput is {} chip-hours a day{cost}.", grouped(hours))
     });
-    [
+    let facts = [
         ("Goodput", Some(goodput)),
         ("Interval", Some(interval)),
         ("Saving", Some(saving)),
         ("Spares", spares),
         ("Worth", point),
-    ]
-    .map(|(label, sentence)| line(label, sentence))
-    .concat()
+    ];
+    text::facts(LABEL_WIDTH, facts)
 }
 
 fn modes(plan: &Plan) -> String {

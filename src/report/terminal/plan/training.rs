@@ -22,22 +22,12 @@ pub fn training(plan: &Plan) -> String {
         ("Tuned", Some(tuned(plan))),
         ("Limit", Some(limit(plan))),
         ("Run", Some(run(plan))),
-        (
-            "Network",
-            plan.faster_network.as_ref().map(|network| faster_network(network, plan.currency.as_deref())),
-        ),
+        ("Network", plan.faster_network.as_ref().map(|network| faster_network(plan, network))),
     ];
-    let facts = facts.into_iter().filter_map(|(name, fact)| Some(paragraph(&format!("{name:9}"), &fact?)));
-    let cautions = cautions(plan).into_iter().map(|caution| paragraph("caution: ", &caution));
+    let cautions: String = cautions(plan).iter().map(|caution| paragraph("caution: ", caution)).collect();
     let notes: String = plan.notes.iter().map(|note| paragraph("note: ", note)).collect();
-    format!(
-        "{}{}\n{}\n{}\n{}{notes}",
-        text::title(&title(plan)),
-        facts.chain(cautions).collect::<String>(),
-        step(plan),
-        curve(plan),
-        super::assumptions(&plan.assumptions)
-    )
+    let summary = text::title(&title(plan)) + &text::facts(9, facts) + &cautions;
+    [summary, step(plan), curve(plan), super::assumptions(&plan.assumptions) + &notes].join("\n")
 }
 
 fn memory(plan: &Plan) -> String {
@@ -102,22 +92,21 @@ fn run(plan: &Plan) -> String {
     )
 }
 
-fn faster_network(network: &FasterNetwork, currency: Option<&str>) -> String {
+fn faster_network(plan: &Plan, network: &FasterNetwork) -> String {
+    let money = |amount| in_currency(amount, plan.currency.as_deref());
     let gain =
         format!("{} is {:.1}% faster", scaled(8.0 * network.rate.0, "b/s"), 100.0 * (network.speedup - 1.0));
     let Some(most) = network.break_even_price else {
         return format!("{gain}; give --price to see what that is worth");
     };
-    let cost = network
-        .cost
-        .map(|cost| format!(", as the run would cost {}", in_currency(grouped(cost), currency)))
-        .unwrap_or_default();
+    let cost = network.cost.map(|cost| format!(", as the run would cost {}", money(grouped(cost))));
+    let cost = cost.unwrap_or_default();
     let verdict = match network.pays {
         Some(true) => format!(": it pays for itself{cost}"),
         Some(false) => format!(": it does not pay for itself{cost}"),
         None => String::new(),
     };
-    format!("{gain}, which is worth up to {} a chip-hour{verdict}", in_currency(significant(most), currency))
+    format!("{gain}, which is worth up to {} a chip-hour{verdict}", money(significant(most)))
 }
 
 fn step(plan: &Plan) -> String {

@@ -1,16 +1,21 @@
 //! `roofmark run`: measure, judge, save and show.
 
-use crate::domain::benchmark::BenchmarkId;
+mod cluster;
+mod storage;
+
+pub use cluster::leave_to_rank_0;
+
 use std::path::PathBuf;
 
 use anyhow::ensure;
 
 use super::output::Output;
 use super::recording::{self, Recording};
-use super::{BAD_INPUT, Exit, choice, cluster, minimums, values};
+use super::{BAD_INPUT, Exit, choice, minimums, values};
 use crate::analysis;
 use crate::base::units::{Bytes, Precision, Seconds};
 use crate::device::host;
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::model;
 use crate::domain::record::{Minimum, Record};
@@ -79,23 +84,12 @@ fn benchmarks_help() -> String {
 }
 
 impl Args {
-    fn storage(&self) -> super::storage::Run<'_> {
-        let Self { benchmarks: names, path, bytes, seconds, quick, minimums, recording, choice, .. } = self;
-        let (path, timeout) = (path.as_deref(), choice.timeout);
-        super::storage::Run {
-            names,
-            path,
-            bytes: *bytes,
-            seconds: *seconds,
-            quick: *quick,
-            timeout,
-            minimums,
-            recording,
-        }
+    fn screen(&self) -> fn(&Record) -> String {
+        if self.full { terminal::full_screen } else { terminal::screen }
     }
 
-    /// With the floors that its results are held to.
-    fn order(&self) -> anyhow::Result<(RunOptions, Vec<Minimum>)> {
+    /// With the minimum rates that its results must reach.
+    fn options(&self) -> anyhow::Result<(RunOptions, Vec<Minimum>)> {
         let mut benchmarks = bench::choose(&self.benchmarks)?;
         if self.model.is_some() {
             // No model runs in fp64, and on most chips it would take longer than all the rest.
@@ -125,32 +119,27 @@ impl Args {
 }
 
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let storage = args.storage();
-    if storage.is_asked_for() {
-        return storage.run(output).inspect_err(|_| cluster::leave_to_rank_0(BAD_INPUT));
+    if storage::is_asked_for(args) {
+        return storage::run(args, output).inspect_err(|_| leave_to_rank_0(BAD_INPUT));
     }
-    let screen = if args.full { terminal::full_screen } else { terminal::screen };
     if args.cluster.is_job() {
-        let (choice, recording) = (&args.choice, &args.recording);
-        return args
-            .cluster
-            .run(cluster::Run { order: args.order(), choice, recording, screen: &screen }, output);
+        return cluster::run(args, output);
     }
-    let ((mut order, minimums), choice, host) = (args.order()?, args.choice.load()?, host::describe());
+    let ((mut options, minimums), choice, host) = (args.options()?, args.choice.load()?, host::describe());
     let model = args.model.as_deref().map(model::load).transpose()?;
     let recording = Recording::start(&args.recording, &host, "", analysis::judge)?.held_to(minimums);
     let chosen = choice.chosen(&host)?;
     if let Some(model) = &model {
         super::model::warn(&model.warnings);
-        order.model = Some(ModelShapes::new(model, args.seq, args.batch.unwrap_or(1), &chosen.found));
+        options.model = Some(ModelShapes::new(model, args.seq, args.batch.unwrap_or(1), &chosen.devices));
     }
-    let plan = Schedule::new(&order, &chosen.found, host.memory)?;
-    if !plan.stages.is_empty() {
+    let schedule = Schedule::new(&options, &chosen.devices, host.memory)?;
+    if !schedule.stages.is_empty() {
         recording::warn_of(&chosen.findings);
     }
     let blank =
-        Record { findings: chosen.findings, ..Record::new(vec![host], choice::devices_of(&chosen.found)) };
-    let mut results = Results::new(blank, &order, &plan);
-    recording.measure(&plan, &choice.workers, &mut results, |results| results.snapshot());
-    recording.finish(results.snapshot(), output, svg::roofline_of, screen)
+        Record { findings: chosen.findings, ..Record::new(vec![host], choice::devices_of(&chosen.devices)) };
+    let mut results = Results::new(blank, &options, &schedule);
+    recording.measure(&schedule, &choice.workers, &mut results, |results| results.snapshot());
+    recording.finish_with(results.snapshot(), output, svg::plot_of, args.screen())
 }

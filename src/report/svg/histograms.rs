@@ -7,7 +7,9 @@ use super::canvas::{ALARM, Anchor, Canvas, FAINT, Font, INK, Marker, PALETTE, St
 use super::geometry::{Point, Rect, Segment};
 use super::scale::{LinearScale, extent};
 use super::typeset::elided;
+use crate::analysis::fleet::Distribution;
 use crate::base::units::significant;
+use crate::report::fleet;
 
 const WIDTH: f64 = 460.0;
 const LEFT: f64 = 166.0;
@@ -18,16 +20,10 @@ const FONT: Font = Font::new(12.0, INK).anchored(Anchor::End);
 /// What is higher is drawn here.
 const HIGHEST_SHARE: f64 = 2.0;
 
-pub struct Heap {
-    pub name: String,
-    /// Each result over the median, and whether it is an outlier.
-    pub shares: Vec<(f64, bool)>,
-}
-
 /// Draws `shown` on an axis that has room for `all`.
-pub fn heaps(shown: &[Heap], all: &[Heap]) -> String {
+pub fn histograms(shown: &[Distribution], all: &[Distribution]) -> String {
     let percent = |share: f64| 100.0 * share.min(HIGHEST_SHARE);
-    let percents = all.iter().flat_map(|heap| &heap.shares).map(|(share, _)| percent(*share));
+    let percents = all.iter().flat_map(|one| &one.shares).map(|(share, _)| percent(*share));
     let (low, high) = extent(percents.chain([91.0, 104.0])).unwrap_or_default();
     let frame =
         Rect { left: LEFT, top: TOP, right: WIDTH - 26.0, bottom: TOP + ROW_HEIGHT * shown.len() as f64 };
@@ -36,16 +32,17 @@ pub fn heaps(shown: &[Heap], all: &[Heap]) -> String {
     let axis = |title, ticks| Axis { title, ticks, label: |percent| format!("{}%", significant(percent)) };
     axes::draw(&mut canvas, frame, &axis("Share of the median", scale.ticks()), &axis("", Vec::new()));
 
-    for (row, heap) in (1..).zip(shown) {
+    for (row, distribution) in (1..).zip(shown) {
         let floor = TOP + ROW_HEIGHT * f64::from(row);
+        let name = fleet::benchmark(&distribution.benchmark, distribution.soak);
         let middle = floor - ROW_HEIGHT / 2.0;
-        canvas.text(Point::new(LEFT - 8.0, middle), &elided(&heap.name, FONT.size, LEFT - 12.0), FONT);
+        canvas.text(Point::new(LEFT - 8.0, middle), &elided(&name, FONT.size, LEFT - 12.0), FONT);
         if floor < frame.bottom {
             let rule = Segment::new(Point::new(frame.left, floor), Point::new(frame.right, floor));
             canvas.line(rule, Stroke::solid(FAINT, 1.0));
         }
         let mut bins: BTreeMap<(bool, i32), (u32, f64)> = BTreeMap::new();
-        for (share, is_outlier) in &heap.shares {
+        for (share, is_outlier) in &distribution.shares {
             let bin = (scale.pixel(percent(*share)) / BAR_WIDTH).round() as i32;
             let (count, least) = bins.entry((*is_outlier, bin)).or_insert((0, *share));
             (*count, *least) = (*count + 1, least.min(*share));

@@ -6,16 +6,15 @@ use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 
-use super::output::{Output, tell};
-use super::recording::{self, Recording};
-use super::{BAD_INPUT, Exit, choice, values};
 use crate::analysis;
 use crate::base::units::ByteRate;
+use crate::cli::output::{Output, tell};
+use crate::cli::recording::Recording;
+use crate::cli::{BAD_INPUT, Exit, refuse, values};
 use crate::device::host;
 use crate::device::host::network::Network;
-use crate::domain::record::{Host, Minimum, Record};
+use crate::domain::record::{Host, Record};
 use crate::measure::cluster::{self, Bootstrap, Commission, Ending, Launch, Observer};
-use crate::measure::runner::RunOptions;
 use crate::report::svg;
 
 /// A launcher ends all ranks when one exits with an error.
@@ -37,14 +36,6 @@ pub struct Args {
     /// The sum of one node's network cards, one way, as in 3200Gb/s [default: read from sysfs]
     #[arg(long, value_name = "RATE", requires = "bootstrap", value_parser = values::network_rate, allow_hyphen_values = true)]
     network_rate: Option<ByteRate>,
-}
-
-/// What `roofmark run` was told, whichever way it runs.
-pub struct Run<'a> {
-    pub order: anyhow::Result<(RunOptions, Vec<Minimum>)>,
-    pub choice: &'a choice::Args,
-    pub recording: &'a recording::Args,
-    pub screen: &'a dyn Fn(&Record) -> String,
 }
 
 impl Observer for Recording<'_> {
@@ -87,49 +78,48 @@ impl Args {
             None => host::describe(),
         }
     }
+}
 
-    pub fn run(&self, run: Run, output: Output) -> anyhow::Result<Exit> {
-        // Open MPI gives its ranks a terminal, even where its own output goes to a file.
-        console::set_colors_enabled(false);
-        let understood =
-            Launch::detect(self.mpi).and_then(|launch| Ok((launch, run.order?, self.bootstrap()?)));
-        let (launch, (order, minimums), bootstrap) =
-            understood.inspect_err(|_| leave_to_rank_0(BAD_INPUT))?;
-        let host = self.host();
-        // A file may be missing on one node alone.
-        let choice = run.choice.load().map_err(|error| unfit(&launch, &host, error))?;
-        let recording =
-            (launch.rank == 0).then(|| Recording::start(run.recording, &host, "job-", analysis::judge));
-        let (recording, objection) = match recording.transpose() {
-            Ok(recording) => (recording.map(|one| one.held_to(minimums)), None),
-            Err(error) => (None, Some(format!("{error:#}"))),
-        };
-        let discover = |host: &Host| choice.chosen(host).map(|chosen| (chosen.found, chosen.findings));
-        let commission = Commission {
-            launch: &launch,
-            bootstrap: &bootstrap,
-            order: &order,
-            workers: &choice.workers,
-            host: host.clone(),
-            discover: &discover,
-            objection: objection.clone(),
-        };
-        match (cluster::run(&commission, recording.as_ref().map(|one| one as &dyn Observer)), recording) {
-            (Ending::Record(record, dismissal), recording) => {
-                let recording = recording.ok_or_else(|| anyhow!(objection.unwrap_or_default()));
-                let exit =
-                    recording.and_then(|one| one.finish(*record, output, svg::roofline_of, run.screen));
-                // The launcher may end this process as soon as the others are let go.
-                let status = exit.map_or_else(super::refuse, |exit| exit as u8);
-                dismissal.dismiss(status);
-                std::process::exit(status.into())
-            }
-            (Ending::Refused(why), _) => Err(anyhow!(why)),
-            (Ending::Unfit(why), _) => Err(unfit(&launch, &host, anyhow!(why))),
-            (Ending::Follower(status, news), _) => {
-                tell(&news.unwrap_or_default());
-                std::process::exit(status.into())
-            }
+pub fn run(args: &super::Args, output: Output) -> anyhow::Result<Exit> {
+    // Open MPI gives its ranks a terminal, even where its own output goes to a file.
+    console::set_colors_enabled(false);
+    let understood = Launch::detect(args.cluster.mpi)
+        .and_then(|launch| Ok((launch, args.options()?, args.cluster.bootstrap()?)));
+    let (launch, (options, minimums), bootstrap) = understood.inspect_err(|_| leave_to_rank_0(BAD_INPUT))?;
+    let host = args.cluster.host();
+    // A file may be missing on one node alone.
+    let choice = args.choice.load().map_err(|error| unfit(&launch, &host, error))?;
+    let recording =
+        (launch.rank == 0).then(|| Recording::start(&args.recording, &host, "job-", analysis::judge));
+    let (recording, objection) = match recording.transpose() {
+        Ok(recording) => (recording.map(|one| one.held_to(minimums)), None),
+        Err(error) => (None, Some(format!("{error:#}"))),
+    };
+    let discover = |host: &Host| choice.chosen(host).map(|chosen| (chosen.devices, chosen.findings));
+    let commission = Commission {
+        launch: &launch,
+        bootstrap: &bootstrap,
+        order: &options,
+        workers: &choice.workers,
+        host: host.clone(),
+        discover: &discover,
+        objection: objection.clone(),
+    };
+    match (cluster::run(&commission, recording.as_ref().map(|one| one as &dyn Observer)), recording) {
+        (Ending::Record(record, dismissal), recording) => {
+            let recording = recording.ok_or_else(|| anyhow!(objection.unwrap_or_default()));
+            let exit =
+                recording.and_then(|one| one.finish_with(*record, output, svg::plot_of, args.screen()));
+            // The launcher may end this process as soon as the others are let go.
+            let status = exit.map_or_else(refuse, |exit| exit as u8);
+            dismissal.dismiss(status);
+            std::process::exit(status.into())
+        }
+        (Ending::Refused(why), _) => Err(anyhow!(why)),
+        (Ending::Unfit(why), _) => Err(unfit(&launch, &host, anyhow!(why))),
+        (Ending::Follower(status, news), _) => {
+            tell(&news.unwrap_or_default());
+            std::process::exit(status.into())
         }
     }
 }
