@@ -17,22 +17,22 @@ use crate::measure::runner::{self, Choice, Interrupt, Workers};
 #[group(id = "choice")]
 #[command(next_help_heading = "Devices")]
 pub struct Args {
-    /// Use only this back end [default: the accelerators, or the CPU where there are none]
+    /// Use only this back end [default: the accelerators, or the CPU if there are none]
     #[arg(long, value_parser = PossibleValuesParser::new(backend::ALL.iter().map(|entry| entry.name)), ignore_case = true)]
     backend: Option<String>,
     /// Use only this device, by its id in `roofmark devices`; may be repeated
     #[arg(long = "device", value_name = "ID", value_delimiter = ',')]
     devices: Vec<String>,
-    /// Hold results against this catalog id or TOML file, not the sheet that matches the device
+    /// Compare results with this catalog id or TOML file [default: the spec that matches the device]
     #[arg(long, value_name = "SPEC")]
     spec: Option<String>,
-    /// Fail unless the machine has these chips, whole and at full power, as in 8xh100-sxm
+    /// Fail unless the machine has these chips, unpartitioned and at full power, as in 8xh100-sxm
     #[arg(long, value_name = "[Nx]SPEC")]
     expect: Option<String>,
     /// Look for cuBLASLt and NCCL here first: a library folder, a toolkit or a Python environment
     #[arg(long, value_name = "DIR")]
     cuda_libs: Vec<PathBuf>,
-    /// How long a device may be silent, beyond what its work needs, before it counts as hung
+    /// How long to wait for a device, beyond the expected time of its work, before it counts as hung
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = super::values::time, allow_hyphen_values = true)]
     pub timeout: Seconds,
 }

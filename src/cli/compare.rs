@@ -32,23 +32,23 @@ pub struct Args {
     sources: Vec<PathBuf>,
     #[command(flatten)]
     options: ComparisonArgs,
-    /// Check two records for a regression: the drop that counts as one [default: 5%]
+    /// Check two records for a regression: a drop of more than this [default: 5%]
     #[arg(long, value_name = "PERCENT", value_parser = threshold)]
     threshold: Option<f64>,
 }
 
 #[derive(clap::Args)]
 pub struct ComparisonArgs {
-    /// The chip that the others are relative to [default: the first]
+    /// The chip to compare the others with [default: the first]
     #[arg(long, value_name = "NAME")]
     baseline: Option<String>,
     /// A chip's price: 25000 to buy, 2.50/h to rent, 250000/node or 98/h/8chips for a whole node
     #[arg(long, value_name = "NAME=AMOUNT")]
     price: Vec<String>,
-    /// The watts to divide by [default: the kind that most results have]
+    /// The power figure for results per watt [default: the kind that most results have]
     #[arg(long, value_name = "KIND")]
     watts: Option<PowerBasis>,
-    /// The decimal mark, where a table's or a price's own numbers do not show it
+    /// The decimal mark, if it is ambiguous in a table or a price
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalMark>,
 }

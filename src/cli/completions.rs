@@ -8,7 +8,7 @@ use super::output::Output;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  roofmark completions bash > roofmark.bash")]
 pub struct Args {
-    /// The shell that is to load the script
+    /// The shell to generate completions for
     #[arg(ignore_case = true)]
     shell: Shell,
 }

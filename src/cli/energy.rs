@@ -21,10 +21,10 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Measure idling and each benchmark for this long, 2s at least
+    /// Measure idle power and each benchmark for this long, at least 2s
     #[arg(long, value_name = "S", default_value = "10s", value_parser = window, allow_hyphen_values = true)]
     seconds: Seconds,
-    /// Set each GPU to these limits in turn, as in 400W,500W, recommend some, and restore the original; needs root
+    /// Test each GPU at these power limits, as in 400W,500W, recommend the best, and restore the original; needs root
     #[arg(long, value_name = "W,W,...", value_delimiter = ',', value_parser = limit, allow_hyphen_values = true)]
     power_limits: Vec<Watts>,
     /// Each GPU's share of the power of hosts, network and cooling, as in 350W [default: half its default limit]

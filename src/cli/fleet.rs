@@ -1,4 +1,4 @@
-//! `roofmark fleet`: many hosts' records and soaks, held against each other.
+//! `roofmark fleet`: many hosts' records and soaks, compared with each other.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -26,7 +26,7 @@ incomplete, or too few hosts reported.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Saved records, soaks' folders, and folders of either
+    /// Saved records, soak folders, or folders that contain them
     #[arg(required = true, value_name = "RECORD|DIR")]
     sources: Vec<PathBuf>,
     /// How many hosts should have reported [default: any number]
@@ -41,7 +41,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let search = folders::search(&args.sources)?;
     if !search.sources.iter().any(|source| source.path.exists()) {
         bail!(
-            "there is no record and no soak at {}. Name files that `roofmark run` saved, or folders of them.",
+            "there is no record and no soak at {}. Give files that `roofmark run` saved, or folders that contain them.",
             args.sources[0].display()
         );
     }
@@ -63,7 +63,9 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         tell(&format!("note: ignored JSON files that are not records: {}", some_of(&bystanders)));
     }
     if digests.is_empty() && damaged.is_empty() {
-        bail!("none of the files is a record. Name files that `roofmark run` saved, or folders of them.");
+        bail!(
+            "none of the files is a record. Give files that `roofmark run` saved, or folders that contain them."
+        );
     }
     let fleet = Fleet::of(&digests, damaged, args.hosts.map(|hosts| hosts as usize));
     if args.exclude_list {

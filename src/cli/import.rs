@@ -25,7 +25,7 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[arg(value_name = "FILE", required = true, help = format!("Output of {KNOWN_FORMATS}; - is standard input"))]
     files: Vec<PathBuf>,
-    /// The sheet to judge by: a catalog id or a TOML file [default: that of the chip in the log]
+    /// The spec to compare with: a catalog id or a TOML file [default: that of the chip in the log]
     #[arg(long)]
     spec: Option<String>,
     /// The collective or GEMM precision of a log that does not name it, as in collective/all-gather
@@ -34,7 +34,7 @@ pub struct Args {
     /// The rank count of a collective whose log does not state it
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=1 << 17))]
     ranks: Option<u32>,
-    /// The sum of one node's network cards, one way, for collectives across nodes, as in 3200Gb/s
+    /// The total bandwidth of one node's NICs, in one direction, for collectives across nodes, as in 3200Gb/s
     #[arg(long, value_name = "RATE", value_parser = values::network_rate, allow_hyphen_values = true)]
     network_rate: Option<ByteRate>,
     #[command(flatten)]

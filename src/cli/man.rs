@@ -12,7 +12,7 @@ use crate::report::text::sanitize;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  roofmark man share/man/man1")]
 pub struct Args {
-    /// The folder for the pages. It is made if need be, and older pages in it are replaced
+    /// The folder for the pages. It is created if missing, and older pages in it are replaced
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 }

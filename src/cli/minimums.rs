@@ -1,4 +1,4 @@
-//! `--min ID=RATE`: a contract's own floors.
+//! `--min ID=RATE`: minimum rates, as in a contract.
 
 use anyhow::ensure;
 
@@ -61,6 +61,6 @@ fn known(id: &str) -> Result<BenchmarkId, String> {
             "unknown benchmark {id:?}.{} `roofmark run --help` lists every id",
             did_you_mean(id, ids())
         ),
-        near => format!("{id:?} is not a whole id. Give one of {}", near.join(", ")),
+        near => format!("{id:?} is not a complete id. Give one of {}", near.join(", ")),
     })
 }

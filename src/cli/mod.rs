@@ -33,7 +33,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::domain::record::Verdict;
 
-/// Measures an accelerator, holds it against its spec sheet and draws the roofline.
+/// Measures an accelerator, compares it with its spec sheet and draws the roofline.
 #[derive(Parser)]
 #[command(version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {
@@ -56,41 +56,41 @@ Exit status: 0 pass or warn, 1 fail, 2 bad usage or input, 3 incomplete.";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Measure this machine, hold it against its spec sheet and draw the roofline
+    /// Measure this machine, compare it with its spec sheet and draw the roofline
     Run(Box<run::Args>),
-    /// Keep every device under full, checked load for hours or days, with a journal
+    /// Run a burn-in: full load on every device for hours or days, with checked results and a journal
     Soak(Box<soak::Args>),
-    /// Show records and soaks, or write them up as one HTML page, Markdown, CSV, JUnit or metrics
+    /// Show records and soaks, or save them as one HTML page, Markdown, CSV, JUnit or metrics
     Report(report::Args),
-    /// Set chips side by side, per dollar and per watt, or check two runs for a regression
+    /// Compare chips by speed, per dollar and per watt, or check two runs for a regression
     Compare(compare::Args),
-    /// Find the slow and the broken among many hosts, and list them for Slurm
+    /// Find slow or faulty hosts in a fleet, and list them for Slurm's --exclude
     Fleet(fleet::Args),
-    /// Judge the output of nccl-tests, nvbandwidth, BabelStream and other tools, as one record
+    /// Import the output of nccl-tests, nvbandwidth, BabelStream and other tools, and check it against the spec
     Import(Box<import::Args>),
-    /// Read training logs: tokens/s per chip and per dollar, MFU, goodput and the loss from scaling
+    /// Read training logs: tokens/s per chip and per dollar, MFU, goodput and scaling loss
     Training(Box<training::Args>),
-    /// Find the most tokens per second that a server delivers within an SLA, and what they cost
+    /// Load-test a server for its highest tokens/s within an SLA, and the cost per token
     Inference(Box<inference::Args>),
     /// Plan a cluster from measurements: training, reliability, power and carbon
     #[command(subcommand, after_help = plan::EXAMPLES)]
     Plan(plan::Question),
     /// List the devices that can be measured
     Devices(devices::Args),
-    /// List the chips that roofmark knows, or show one spec sheet
+    /// List the chips in the catalog, or show one spec sheet
     Spec(spec::Args),
     /// Draw the rooflines of records and spec sheets on one plot
     Roofline(roofline::Args),
-    /// Tell whether a model suits a chip: what binds each operator, the most tokens/s, whether it fits
+    /// Check a model against a chip: each operator's bottleneck, the maximum tokens/s, and memory use
     Model(model::Args),
-    /// Measure idle power and joules per unit of work, and find the power limit worth setting
+    /// Measure idle power and joules per unit of work, and recommend a power limit
     Energy(Box<energy::Args>),
     /// Test roofmark's own kernels and checks on this machine's devices, without timing them
     Conformance(conformance::Args),
     /// Print the JSON Schema of a record
     #[command(after_help = "Example:\n  roofmark schema > record.schema.json")]
     Schema,
-    /// Print the script that lets a shell complete roofmark's commands and flags
+    /// Print a shell completion script
     Completions(completions::Args),
     /// Write a man page for each command
     Man(man::Args),

@@ -25,7 +25,7 @@ pub struct Args {
     /// How many chips share one copy of the model
     #[arg(long, value_name = "N", default_value = "1", value_parser = values::batch, allow_hyphen_values = true)]
     chips: u64,
-    /// The arithmetic, whose peak is the roof [default: bf16, or else fp16 or fp32]
+    /// The compute precision, which selects the peak [default: bf16, or else fp16 or fp32]
     #[arg(long, value_name = "P", value_parser = values::precision)]
     precision: Option<Precision>,
     #[command(flatten)]
@@ -35,16 +35,16 @@ pub struct Args {
 /// What a model is given to do.
 #[derive(clap::Args)]
 pub struct Load {
-    /// Tokens in a sequence [default: 4096, or the model's longest]
+    /// The sequence length in tokens [default: 4096, or the model's maximum if less]
     #[arg(long, value_name = "N", requires = "model", value_parser = values::tokens, allow_hyphen_values = true)]
     seq: Option<u64>,
-    /// Sequences at a time [default: 1]
+    /// The batch size in sequences [default: 1]
     #[arg(long, value_name = "N", requires = "model", value_parser = values::batch, allow_hyphen_values = true)]
     batch: Option<u64>,
-    /// How the weights are stored for serving [default: as --precision, or else bf16]
+    /// The precision of the weights for serving [default: as --precision, or else bf16]
     #[arg(long, value_name = "P", requires = "model", value_parser = values::storage)]
     weights: Option<Precision>,
-    /// How the KV cache is stored [default: bf16]
+    /// The precision of the KV cache [default: bf16]
     #[arg(long, value_name = "P", requires = "model", value_parser = values::storage)]
     kv_cache: Option<Precision>,
 }

@@ -27,10 +27,10 @@ use crate::report::{Format, terminal, text, title};
   roofmark report results/node-7.json --redact --out ticket.md
   roofmark report burn-in --out timeline.svg")]
 pub struct Args {
-    /// Saved records, soaks' folders or journals, and tables of results or quotes
+    /// Saved records, soak folders or journals, and tables of results or quotes
     #[arg(value_name = "RECORD|SOAK_DIR|TABLE.csv", required = true)]
     sources: Vec<PathBuf>,
-    /// Write the report, in the format of the name's ending: html, md, csv, xml (JUnit), prom
+    /// Write the report, in the format of the file's extension: html, md, csv, xml (JUnit), prom
     /// (Prometheus), or svg for the plot of one source
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,

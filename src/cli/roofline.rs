@@ -35,7 +35,7 @@ pub struct Args {
     /// Only these precisions, as in bf16,fp8
     #[arg(long, value_name = "P,...", value_delimiter = ',')]
     precision: Vec<String>,
-    /// Place the operators of this model: a built-in id or a Hugging Face config.json
+    /// Plot the operators of this model: a built-in id or a Hugging Face config.json
     #[arg(long)]
     model: Option<String>,
     #[command(flatten)]

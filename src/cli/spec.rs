@@ -24,7 +24,7 @@ enum Action {
     /// List the chips in the catalog
     #[command(after_help = "Example:\n  roofmark spec list")]
     List,
-    /// Show a sheet: every figure with its source, and the healthy bands
+    /// Show a spec sheet: every figure with its source, and the healthy bands
     #[command(after_help = SPEC_FILE)]
     Show {
         /// A catalog id such as h100-sxm, or a TOML spec file

@@ -27,18 +27,18 @@ const EXAMPLES: &str = "Examples:
       --seq 8192
   zcat job.log.gz | roofmark training -
 
-Logs of one size are read as the history of one job, restarts and all. Logs of several sizes give \
-the loss from scaling.";
+Logs with the same chip count are read as one job, including its restarts. Logs with different chip \
+counts give the scaling loss.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[arg(value_name = "LOG", required = true, help = format!("Output of {KNOWN_FORMATS}, or a CSV of steps; - is standard input"))]
     logs: Vec<PathBuf>,
-    /// A built-in model or a config.json, to count FLOPs by [default: the log's own count]
+    /// A built-in model or a config.json, for counting FLOPs [default: the log's own count]
     #[arg(long)]
     model: Option<String>,
-    /// The chip's sheet: a catalog id or a TOML file [default: that of the chip in the log]
+    /// The chip's spec: a catalog id or a TOML file [default: that of the chip in the log]
     #[arg(long)]
     spec: Option<String>,
     /// The number of chips, if the log lacks it: one for all logs, or one for each as in 256,1024
@@ -53,13 +53,13 @@ pub struct Args {
     /// How the model's attention is counted: 6n, causal or palm [default: palm]
     #[arg(long, value_name = "NAME", requires = "model", value_parser = convention)]
     convention: Option<Convention>,
-    /// The peak that the MFU is a share of [default: the log's precision, or else bf16]
+    /// The precision whose peak the MFU is relative to [default: the log's precision, or else bf16]
     #[arg(long, value_name = "TYPE", value_parser = values::precision)]
     precision: Option<Precision>,
     /// A chip's price: 2.50/h to rent, 25000 to buy, 98/h/8chips for a whole node
     #[arg(long, value_name = "AMOUNT")]
     price: Option<String>,
-    /// The decimal mark, where a table's or a price's own numbers do not show it
+    /// The decimal mark, if it is ambiguous in a table or a price
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalMark>,
     #[command(flatten)]

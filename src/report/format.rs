@@ -33,7 +33,7 @@ impl Format {
                 bail!("--out writes no JSON. Use --json, which prints it, and redirect that to a file.")
             }
             _ => bail!(
-                "the ending of {} names no format. End --out in .html, .md, .csv, .xml, .prom or .svg.",
+                "the extension of {} is not a known format. End --out in .html, .md, .csv, .xml, .prom or .svg.",
                 out.display()
             ),
         })

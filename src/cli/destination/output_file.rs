@@ -199,7 +199,10 @@ fn not_a_regular_file() -> io::Error {
 
 pub(super) fn cannot_write(path: &Path, cause: &io::Error) -> anyhow::Error {
     use io::ErrorKind::{QuotaExceeded, StorageFull};
-    let remedy =
-        if matches!(cause.kind(), StorageFull | QuotaExceeded) { "Make room, or name" } else { "Name" };
+    let remedy = if matches!(cause.kind(), StorageFull | QuotaExceeded) {
+        "Free some disk space, or name"
+    } else {
+        "Name"
+    };
     anyhow!("cannot write {}: {cause}. {remedy} another file with --out.", path.display())
 }

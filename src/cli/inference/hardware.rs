@@ -17,7 +17,7 @@ use crate::measure::runner::{self, Choice, Workers};
 #[group(id = "hardware")]
 #[command(next_help_heading = "Model and chips")]
 pub struct Args {
-    /// The model as a built-in id or a config.json; with a spec, it gives the roofline's bound
+    /// The model as a built-in id or a config.json; with --spec, results are compared with the roofline bound
     #[arg(long)]
     pub model: Option<String>,
     /// The server's chip, as a catalog id or a TOML file
@@ -26,10 +26,10 @@ pub struct Args {
     /// How many chips the server uses [default: those of --sensors, or else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
     chips: Option<u32>,
-    /// How the weights are stored, for the bound
+    /// The precision of the weights, for the roofline bound
     #[arg(long, value_name = "P", default_value = "bf16", requires = "model", value_parser = values::storage)]
     weights: Precision,
-    /// How the KV cache is stored, for the bound
+    /// The precision of the KV cache, for the roofline bound
     #[arg(long, value_name = "P", default_value = "bf16", requires = "model", value_parser = values::storage)]
     kv_cache: Precision,
     /// Read the power of these devices of this machine, or of all its accelerators
@@ -86,7 +86,9 @@ impl Args {
     fn meter(&self, here: &Host, workers: &Workers) -> anyhow::Result<(Option<Meter>, Vec<Device>)> {
         if let Some(command) = &self.power_command {
             meter::read(command, meter::TIMEOUT, &|| workers.interrupt.signal().is_some()).map_err(
-                |problem| anyhow!("--power-command: {problem}. It has to print the watts, as in 5120."),
+                |problem| {
+                    anyhow!("--power-command: {problem}. It must print the power in watts, as in 5120.")
+                },
             )?;
             return Ok((Some(Meter::Command(command.clone())), Vec::new()));
         }
@@ -97,7 +99,7 @@ impl Args {
         let (meters, problems) = Meters::find(&devices, workers);
         if meters.devices().len() < devices.len().max(ids.len()).max(1) {
             let why = problems.first().map_or("A device cannot be opened.", |problem| &problem.message);
-            bail!("--sensors: {why} Or give --power-command.");
+            bail!("--sensors: {why} Or use --power-command.");
         }
         let watched = meters.watch(std::sync::Arc::new(drop));
         Ok((Some(Meter::Sensors(watched)), choice::devices_of(&devices)))

@@ -32,7 +32,7 @@ const EXAMPLES: &str = "Examples:
       --chips 8 --price 2.50/h
   roofmark inference localhost:8000 --concurrency 1,16,256 --sensors
 
-If the server wants an API key, export it and name its variable with --api-key-env.";
+If the server needs an API key, export it and name its variable with --api-key-env.";
 
 const USERS: std::ops::RangeInclusive<i64> = 1..=32_768;
 const DRIVER_TIMEOUT: Seconds = Seconds(20.0);
@@ -68,28 +68,28 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "SLA and load")]
 struct LoadArgs {
-    /// The longest time to the first token
+    /// The SLA's limit on the time to first token
     #[arg(long, value_name = "TIME", default_value = "500ms", value_parser = latency, allow_hyphen_values = true)]
     ttft: Seconds,
-    /// The longest time per output token after the first
+    /// The SLA's limit on the time per output token after the first
     #[arg(long, value_name = "TIME", default_value = "100ms", value_parser = latency, allow_hyphen_values = true)]
     tpot: Seconds,
-    /// The share of the requests that must keep each limit, in percent
+    /// The percentile of requests that must meet each limit
     #[arg(long, value_name = "P", default_value = "99", value_parser = percentile)]
     percentile: f64,
-    /// The length of a prompt, its chat template included
+    /// The prompt length in tokens, including the chat template
     #[arg(long, value_name = "N", default_value = "512", value_parser = value_parser!(u32).range(4..=1 << 21))]
     input_tokens: u32,
-    /// The length of an answer
+    /// The response length in tokens
     #[arg(long, value_name = "N", default_value = "128", value_parser = value_parser!(u32).range(2..=1 << 18))]
     output_tokens: u32,
-    /// The most users at once that the search may try
+    /// The highest concurrency that the search may try
     #[arg(long, value_name = "N", default_value = "1024", value_parser = value_parser!(u32).range(USERS))]
     max_concurrency: u32,
-    /// Run just these numbers of users, with no search
+    /// Test only these concurrency levels, with no search
     #[arg(long, value_name = "N,N,...", value_delimiter = ',', conflicts_with = "max_concurrency", value_parser = value_parser!(u32).range(USERS))]
     concurrency: Vec<u32>,
-    /// Measure each level for this long; the confirming run takes three times as long
+    /// Measure each level for this long; the confirmation run takes three times as long
     #[arg(long, value_name = "S", default_value = "30s", value_parser = values::time, allow_hyphen_values = true)]
     seconds: Seconds,
     /// How long a request may wait for a token before it counts as failed

@@ -15,13 +15,13 @@ pub struct Args {
     /// A chip's price: 2.50/h to rent or 25000 to buy; 98/h/8chips or 250000/node for a whole server
     #[arg(long, value_name = "AMOUNT", value_parser = price)]
     price: Option<Price>,
-    /// How long a bought chip serves, as in 5y or 48 months
+    /// The service life of a purchased chip, as in 5y or 48 months
     #[arg(long, value_name = "YEARS", requires = "price", value_parser = lifetime)]
     lifetime: Option<Seconds>,
-    /// The price of a kilowatt-hour, for a bought chip
+    /// The price of a kWh, for a purchased chip
     #[arg(long, value_name = "AMOUNT", requires = "price", value_parser = values::electricity)]
     electricity: Option<Price>,
-    /// What a bought chip draws, with its share of host and cooling [default: the sheet's power]
+    /// The power of a purchased chip, with its share of host and cooling [default: from the spec]
     #[arg(long, value_name = "W", requires = "price", value_parser = values::power)]
     power: Option<Watts>,
 }
@@ -61,7 +61,7 @@ impl Args {
         let (Some(lifetime), Some(electricity)) = (self.lifetime, &self.electricity) else {
             bail!(
                 "a purchase --price needs --lifetime and --electricity, as in --lifetime 5y --electricity 0.10. \
-                 Write a rent like 2.50/h."
+                 Write a rental price like 2.50/h."
             );
         };
         ensure!(

@@ -31,31 +31,31 @@ pub struct Args {
     /// How long the job runs without a break, as in 6h or 3d
     #[arg(long, value_name = "TIME", value_parser = values::duration, allow_hyphen_values = true)]
     duration: Seconds,
-    /// What the job draws from the grid, cooling included, as in 500kW; `plan power` works it out
+    /// The job's power from the grid, including cooling, as in 500kW; `plan power` calculates it
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true)]
     power: Watts,
-    /// When the job may start, as in '2025-03-01 08:00' [default: the start of the series]
+    /// The earliest start, as in '2025-03-01 08:00' [default: the start of the series]
     #[arg(long, value_name = "DATE")]
     earliest: Option<String>,
-    /// When the job must have ended: a date, or a time after the earliest start [default: the end of the series]
+    /// The latest end: a date, or a time after the earliest start [default: the end of the series]
     #[arg(long, value_name = "DATE|TIME")]
     deadline: Option<String>,
     /// The regions that are allowed [default: all]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     regions: Vec<String>,
-    /// Fill gaps up to this long with the dirtier of the values beside them, as in 2h [default: none]
+    /// Fill gaps up to this long with the higher of the two adjacent values, as in 2h [default: none]
     #[arg(long, value_name = "TIME", value_parser = values::duration, allow_hyphen_values = true)]
     bridge_gaps: Option<Seconds>,
-    /// The zone of times that name none, and of the answer, as in Europe/Berlin or +02:00 [default: UTC]
+    /// The time zone of the output, and of input times without one, as in Europe/Berlin or +02:00 [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
     time_zone: Option<TimeZone>,
-    /// How to read 04/05/2023, where the table's own dates do not show it
+    /// How to read a date such as 04/05/2023, if the table is ambiguous
     #[arg(long, value_name = "ORDER", ignore_case = true)]
     date_order: Option<DateOrder>,
-    /// How to read 1.800, where the table's own numbers do not show it
+    /// How to read a number such as 1.800, if the table is ambiguous
     #[arg(long, value_name = "MARK", ignore_case = true)]
     decimal: Option<DecimalMark>,
-    /// The unit of a table that states none, as in lb/MWh [default: g/kWh]
+    /// The unit, if the table does not state one, as in lb/MWh [default: g/kWh]
     #[arg(long, value_parser = unit)]
     unit: Option<GridIntensity>,
     /// Draw the intensities, and the job's CO2 for each start
@@ -64,7 +64,8 @@ pub struct Args {
 }
 
 fn zone(text: &str) -> Result<TimeZone, &'static str> {
-    time::zone(text).ok_or("this machine knows no such zone; give one such as Europe/Berlin, UTC or +02:00")
+    time::zone(text)
+        .ok_or("this time zone is unknown on this machine; give one such as Europe/Berlin, UTC or +02:00")
 }
 
 fn unit(text: &str) -> Result<GridIntensity, &'static str> {

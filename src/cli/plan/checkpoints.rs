@@ -12,22 +12,22 @@ use crate::cli::values::one_of;
 #[group(skip)]
 #[command(next_help_heading = "Checkpoints")]
 pub struct Args {
-    /// The kind of checkpoint that the answer is for: blocking, async or tiered [default: blocking]
+    /// The checkpoint mode: blocking, async or tiered [default: blocking]
     #[arg(long, value_parser = mode)]
     mode: Option<Mode>,
     /// The time to write a checkpoint to storage [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = time, allow_hyphen_values = true)]
     checkpoint: Option<Seconds>,
-    /// From a failure to the first step after it [default: 5m]
+    /// The time from a failure to the next training step [default: 5m]
     #[arg(long, value_name = "TIME", value_parser = time_or_zero, allow_hyphen_values = true)]
     restart: Option<Seconds>,
-    /// Async and tiered: the stall for a copy to memory [default: 5s, or a tenth of a shorter checkpoint]
+    /// Async and tiered: the time that training pauses for a copy to memory [default: 5s, or a tenth of a shorter checkpoint]
     #[arg(long, value_name = "TIME", value_parser = time, allow_hyphen_values = true)]
     snapshot: Option<Seconds>,
-    /// Tiered: the failures that leave the copy in memory usable [default: 90%]
+    /// Tiered: the share of failures after which the copy in memory is usable [default: 90%]
     #[arg(long, value_name = "P%", value_parser = share, allow_hyphen_values = true)]
     memory_share: Option<f64>,
-    /// Tiered: a restart from that copy [default: --restart, or else 5m]
+    /// Tiered: the time to restart from the copy in memory [default: --restart, or else 5m]
     #[arg(long, value_name = "TIME", value_parser = time_or_zero, allow_hyphen_values = true)]
     memory_restart: Option<Seconds>,
 }

@@ -18,13 +18,13 @@ pub const EXAMPLES: &str = "Examples:
 
 #[derive(clap::Subcommand)]
 pub enum Question {
-    /// Whether a training job fits, how fast it goes, and what it costs
+    /// Estimate a training job's memory, speed and cost
     Training(Box<training::Args>),
-    /// How often a cluster fails, how often to save a checkpoint, and the goodput that is left
+    /// Estimate a cluster's failure rate, the best checkpoint interval, and goodput
     Reliability(Box<reliability::Args>),
-    /// What racks and a site draw, and the energy of a run
+    /// Estimate rack and site power, and the energy of a run
     Power(Box<power::Args>),
-    /// When and where to run a job for the least CO2
+    /// Find the start time and region with the least CO2 for a job
     Carbon(Box<carbon::Args>),
 }
 

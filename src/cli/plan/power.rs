@@ -33,42 +33,42 @@ pub struct Args {
     /// Measured power from a soak, `energy` or `run`, or a token rate from `training` or `inference`; may be repeated
     #[arg(long, value_name = "RECORD|SOAK_DIR")]
     from: Vec<PathBuf>,
-    /// Draw the site's power or, after a sweep, its work at each power limit
+    /// Plot the site's power or, after a sweep, its throughput at each power limit
     #[arg(long, value_name = "FILE.svg")]
     out: Option<PathBuf>,
 
-    /// The most that one chip draws, as in 700W [default: as measured, or else the sheet's]
+    /// The peak power of one chip, as in 700W [default: as measured, or else from the spec]
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Chip")]
     chip_power: Option<Watts>,
-    /// What it draws on average in your job [default: as measured, or else its peak]
+    /// A chip's mean power in your job [default: as measured, or else its peak]
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Chip")]
     mean_power: Option<Watts>,
-    /// What it draws when it waits [default: as measured, or else 15% of its rating]
+    /// A chip's idle power [default: as measured, or else 15% of its rating]
     #[arg(long, value_name = "W", value_parser = values::power, allow_hyphen_values = true, help_heading = "Chip")]
     idle_power: Option<Watts>,
-    /// Its share of hosts and network, without cooling [default: as metered, or else half its rating]
+    /// A chip's share of host and network power, without cooling [default: as metered, or else half its rating]
     #[arg(long, value_name = "W", value_parser = values::power, allow_hyphen_values = true, help_heading = "Chip")]
     overhead: Option<Watts>,
 
-    /// Chips in all [default: as many as --site-limit holds, or else one rack]
+    /// The total number of chips [default: as many as --site-limit allows, or else one rack]
     #[arg(long, value_name = "N", value_parser = chips, help_heading = "Site")]
     chips: Option<u64>,
-    /// Limits are filled with whole nodes of this many chips [default: 8, or --chips if fewer]
+    /// Chips in a node; only whole nodes are fitted under a limit [default: 8, or --chips if fewer]
     #[arg(long, value_name = "N", value_parser = chips, help_heading = "Site")]
     chips_per_node: Option<u64>,
-    /// Chips in a rack [default: an NVLink rack's, as many as --rack-limit holds, or else four nodes]
+    /// Chips in a rack [default: an NVLink rack's, as many as --rack-limit allows, or else four nodes]
     #[arg(long, value_name = "N", value_parser = chips, help_heading = "Site")]
     chips_per_rack: Option<u64>,
-    /// The most that a whole rack draws, as in 132kW, in place of --overhead
+    /// The peak power of a whole rack, as in 132kW, instead of --overhead
     #[arg(long, value_name = "W", conflicts_with = "overhead", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
     rack_power: Option<Watts>,
-    /// The most that a rack may draw, as in 40kW [default: no limit]
+    /// The power limit of a rack, as in 40kW [default: no limit]
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
     rack_limit: Option<Watts>,
-    /// The site's supply, cooling included, as in 10MW [default: no limit]
+    /// The power limit of the site, including cooling, as in 10MW [default: no limit]
     #[arg(long, value_name = "W", value_parser = values::supply, allow_hyphen_values = true, help_heading = "Site")]
     site_limit: Option<Watts>,
-    /// The site's power over that of its racks [default: 1.2]
+    /// Power usage effectiveness: site power divided by rack power [default: 1.2]
     #[arg(long, value_name = "RATIO", value_parser = pue, help_heading = "Site")]
     pue: Option<f64>,
 
@@ -78,7 +78,7 @@ pub struct Args {
     /// The tokens of the run, as in 300B or 15T
     #[arg(long, value_name = "N", value_parser = tokens, help_heading = "Run")]
     tokens: Option<f64>,
-    /// Tokens a second on each chip [default: as measured, or else --tokens over --duration]
+    /// Tokens/s per chip [default: as measured, or else --tokens over --duration]
     #[arg(long, value_name = "RATE", value_parser = token_rate, help_heading = "Run")]
     token_rate: Option<TokenRate>,
     /// The price of a kWh, as in 0.08 or 0.20EUR [default: 0.10]

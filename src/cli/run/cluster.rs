@@ -24,16 +24,16 @@ const TIME_FOR_RANK_0: Duration = Duration::from_secs(2);
 #[group(id = "cluster")]
 #[command(next_help_heading = "Clusters")]
 pub struct Args {
-    /// Be one rank of a job started by mpirun or srun, which also measures collectives across nodes
+    /// Run as one rank of a job started by mpirun or srun, and also measure collectives across nodes
     #[arg(long, group = "bootstrap")]
     mpi: bool,
-    /// The same for GPUs without MPI, under srun or torchrun: the ranks meet in this shared folder
+    /// Like --mpi, for GPUs without MPI, under srun or torchrun: ranks connect through this shared folder
     #[arg(long, value_name = "DIR", group = "bootstrap")]
     rendezvous: Option<PathBuf>,
-    /// The MPI library to load [default: the one that goes with the launcher]
+    /// The MPI library to load [default: the launcher's]
     #[arg(long, value_name = "FILE", requires = "mpi", conflicts_with = "rendezvous")]
     mpi_library: Option<PathBuf>,
-    /// The sum of one node's network cards, one way, as in 3200Gb/s [default: read from sysfs]
+    /// The total bandwidth of one node's NICs, in one direction, as in 3200Gb/s [default: read from sysfs]
     #[arg(long, value_name = "RATE", requires = "bootstrap", value_parser = values::network_rate, allow_hyphen_values = true)]
     network_rate: Option<ByteRate>,
 }

@@ -47,22 +47,22 @@ pub struct Args {
     /// Add the sweeps over sizes and shapes, and print every detail
     #[arg(long)]
     full: bool,
-    /// The one GEMM shape to measure, as in 4096 or 4096x2048x1024 [default: sized for the device]
+    /// Measure only this GEMM shape, as in 4096 or 4096x2048x1024 [default: sized for the device]
     #[arg(long, value_name = "N|MxNxK", value_parser = values::shape, allow_hyphen_values = true)]
     shape: Option<Shape>,
     /// Measure the GEMM shapes of this model: a built-in id or a Hugging Face config.json
     #[arg(long, conflicts_with_all = ["shape", "full", "mpi", "rendezvous"])]
     model: Option<String>,
-    /// The tokens of the model's prompt [default: 4096; on a CPU 256]
+    /// The model's prompt length in tokens [default: 4096; on a CPU 256]
     #[arg(long, value_name = "N", requires = "model", value_parser = values::tokens, allow_hyphen_values = true)]
     seq: Option<u64>,
-    /// The sequences of the model's decode step [default: 1]
+    /// The batch size of the model's decode step [default: 1]
     #[arg(long, value_name = "N", requires = "model", value_parser = values::batch, allow_hyphen_values = true)]
     batch: Option<u64>,
-    /// The one size of an array or message to measure, as in 1GiB [default: sized for the device]
+    /// Measure only this array or message size, as in 1GiB [default: sized for the device]
     #[arg(long, value_name = "SIZE", value_parser = values::size, allow_hyphen_values = true)]
     bytes: Option<Bytes>,
-    /// For `storage`: the folder to write in. The file there is --bytes long, or else 4GiB
+    /// For `storage`: the folder to write in. The test file's size is --bytes, or else 4GiB
     #[arg(long, value_name = "DIR", conflicts_with_all = ["shape", "model", "full", "devices", "spec", "expect", "bootstrap"])]
     path: Option<PathBuf>,
     /// Sample each measurement for this many seconds, or a time such as 500ms [default: until it is stable]
@@ -80,7 +80,10 @@ pub struct Args {
 
 fn benchmarks_help() -> String {
     let ids: Vec<String> = bench::measured().chain(crate::measure::storage::IDS).map(String::from).collect();
-    format!("An id, or the part before its slash [default: all but storage]: {}", ids.join(", "))
+    format!(
+        "A benchmark id, or a family: the part before the slash [default: all but storage]: {}",
+        ids.join(", ")
+    )
 }
 
 impl Args {

@@ -31,7 +31,7 @@ fn ids(args: &Args) -> anyhow::Result<Vec<BenchmarkId>> {
             bail!("unknown benchmark {name:?}. Storage has {}.", IDS.map(String::from).join(" and "))
         }
         Some(name) => {
-            bail!("{name} takes no --path, and storage has a run of its own: run storage --path DIR")
+            bail!("{name} takes no --path, and storage must be run separately: run storage --path DIR")
         }
         None if names.is_empty() => bail!("--path is for storage, as in: run storage --path DIR"),
         None => Ok(IDS

@@ -1,4 +1,4 @@
-//! The answer to a command that would resume a soak which has served its time.
+//! The answer to a command that would resume a soak which has finished.
 
 use crate::analysis::soak::{Tally, time_of_day};
 use crate::base::units::Seconds;
@@ -21,7 +21,7 @@ pub fn answer(tally: &Tally, mut record: Record, present: anyhow::Result<Vec<Fin
             Some("A device has been lost or has had a fault since.".into())
         }
         Ok(_) if age.is_some_and(|age| age.0.abs() < term.0) => None,
-        Ok(_) => Some("That is too long ago to vouch for the machine.".into()),
+        Ok(_) => Some("That is too long ago to show that the machine is healthy now.".into()),
     };
     let when =
         tally.ended().map_or("at an unknown time".into(), |ended| format!("at {}", time_of_day(ended)));

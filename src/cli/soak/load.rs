@@ -11,7 +11,7 @@ use crate::measure::soak::KeptCommand;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Load")]
 pub struct Load {
-    /// How long to keep the load on
+    /// How long to run the load
     #[arg(long, value_name = "TIME", default_value = "48h", value_parser = values::duration, allow_hyphen_values = true)]
     duration: Seconds,
     /// How often to log each device
@@ -26,10 +26,10 @@ pub struct Load {
     /// Stop the load on a device that gets hotter than this, as in 85C
     #[arg(long, value_name = "DEGREES", value_parser = values::temperature)]
     max_temperature: Option<Celsius>,
-    /// Switch the load on and off with this period, as in 10s, all devices in step as in training
+    /// Switch the load on and off with this period, as in 10s, synchronised across devices as in training
     #[arg(long, value_name = "PERIOD", value_parser = values::interval)]
     pulse: Option<Seconds>,
-    /// How long a device may be throttled by heat or a brake, in all, without failing
+    /// How long a device may be throttled in total by temperature or a power brake before it fails
     #[arg(long, value_name = "TIME", default_value = "1s")]
     throttle_tolerance: Seconds,
     /// Stop the load on a device at its first wrong result

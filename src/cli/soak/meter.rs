@@ -25,17 +25,17 @@ pub fn command(
     let Some(stated) = &settings.power_command else { return Ok(None) };
     if stated != HIDDEN {
         tell(
-            "warning: this journal has the text of its power command. Do not pass it on if that holds a password.",
+            "warning: this journal contains its power command. Do not share it if the command contains a password.",
         );
     }
     let kept = kept(folder, settings);
     let Some(command) = given else {
         return kept.and_then(|kept| kept.read()).map(Some).ok_or_else(|| {
             tell(
-                "warning: the soak goes on without its meter, as a power command is run only for the user and the \
-                 folder that it was given for. To have it back, press Ctrl-C and resume with --power-command.",
+                "warning: the soak continues without its meter, as a power command is run only for the user and the \
+                 folder that it was given for. To use the meter, press Ctrl-C and resume with --power-command.",
             );
-            let message = "The soak went on without its meter, as --power-command was not given again.";
+            let message = "The soak continued without its meter, as --power-command was not given again.";
             Finding::new(Code::MeterFailed, Severity::Warn, &[], message).summed_up("the meter was not read")
         });
     };
@@ -44,7 +44,7 @@ pub fn command(
         tell(&format!("warning: --power-command gives no reading: {problem}"));
     }
     if let Err(error) = kept.context("there is no place for it").and_then(|kept| kept.write(command)) {
-        tell(&format!("note: give --power-command again if you resume. It could not be kept: {error:#}."));
+        tell(&format!("note: give --power-command again if you resume. It could not be saved: {error:#}."));
     }
     Ok(Some(command.into()))
 }

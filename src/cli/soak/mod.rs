@@ -47,7 +47,7 @@ pub struct Args {
     /// The folder for the journal and the results; {host} becomes the host's name
     #[arg(long, value_name = "DIR", required_unless_present = "resume")]
     out: Option<PathBuf>,
-    /// Serve the rest of the soak in this folder, on the same devices and with the same settings
+    /// Resume the soak saved in DIR, on the same devices and with the same settings
     #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "resume_or_start"])]
     resume: Option<PathBuf>,
     /// Resume the soak in --out if there is one, so that a requeued job can use one command
@@ -101,7 +101,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let is_new = !folder.has_journal();
     ensure!(
         is_new || args.resume.is_some() || args.resume_or_start,
-        "{shown} holds a soak already. Carry on with `roofmark soak --resume {shown}`, or name another folder"
+        "{shown} already contains a soak. Resume it with `roofmark soak --resume {shown}`, or name another folder"
     );
     let ready = if is_new {
         start(args, &choice, &host)?
@@ -153,7 +153,7 @@ fn carry_out(args: &Args, ready: Ready, folder: &Folder, choice: &Loaded) -> any
     drop(watch);
     if let Err(error) = served {
         tell(&format!(
-            "error: the journal in {} cannot be written: {error}. Make room, and then resume the soak.",
+            "error: the journal in {} cannot be written: {error}. Free some disk space, and then resume the soak.",
             folder.path().display()
         ));
     }
@@ -204,8 +204,8 @@ fn saved(args: &Args, folder: &Folder) -> anyhow::Result<Tally> {
         flags::ensure_same(&tally.header, &wanted, &command_line(), args.resume.is_some())
     {
         bail!(
-            "the soak in {shown} has other settings: {differences}. For a new soak, give --out another folder. To go \
-             on with that one as it is, run `roofmark soak --resume {shown}`"
+            "the soak in {shown} has other settings: {differences}. For a new soak, give --out another folder. To \
+             resume this one unchanged, run `roofmark soak --resume {shown}`"
         );
     }
     Ok(tally)

@@ -187,7 +187,7 @@ fn impossible_input_is_refused_with_the_reason() {
         (wide(), "--duration 2h --deadline 1h", "cannot end by"),
         (wide(), "--duration 2h --earliest 2026-01-01", "outside the time allowed"),
         (wide(), "--duration 2h --regions East", "The regions are North, South"),
-        (wide(), "--duration 2h --time-zone Mars", "no such zone"),
+        (wide(), "--duration 2h --time-zone Mars", "time zone is unknown"),
         (wide(), "--duration 0h", "must be from"),
         (wide().replace("120", "-120"), "--duration 2h", "line 5, column `North`"),
         (wide().replace("120", "120 MW"), "--duration 2h", "in a known unit"),

@@ -85,7 +85,7 @@ fn bad_usage_is_refused_before_anything_is_written() {
     for (line, reason) in [
         ("storage", "needs --path"),
         ("--path disk", "--path is for storage"),
-        ("gemm storage --path disk", "a run of its own"),
+        ("gemm storage --path disk", "must be run separately"),
         ("storage/copy --path disk", "storage/write and storage/read"),
         ("storage --path gone", "is not a folder"),
         ("storage --path disk/checkpoint", "is not a folder"),

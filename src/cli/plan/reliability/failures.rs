@@ -27,13 +27,13 @@ pub struct Args {
     /// The output of sacct, or a fault trace in JSON or CSV; - is standard input
     #[arg(conflicts_with_all = ["mtbf", "failures"])]
     pub log: Option<PathBuf>,
-    /// The chips that the failures or the trace belong to; with sacct, the job to plan [default: its largest]
+    /// The number of chips that the failures or the trace cover; with sacct, the size of the job to plan [default: its largest]
     #[arg(long, value_name = "N", value_parser = chips, allow_hyphen_values = true)]
     chips: Option<u64>,
-    /// The same in nodes
+    /// Like --chips, but in nodes
     #[arg(long, value_name = "N", conflicts_with = "chips", value_parser = chips, allow_hyphen_values = true)]
     nodes: Option<u64>,
-    /// The size of a node [default: 8]
+    /// Chips in a node [default: 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1024), allow_hyphen_values = true)]
     chips_per_node: Option<u64>,
     /// The mean time between failures of the whole job [default: 50,000 chip-hours over its chips]
@@ -42,16 +42,16 @@ pub struct Args {
     /// How many times the job failed
     #[arg(long, value_name = "N", requires = "over", value_parser = clap::value_parser!(u64).range(..=10_000_000), allow_hyphen_values = true)]
     failures: Option<u64>,
-    /// The time in which it did, as in 54d; or how long a trace's fleet was watched
+    /// The period that --failures or the trace covers, as in 54d
     #[arg(long, value_name = "TIME", value_parser = time, allow_hyphen_values = true)]
     over: Option<Seconds>,
     /// Count only these job states or causes as failures [default: NODE_FAIL; every fault of a trace]
     #[arg(long, value_name = "CAUSE,...", value_delimiter = ',', requires = "log")]
     count: Vec<String>,
-    /// Do not count these
+    /// Do not count these job states or causes
     #[arg(long, value_name = "CAUSE,...", value_delimiter = ',', requires = "log")]
     ignore: Vec<String>,
-    /// Of the interval around the MTBF [default: 95%]
+    /// The confidence level of the MTBF's interval [default: 95%]
     #[arg(long, value_name = "P%", value_parser = confidence, allow_hyphen_values = true)]
     confidence: Option<f64>,
 }
@@ -163,11 +163,11 @@ impl Reading<'_> {
                 Some("The log names no GPUs, so chips are its nodes times --chips-per-node.".into())
             }
             Sizing::Unstated => Some(
-                "The log has no AllocTRES or NNodes, so all its jobs are taken to be of one size.".into(),
+                "The log has no AllocTRES or NNodes, so all its jobs are assumed to be the same size.".into(),
             ),
         });
         if let Source::Sacct { jobs_without_chips: jobs @ 1.., .. } = history.source {
-            self.notes.push(format!("Left out for holding no chips: {}.", many(jobs as u64, "job")));
+            self.notes.push(format!("Ignored, with no chips allocated: {}.", many(jobs as u64, "job")));
         }
         let is_doubtful = |name: &str| ["REQUEUED", "FAILED"].contains(&name);
         if origin == Origin::Default && history.causes.iter().any(|cause| is_doubtful(&cause.name)) {

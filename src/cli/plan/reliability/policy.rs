@@ -28,30 +28,30 @@ pub struct Args {
     /// Plan for this many chips, each as likely to fail as those that were observed
     #[arg(long, value_name = "N", value_parser = chips, allow_hyphen_values = true)]
     scale_to: Option<u64>,
-    /// The part of each step in which the others wait for the slowest chip [default: 0%]
+    /// The share of each step spent waiting for the slowest chip [default: 0%]
     #[arg(long, value_name = "P%", value_parser = share, allow_hyphen_values = true)]
     stragglers: Option<f64>,
-    /// Spare nodes; the job waits when they are used up [default: one is always at hand]
+    /// Spare nodes; the job waits when they are used up [default: unlimited]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MOST_SPARES), allow_hyphen_values = true)]
     spares: Option<u64>,
-    /// The mean time until a failed node is back [default: the trace's, or with --spares 24h]
+    /// The mean time to repair a failed node [default: the trace's, or with --spares 24h]
     #[arg(long, value_name = "TIME", value_parser = time_or_zero, allow_hyphen_values = true)]
     repair: Option<Seconds>,
-    /// What a chip costs an hour, as in 2.50/h or 98/h/8chips
+    /// The hourly price of a chip, as in 2.50/h or 98/h/8chips
     #[arg(long, value_name = "AMOUNT", value_parser = hourly_price, allow_hyphen_values = true)]
     price: Option<Price>,
-    /// Of the simulation [default: 1]
+    /// The random seed of the simulation [default: 1]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
     checkpoints: checkpoints::Args,
-    /// From the start of one checkpoint to the start of the next [default: the best interval]
+    /// The time from the start of one checkpoint to the start of the next [default: the best interval]
     #[arg(long, value_name = "TIME", value_parser = time, allow_hyphen_values = true)]
     every: Option<Seconds>,
-    /// Work out --checkpoint from the size of a whole one, as in 5TB, and add reading it to the default --restart
+    /// Derive --checkpoint from a checkpoint's total size, as in 5TB, and add the time to read it to the default --restart
     #[arg(long, value_name = "SIZE", requires = "from", conflicts_with = "checkpoint", value_parser = size, allow_hyphen_values = true)]
     checkpoint_size: Option<Bytes>,
-    /// A record of `roofmark run storage`, for the rates of writing and reading it
+    /// A record of `roofmark run storage`, for the write and read rates
     #[arg(long, value_name = "RECORD", requires = "checkpoint_size", conflicts_with = "checkpoint")]
     pub from: Option<PathBuf>,
     /// How many nodes reach those rates at the same time [default: 1]
@@ -76,7 +76,7 @@ impl Args {
         for (flag, is_given) in [("--scale-to", self.scale_to.is_some()), ("--price", self.price.is_some())] {
             ensure!(
                 !is_given || failures.chips.is_some(),
-                "{flag} needs --chips or --nodes: the size that the failures belong to"
+                "{flag} needs --chips or --nodes: the size of the cluster that had the failures"
             );
         }
         let checkpoints = self.checkpoints.given();
@@ -116,7 +116,7 @@ impl Args {
             .extend(record.findings.iter().map(|finding| format!("{}: {}", path.display(), finding.message)));
         if writers > 1 {
             notes.push(format!(
-                "One node's rates were measured. The checkpoint time takes it that {writers} nodes each reach \
+                "One node's rates were measured. The checkpoint time assumes that {writers} nodes each reach \
                  them at once."
             ));
         }
@@ -127,7 +127,7 @@ impl Args {
         };
         let write = time("storage/write", storage::Kind::Write).with_context(|| {
             format!(
-                "{} has no sound result for storage/write. Make one with `roofmark run storage --path DIR`, or \
+                "{} has no valid result for storage/write. Make one with `roofmark run storage --path DIR`, or \
                  give --checkpoint.",
                 path.display()
             )

@@ -12,7 +12,7 @@ use crate::cli::values::network_rate;
 
 #[derive(clap::Args)]
 #[command(
-    next_help_heading = "Layout (what is left out is searched; one of --tp, --pp, --cp makes the others 1)"
+    next_help_heading = "Layout (omitted values are searched; one of --tp, --pp, --cp makes the others 1)"
 )]
 pub struct LayoutFlags {
     /// Tensor parallelism, with sequence parallelism
@@ -24,7 +24,7 @@ pub struct LayoutFlags {
     /// Context parallelism
     #[arg(long, value_name = "N", value_parser = count)]
     cp: Option<u64>,
-    /// Data parallelism, which must be what --tp, --pp and --cp leave of the chips
+    /// Data parallelism, which must equal --chips / (--tp x --pp x --cp)
     #[arg(long, value_name = "N", value_parser = count, conflicts_with = "search")]
     dp: Option<u64>,
     /// Search for those of --tp, --pp and --cp that are not given
@@ -42,7 +42,7 @@ pub struct LayoutFlags {
     /// What is sharded: 0 nothing, 1 the optimizer state, 2 also gradients, 3 also weights (FSDP)
     #[arg(long, value_name = "STAGE", value_parser = values::zero)]
     zero: Option<u8>,
-    /// What the backward pass computes again: none, selective (norms and activation functions) or full
+    /// Activation recomputation: none, selective (norms and activation functions) or full
     #[arg(long, value_name = "WHAT", value_parser = values::recompute)]
     recompute: Option<Recompute>,
 }
@@ -67,13 +67,13 @@ impl LayoutFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Fabric (rates are of one chip, in one direction)")]
 pub struct FabricFlags {
-    /// Chips joined by the chip link, as in 8 or 72 [default: the sheet's, or else 8]
+    /// Chips in a scale-up domain, as in 8 or 72 [default: from the spec, or else 8]
     #[arg(long, value_name = "N", value_parser = count)]
     domain: Option<u64>,
     /// The domain is a torus of this shape, as in 16x16x16 [default: a TPU's largest]
     #[arg(long, value_name = "SHAPE", value_parser = values::torus, conflicts_with = "domain")]
     torus: Option<Torus>,
-    /// All of a chip's links inside a domain, as in 450GB/s [default: measured, or the sheet's]
+    /// A chip's total link bandwidth inside a domain, as in 450GB/s [default: measured, or from the spec]
     #[arg(long, value_name = "RATE", value_parser = network_rate)]
     link: Option<ByteRate>,
     /// The network between domains [default: measured, or 400Gb/s; less on a slow host link or a torus]
@@ -82,7 +82,7 @@ pub struct FabricFlags {
     /// Chips with full bisection between them [default: all]
     #[arg(long, value_name = "N", value_parser = count)]
     pod: Option<u64>,
-    /// How many times less bandwidth there is between pods, as in 7 or 1:7 [default: 1]
+    /// The oversubscription between pods, as in 7 or 1:7 [default: 1]
     #[arg(long, value_name = "RATIO", value_parser = values::ratio, requires = "pod")]
     oversubscription: Option<f64>,
 }
@@ -100,13 +100,13 @@ pub struct RunFlags {
     /// The token budget, as in 15T or 300B [default: 1T]
     #[arg(long, value_name = "N", value_parser = tokens)]
     tokens: Option<f64>,
-    /// What a chip costs an hour, as in 2.50/h or 98/h/8chips
+    /// The hourly price of a chip, as in 2.50/h or 98/h/8chips
     #[arg(long, value_name = "AMOUNT", value_parser = hourly_price)]
     price: Option<Price>,
     /// The whole job's time between failures [default: 50,000 chip-hours over its chips]
     #[arg(long, value_name = "TIME", value_parser = time, allow_hyphen_values = true)]
     mtbf: Option<Seconds>,
-    /// Ask what a network of this rate would gain, as in 800Gb/s
+    /// Estimate the gain from a network of this rate, as in 800Gb/s
     #[arg(long, value_name = "RATE", value_parser = network_rate)]
     faster_network: Option<ByteRate>,
     /// What that network adds to a chip's hourly price

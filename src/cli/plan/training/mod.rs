@@ -38,19 +38,19 @@ pub struct Args {
     /// How many chips the job has
     #[arg(long, value_name = "N", value_parser = values::count)]
     chips: u64,
-    /// Tokens in a sequence [default: 4096, or the model's longest]
+    /// The sequence length in tokens [default: 4096, or the model's maximum if less]
     #[arg(long, value_name = "N", value_parser = tokens)]
     seq: Option<u64>,
     /// Sequences in a global batch [default: about 4 million tokens, or 2,048 a chip if that is more]
     #[arg(long, value_name = "N", value_parser = batch)]
     batch: Option<u64>,
-    /// The arithmetic: bf16, fp16, or fp8 for the layers' matrices [default: bf16, or else fp16]
+    /// The compute precision: bf16, fp16, or fp8 for the layers' matrices [default: bf16, or else fp16]
     #[arg(long, value_name = "P", value_parser = values::arithmetic)]
     precision: Option<Precision>,
-    /// How gradients are accumulated and exchanged: fp32, bf16 or fp16 [default: fp32]
+    /// The precision in which gradients are accumulated and exchanged: fp32, bf16 or fp16 [default: fp32]
     #[arg(long, value_name = "P", value_parser = values::gradients)]
     gradients: Option<Precision>,
-    /// Draw the parts of a step and the curve over cluster sizes
+    /// Plot the breakdown of a step, and throughput against cluster size
     #[arg(long, value_name = "FILE.svg")]
     out: Option<PathBuf>,
     #[command(flatten)]

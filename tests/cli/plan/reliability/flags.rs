@@ -90,7 +90,7 @@ fn a_record_of_storage_gives_the_checkpoint_and_the_restart() {
         folder
             .run(&format!("plan reliability {flags}"))
             .refusal()
-            .contains("no sound result for storage/write")
+            .contains("no valid result for storage/write")
     );
 }
 
