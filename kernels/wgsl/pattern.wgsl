@@ -1,4 +1,4 @@
-// The formulas of src/backend/pattern.rs, which must give the same bits.
+// The formulas of src/device/backend/pattern.rs, which must give the same bits.
 
 struct Parameters {
     first_group: u32,

@@ -64,7 +64,6 @@ fn measured(device: &mut StandIn, case: &Case, progress: &dyn Fn(Phase)) -> Meas
     let _machine = take_the_machine();
     let outcome =
         measure(in_place::session(device.clone()).as_mut(), &Sensors::default(), case, SAMPLING, progress);
-    device.release();
     to_measurement(case, &[], outcome)
 }
 
@@ -94,8 +93,8 @@ fn launch(cpu: &mut dyn Device, operation: &[Bound]) {
     cpu.prepare(operation).unwrap()[0].time(1).unwrap();
 }
 
-fn last_output(operation: &[Bound]) -> Buffer {
-    *operation.last().unwrap().sets.last().unwrap().outputs.last().unwrap()
+fn last_output(operation: &[Bound]) -> &Buffer {
+    operation.last().unwrap().sets.last().unwrap().outputs.last().unwrap()
 }
 
 /// Does the work, and then passes one 32-bit word of its output through `spoil`.
@@ -103,24 +102,24 @@ fn spoiling(word: u64, spoil: fn(u32) -> u32) -> StandIn {
     StandIn::new(move |cpu, operation| {
         let (output, offset, mut bytes) = (last_output(operation), Bytes(4 * word), [0; 4]);
         // The partial sums of a read are not all rewritten, and a second flip would undo the first.
-        cpu.write(output, offset, &bytes).unwrap();
+        output.write(offset, &bytes).unwrap();
         launch(cpu, operation);
-        cpu.read(output, offset, &mut bytes).unwrap();
-        cpu.write(output, offset, &spoil(u32::from_le_bytes(bytes)).to_le_bytes()).unwrap();
+        output.read(offset, &mut bytes).unwrap();
+        output.write(offset, &spoil(u32::from_le_bytes(bytes)).to_le_bytes()).unwrap();
     })
 }
 
 /// A plain GEMM that passes its inputs through `narrow`, adds in fp32 and stores as `output`.
 fn plain_gemm(output: DType, narrow: fn(f32) -> f32) -> StandIn {
-    let mut device = StandIn::new(move |cpu, operation| {
+    let mut device = StandIn::new(move |_, operation| {
         let [Bound { op: Op::Gemm { precision, shape: Shape { m, n, k } }, sets: operands }] = operation
         else {
             unreachable!()
         };
-        let mut matrix = |buffer, lines: u64| -> Vec<f32> {
+        let matrix = |buffer: &Buffer, lines: u64| -> Vec<f32> {
             let size = precision.size_of(1).0;
             let mut bytes = vec![0; (lines * k * size) as usize];
-            cpu.read(buffer, Bytes(0), &mut bytes).unwrap();
+            buffer.read(Bytes(0), &mut bytes).unwrap();
             let bits =
                 |element: &[u8]| element.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte));
             bytes
@@ -128,7 +127,7 @@ fn plain_gemm(output: DType, narrow: fn(f32) -> f32) -> StandIn {
                 .map(|element| narrow(precision.decode(bits(element)) as f32))
                 .collect()
         };
-        let (a, b) = (matrix(operands[0].inputs[0], *m), matrix(operands[0].inputs[1], *n));
+        let (a, b) = (matrix(&operands[0].inputs[0], *m), matrix(&operands[0].inputs[1], *n));
         let mut product = Vec::new();
         for column in b.chunks(*k as usize) {
             for row in a.chunks(*k as usize) {
@@ -140,7 +139,7 @@ fn plain_gemm(output: DType, narrow: fn(f32) -> f32) -> StandIn {
                 }
             }
         }
-        cpu.write(operands[0].outputs[0], Bytes(0), &product).unwrap();
+        operands[0].outputs[0].write(Bytes(0), &product).unwrap();
     });
     device.gemm_output = Some(output);
     device
@@ -188,9 +187,9 @@ fn two_entries_that_change_places_are_caught() {
         let device = StandIn::new(move |cpu, operation| {
             launch(cpu, operation);
             let (output, mut pair) = (last_output(operation), [0; 8]);
-            cpu.read(output, Bytes(4 * first), &mut pair).unwrap();
+            output.read(Bytes(4 * first), &mut pair).unwrap();
             pair.rotate_left(4);
-            cpu.write(output, Bytes(4 * first), &pair).unwrap();
+            output.write(Bytes(4 * first), &pair).unwrap();
         });
         assert_caught(device, &gemm(Precision::Fp32, [4100, 40, 16]));
     }
@@ -206,8 +205,8 @@ fn one_low_bit_in_any_one_timed_batch_is_caught() {
             batches.set(batches.get() + 1);
             if batches.get() == spoiled_batch {
                 let (output, mut byte) = (last_output(operation), [0]);
-                cpu.read(output, Bytes(800), &mut byte).unwrap();
-                cpu.write(output, Bytes(800), &[byte[0] ^ 1]).unwrap();
+                output.read(Bytes(800), &mut byte).unwrap();
+                output.write(Bytes(800), &[byte[0] ^ 1]).unwrap();
             }
         });
         assert_caught(device, &case);
@@ -227,7 +226,7 @@ fn one_lost_tile_of_a_very_large_product_is_caught() {
     let device = StandIn::new(|cpu, operation| {
         launch(cpu, operation);
         for column in 1001..1007 {
-            cpu.write(last_output(operation), Bytes(4 * (column * HEIGHT + 1001)), &[0; 64]).unwrap();
+            last_output(operation).write(Bytes(4 * (column * HEIGHT + 1001)), &[0; 64]).unwrap();
         }
     });
     assert_eq!(

@@ -1,12 +1,10 @@
 //! A device with the CPU's memory, whose one kernel does whatever a test says.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::rc::Rc;
 
 use roofmark::base::units::{Bytes, Precision, Seconds};
-use roofmark::device::backend::in_place::{Bound, Buffer, Device, Kernel};
-use roofmark::device::backend::pattern::{Fill, Sequence};
+use roofmark::device::backend::in_place::{self, Bound, Buffer, Device, Kernels, Memory};
 use roofmark::device::backend::reference::{Comparison, Reference};
 use roofmark::device::backend::{DType, KernelInfo, Place, Result};
 
@@ -25,37 +23,17 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn new(launch: impl Fn(&mut dyn Device, &[Bound]) + 'static) -> Self {
-        let cpu = Box::new(kernels::cpu(emulated_avx512::isa(), 2, kernels::USUAL_CACHE).device());
+        let cpu = Box::new(kernels::cpu(emulated_avx512::isa(), 2, kernels::USUAL_CACHE));
         Self { cpu: Rc::new(RefCell::new(cpu)), launch: Rc::new(launch), gemm_output: None }
     }
 }
 
 impl Device for StandIn {
-    fn allocate(&mut self, place: Place, size: Bytes) -> Result<Buffer> {
-        self.cpu.borrow_mut().allocate(place, size)
+    fn allocate(&mut self, place: Place, size: Bytes, number: usize) -> Result<Rc<dyn Memory>> {
+        self.cpu.borrow_mut().allocate(place, size, number)
     }
 
-    fn release(&mut self) {
-        self.cpu.borrow_mut().release();
-    }
-
-    fn fill(&mut self, buffer: Buffer, fill: &Fill) -> Result<()> {
-        self.cpu.borrow_mut().fill(buffer, fill)
-    }
-
-    fn read(&mut self, buffer: Buffer, offset: Bytes, into: &mut [u8]) -> Result<()> {
-        self.cpu.borrow_mut().read(buffer, offset, into)
-    }
-
-    fn write(&mut self, buffer: Buffer, offset: Bytes, bytes: &[u8]) -> Result<()> {
-        self.cpu.borrow_mut().write(buffer, offset, bytes)
-    }
-
-    fn count_matches(&mut self, buffer: Buffer, words: Range<u64>, expected: &Sequence) -> Result<u64> {
-        self.cpu.borrow_mut().count_matches(buffer, words, expected)
-    }
-
-    fn compare(&mut self, product: Buffer, reference: &Reference) -> Result<Comparison> {
+    fn compare(&mut self, product: &Buffer, reference: &Reference) -> Result<Comparison> {
         self.cpu.borrow_mut().compare(product, reference)
     }
 
@@ -63,22 +41,13 @@ impl Device for StandIn {
         self.gemm_output.map_or_else(|| self.cpu.borrow_mut().gemm_output(precision), Ok)
     }
 
-    fn prepare(&mut self, operation: &[Bound]) -> Result<Vec<Box<dyn Kernel>>> {
-        Ok(vec![Box::new(Prepared(self.clone(), operation.to_vec()))])
-    }
-}
-
-struct Prepared(StandIn, Vec<Bound>);
-
-impl Kernel for Prepared {
-    fn describe(&self) -> KernelInfo {
-        KernelInfo { name: "stand-in".into(), units: None, portable: false, timer: "none" }
-    }
-
-    /// So slow, it says, that the runner launches it as seldom as it can.
-    fn time(&mut self, launches: u64) -> Result<Seconds> {
-        let Self(device, operation) = self;
-        (device.launch)(device.cpu.borrow_mut().as_mut(), operation);
-        Ok(Seconds(10.0) * launches as f64)
+    fn prepare(&mut self, operation: &[Bound]) -> Kernels {
+        let (device, operation) = (self.clone(), operation.to_vec());
+        let info = KernelInfo { name: "stand-in".into(), units: None, portable: false, timer: "none" };
+        Ok(vec![in_place::kernel(info, move |launches| {
+            (device.launch)(device.cpu.borrow_mut().as_mut(), &operation);
+            // So slow, it says, that the runner launches it as seldom as it can.
+            Ok(Seconds(10.0) * launches as f64)
+        })])
     }
 }

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::pattern::{self, Fill, Fp8Format, Sequence};
+pub use super::buffer::{Buffer, Memory};
+use super::pattern::{Fill, Fp8Format, Sequence};
 use super::reference::{Comparison, Reference};
 use super::{
     Batch, Call, DType, Error, KernelInfo, Op, Place, Program, RankGroup, Reset, Result, Session, Signature,
@@ -14,50 +15,61 @@ use super::{
 use crate::base::units::{Bytes, Precision, Seconds};
 use crate::domain::record::Telemetry;
 
-/// Memory of a [`Device`], valid until [`Device::release`].
-pub use super::Tensor as Buffer;
 pub type Kernels = Result<Vec<Box<dyn Kernel>>>;
 /// Waits for queued launches, and gives their time.
 pub type Pending = Box<dyn FnOnce() -> Result<Seconds>>;
 
-/// A call with its outputs allocated.
-#[derive(Clone, Debug)]
+/// A call with its outputs allocated. Every buffer is large enough for `op`.
+#[derive(Clone)]
 pub struct Bound {
     pub op: Op,
     /// Launch `n` of a batch takes the set `n % len`. Only a GEMM has several.
     pub sets: Vec<Operands>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Operands {
     pub inputs: Vec<Buffer>,
     pub outputs: Vec<Buffer>,
 }
 
-/// Every method returns only when its work has finished. Those named as in [`Session`] mean the same.
-pub trait Device {
-    /// Buffers are numbered from zero, in order.
-    fn allocate(&mut self, place: Place, size: Bytes) -> Result<Buffer>;
+/// The operands of a memory or intensity kernel.
+pub struct Arrays<M> {
+    pub inputs: Vec<Rc<M>>,
+    pub output: Rc<M>,
+    pub words: u64,
+}
 
-    fn release(&mut self);
-
-    fn fill(&mut self, buffer: Buffer, fill: &Fill) -> Result<()>;
-
-    fn read(&mut self, buffer: Buffer, offset: Bytes, into: &mut [u8]) -> Result<()>;
-
-    fn write(&mut self, buffer: Buffer, offset: Bytes, bytes: &[u8]) -> Result<()>;
-
-    fn count_matches(&mut self, buffer: Buffer, words: Range<u64>, expected: &Sequence) -> Result<u64>;
-
-    fn compare(&mut self, product: Buffer, reference: &Reference) -> Result<Comparison>;
-
-    fn checksums(&mut self, buffers: &[Buffer], words: u64) -> Result<Vec<u32>> {
-        buffers.iter().map(|buffer| checksum_on_host(self, *buffer, words)).collect()
+impl Bound {
+    /// A, B and D of each set of a GEMM.
+    pub fn matrices<M: Memory>(&self) -> Result<Vec<[Rc<M>; 3]>> {
+        let of_set = |Operands { inputs, outputs }: &Operands| {
+            Ok([inputs[0].downcast()?, inputs[1].downcast()?, outputs[0].downcast()?])
+        };
+        self.sets.iter().map(of_set).collect()
     }
 
-    /// [`Reset::EveryTile`] for these products.
-    fn spoil(&mut self, products: &[Buffer], _size: Bytes) -> Result<()> {
-        products.iter().try_for_each(|product| self.fill(*product, &Fill::Poison))
+    pub fn arrays<M: Memory>(&self, words: u64) -> Result<Arrays<M>> {
+        let Operands { inputs, outputs } = &self.sets[0];
+        Ok(Arrays { inputs: Buffer::downcast_all(inputs)?, output: outputs[0].downcast()?, words })
+    }
+}
+
+/// Every method returns only when its work has finished. Those named as in [`Session`] mean the same, and their
+/// buffers are large enough.
+pub trait Device {
+    /// `number` counts the buffers since the last release.
+    fn allocate(&mut self, place: Place, size: Bytes, number: usize) -> Result<Rc<dyn Memory>>;
+
+    fn compare(&mut self, product: &Buffer, reference: &Reference) -> Result<Comparison>;
+
+    fn checksums(&mut self, buffers: &[Buffer], words: u64) -> Result<Vec<u32>> {
+        buffers.iter().map(|buffer| buffer.checksum(words)).collect()
+    }
+
+    /// [`Reset::EveryTile`] for these products, which are of one size.
+    fn spoil(&mut self, products: &[Buffer]) -> Result<()> {
+        products.iter().try_for_each(|product| product.fill(&Fill::Poison))
     }
 
     /// The type that a GEMM of this precision writes, or why there is no such GEMM.
@@ -94,19 +106,19 @@ pub trait Kernel {
     }
 }
 
-pub fn too_small(buffer: Buffer, needed: Bytes) -> Error {
-    Error::Bug(format!("{buffer:?} does not hold {needed}"))
+/// A kernel whose [`Kernel::time`] is `time`.
+pub fn kernel(info: KernelInfo, time: impl FnMut(u64) -> Result<Seconds> + 'static) -> Box<dyn Kernel> {
+    Box::new((info, time))
 }
 
-/// One of [`Device::checksums`], by reading everything back.
-pub fn checksum_on_host(device: &mut (impl Device + ?Sized), buffer: Buffer, words: u64) -> Result<u32> {
-    const PIECE: u64 = 1 << 20;
-    let mut piece = vec![0u32; words.min(PIECE) as usize];
-    (0..words).step_by(PIECE as usize).try_fold(0u32, |sum, first| {
-        let piece = &mut piece[..(words - first).min(PIECE) as usize];
-        device.read(buffer, Bytes(4 * first), bytemuck::cast_slice_mut(piece))?;
-        Ok(sum.wrapping_add(pattern::checksum(first, piece)))
-    })
+impl<F: FnMut(u64) -> Result<Seconds>> Kernel for (KernelInfo, F) {
+    fn describe(&self) -> KernelInfo {
+        self.0.clone()
+    }
+
+    fn time(&mut self, launches: u64) -> Result<Seconds> {
+        self.1(launches)
+    }
 }
 
 pub fn session(device: impl Device + 'static) -> Box<dyn Session> {
@@ -115,31 +127,37 @@ pub fn session(device: impl Device + 'static) -> Box<dyn Session> {
 
 struct InPlace {
     device: Rc<RefCell<dyn Device>>,
-    buffers: Vec<(Place, Bytes)>,
+    buffers: Vec<Buffer>,
 }
 
 impl InPlace {
     fn allocate(&mut self, place: Place, size: Bytes) -> Result<Buffer> {
-        let buffer = self.device.borrow_mut().allocate(place, size)?;
-        self.buffers.push((place, size));
-        Ok(buffer)
+        let number = self.buffers.len();
+        let memory = self.device.borrow_mut().allocate(place, size, number)?;
+        self.buffers.push(Buffer { tensor: Tensor(number), place, memory });
+        Ok(self.buffers[number].clone())
     }
 
-    /// With the size of each output.
-    fn bind(&mut self, Call { op, inputs, kept }: &Call) -> Result<(Bound, Bytes)> {
-        let size = op.output_size(self.signature(*op)?.output);
+    /// The kernels trust this check for every byte that they touch.
+    fn buffer(&self, tensor: Tensor, needed: Bytes) -> Result<Buffer> {
+        let buffer = self.buffers.get(tensor.0).filter(|buffer| buffer.size() >= needed);
+        buffer.cloned().ok_or_else(|| Error::Bug(format!("{tensor:?} does not hold {needed}")))
+    }
+
+    fn bind(&mut self, &Call { op, ref inputs, kept }: &Call) -> Result<Bound> {
+        let size = op.output_size(self.signature(op)?.output);
         let set = |inputs: &Vec<Tensor>| {
-            let places = match *op {
+            let input = |(position, tensor): (usize, &Tensor)| self.buffer(*tensor, op.input_size(position));
+            let inputs: Vec<_> = inputs.iter().enumerate().map(input).collect::<Result<_>>()?;
+            let places = match op {
                 Op::Copy { to, .. } => vec![to],
-                Op::Collective { .. } => inputs.iter().map(|input| self.buffers[input.0].0).collect(),
+                Op::Collective { .. } => inputs.iter().map(|input| input.place).collect(),
                 _ => vec![Place::Device],
             };
-            let outputs =
-                places.into_iter().map(|place| self.allocate(place, size)).collect::<Result<_>>()?;
-            Ok(Operands { inputs: inputs.clone(), outputs })
+            let outputs = places.into_iter().map(|place| self.allocate(place, size));
+            Ok(Operands { inputs, outputs: outputs.collect::<Result<_>>()? })
         };
-        let sets = inputs.iter().cycle().take(*kept as usize).map(set).collect::<Result<_>>()?;
-        Ok((Bound { op: *op, sets }, size))
+        Ok(Bound { op, sets: inputs.iter().cycle().take(kept as usize).map(set).collect::<Result<_>>()? })
     }
 }
 
@@ -153,14 +171,12 @@ impl Session for InPlace {
 
     fn tensor(&mut self, at: Place, size: Bytes, data: &Fill) -> Result<Tensor> {
         let buffer = self.allocate(at, size)?;
-        self.device.borrow_mut().fill(buffer, data)?;
-        Ok(buffer)
+        buffer.fill(data).map(|()| buffer.tensor)
     }
 
     fn compile(&mut self, together: &[Call]) -> Result<Vec<Box<dyn Program>>> {
         let calls: Rc<[_]> = together.iter().map(|call| self.bind(call)).collect::<Result<_>>()?;
-        let bound: Vec<Bound> = calls.iter().map(|(call, _)| call.clone()).collect();
-        let kernels = self.device.borrow_mut().prepare(&bound)?;
+        let kernels = self.device.borrow_mut().prepare(&calls)?;
         let program = |kernel| -> Box<dyn Program> {
             Box::new(Candidate {
                 queued: VecDeque::new(),
@@ -174,33 +190,34 @@ impl Session for InPlace {
 
     fn release(&mut self) {
         self.buffers.clear();
-        self.device.borrow_mut().release();
     }
 
     fn read(&mut self, tensor: Tensor, offset: Bytes, into: &mut [u8]) -> Result<()> {
-        self.device.borrow_mut().read(tensor, offset, into)
+        self.buffer(tensor, offset + Bytes(into.len() as u64))?.read(offset, into)
     }
 
     fn flipped(&mut self, tensor: Tensor, offset: Bytes, bits: u8) -> Result<Tensor> {
-        let (place, size) = self.buffers[tensor.0];
-        let mut bytes = vec![0; size.0 as usize];
-        self.read(tensor, Bytes(0), &mut bytes)?;
+        let original = self.buffer(tensor, offset + Bytes(1))?;
+        let mut bytes = vec![0; original.size().0 as usize];
+        original.read(Bytes(0), &mut bytes)?;
         bytes[offset.0 as usize] ^= bits;
-        let copy = self.allocate(place, size)?;
-        self.device.borrow_mut().write(copy, Bytes(0), &bytes)?;
-        Ok(copy)
+        let copy = self.allocate(original.place, original.size())?;
+        copy.write(Bytes(0), &bytes).map(|()| copy.tensor)
     }
 
     fn count_matches(&mut self, tensor: Tensor, words: Range<u64>, expected: &Sequence) -> Result<u64> {
-        self.device.borrow_mut().count_matches(tensor, words, expected)
+        self.buffer(tensor, Bytes(4) * words.end)?.count_matches(words, expected)
     }
 
     fn compare(&mut self, product: Tensor, reference: &Reference) -> Result<Comparison> {
-        self.device.borrow_mut().compare(product, reference)
+        let product =
+            self.buffer(product, reference.output.size() * reference.shape.m * reference.shape.n)?;
+        self.device.borrow_mut().compare(&product, reference)
     }
 
     fn checksums(&mut self, tensors: &[Tensor], words: u64) -> Result<Vec<u32>> {
-        self.device.borrow_mut().checksums(tensors, words)
+        let buffers = tensors.iter().map(|tensor| self.buffer(*tensor, Bytes(4) * words));
+        self.device.borrow_mut().checksums(&buffers.collect::<Result<Vec<_>>>()?, words)
     }
 
     fn unique_id(&mut self) -> Result<Vec<u8>> {
@@ -220,16 +237,15 @@ impl Session for InPlace {
 struct Candidate {
     queued: VecDeque<Pending>,
     kernel: Box<dyn Kernel>,
-    calls: Rc<[(Bound, Bytes)]>,
+    calls: Rc<[Bound]>,
     device: Rc<RefCell<dyn Device>>,
 }
 
 impl Candidate {
-    fn outputs(&self, launches: u64) -> Vec<Buffer> {
-        let kept = (launches as usize).min(self.calls[0].0.sets.len());
-        let of_launch =
-            |launch| self.calls.iter().filter_map(move |(call, _)| call.sets.get::<usize>(launch));
-        (0..kept).flat_map(of_launch).flat_map(|set| set.outputs.iter().copied()).collect()
+    fn outputs(&self, launches: u64) -> Vec<Tensor> {
+        let kept = (launches as usize).min(self.calls[0].sets.len());
+        let of_launch = |launch| self.calls.iter().filter_map(move |call| call.sets.get::<usize>(launch));
+        (0..kept).flat_map(of_launch).flat_map(|set| &set.outputs).map(|output| output.tensor).collect()
     }
 }
 
@@ -239,13 +255,12 @@ impl Program for Candidate {
     }
 
     fn reset_outputs(&mut self, launches: u64, extent: Reset) -> Result<Vec<Tensor>> {
-        let mut device = self.device.borrow_mut();
-        for (Bound { op, sets }, size) in self.calls.iter() {
+        for Bound { op, sets } in self.calls.iter() {
             let written: Vec<_> =
                 sets.iter().take(launches as usize).flat_map(|set| set.outputs.clone()).collect();
             match (op, extent) {
-                (Op::Gemm { .. }, Reset::EveryTile) => device.spoil(&written, *size)?,
-                _ => written.iter().try_for_each(|output| device.fill(*output, &op.blank()))?,
+                (Op::Gemm { .. }, Reset::EveryTile) => self.device.borrow_mut().spoil(&written)?,
+                _ => written.iter().try_for_each(|output| output.fill(&op.blank()))?,
             }
         }
         Ok(self.outputs(launches))

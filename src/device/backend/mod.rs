@@ -1,8 +1,9 @@
 //! What a back end does: find devices, allocate, launch, and time on the device.
 //!
 //! A back end knows nothing of sizes, work counts, sampling or tolerances. Those are written once,
-//! in `bench` and `runner`.
+//! in `measure`.
 
+mod buffer;
 #[allow(unsafe_code)]
 pub mod cpu;
 #[allow(unsafe_code)]
@@ -27,7 +28,6 @@ use serde::{Deserialize, Serialize};
 
 pub use super::Address;
 pub use dtype::DType;
-
 pub use op::{MemoryKernel, Op, Place, SUM_SLOTS, Signature, operand_sizes};
 
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision, Seconds};
@@ -131,7 +131,7 @@ pub struct Discovery {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeviceInfo {
-    /// With a sheet only if the back end derives one.
+    /// With a spec only if the back end derives one.
     pub device: Device,
     pub limits: Limits,
 }

@@ -66,6 +66,19 @@ pub struct Signature {
 }
 
 impl Op {
+    /// The size of the input at this position.
+    pub fn input_size(self, position: usize) -> Bytes {
+        match self {
+            Self::Gemm { precision, shape: Shape { m, n, k } } => {
+                precision.size_of(k.saturating_mul(if position == 0 { m } else { n }))
+            }
+            Self::Memory { words, .. } | Self::Intensity { words, .. } | Self::Copy { words, .. } => {
+                Bytes(4) * words
+            }
+            Self::Collective { kind, ranks, words } => Bytes(4) * kind.words(ranks, words)[0],
+        }
+    }
+
     /// The size of each output, whose entries are of this type.
     pub fn output_size(self, entry: DType) -> Bytes {
         let entries = match self {

@@ -6,7 +6,7 @@ use super::lanes::{CHAINS, Level, Streaming, prefetch, store_fence};
 
 const LOOKAHEAD_BYTES: usize = 2048;
 
-/// See [`crate::device::backend::Operation::Intensity`].
+/// See [`crate::device::backend::Op::Intensity`].
 #[derive(Clone, Copy)]
 pub struct Recurrence {
     pub flops: u32,

@@ -9,6 +9,7 @@ pub mod gemm;
 mod intensity;
 pub mod isa;
 pub mod lanes;
+mod memory;
 pub mod peak;
 mod reference;
 mod session;
@@ -20,10 +21,10 @@ mod x86;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Backend, DeviceInfo, Discovery, Entry, Error, Limits, Result, Session};
+use super::{
+    Address, Backend, DeviceInfo, Discovery, Entry, Error, Limits, ProcessModel, Result, Session, in_place,
+};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
-use crate::device::backend::ProcessModel;
-use crate::device::backend::{Address, in_place};
 use crate::device::host::{self, Topology};
 use crate::domain::finding::Code;
 use crate::domain::record::{Device, DeviceKind, Finding, Severity};
@@ -42,6 +43,7 @@ pub const ENTRY: Entry =
 pub struct Cpu {
     isa: Isa,
     topology: Topology,
+    team: Team,
 }
 
 impl Cpu {
@@ -51,24 +53,21 @@ impl Cpu {
     }
 
     pub fn new(isa: Isa, topology: Topology) -> Self {
-        Self { isa, topology }
+        Self { isa, team: Team::new(topology.cpus.clone()), topology }
     }
 
-    pub fn device(&self) -> impl in_place::Device + use<> {
-        session::CpuSession::new(self)
-    }
-
-    fn derive_sheet(&self, name: &str, findings: &mut Vec<Finding>) -> Result<Spec> {
-        let mut sheet = Spec { name: name.into(), ..Spec::default() };
+    fn derive_spec(&self, name: &str, findings: &mut Vec<Finding>) -> Result<Spec> {
+        let mut spec = Spec { name: name.into(), ..Spec::default() };
         let derived = |arithmetic| Origin { basis: Basis::Derived, source: Some(arithmetic), note: None };
-        let team = Team::new(self.topology.cpus.clone());
         let mut best_share: Option<f64> = None;
         for arithmetic in &self.isa.arithmetic {
-            let Some(peak) = peak::derive(&arithmetic.probe, &team, self.topology.cores)? else { continue };
+            let Some(peak) = peak::derive(&arithmetic.probe, &self.team, self.topology.cores)? else {
+                continue;
+            };
             let precision = arithmetic.precision.name();
-            sheet.clock.get_or_insert(peak.clock);
-            sheet.peak.insert(precision.into(), peak.rate);
-            sheet.origins.insert(format!("peak.{precision}"), derived(peak.arithmetic));
+            spec.clock.get_or_insert(peak.clock);
+            spec.peak.insert(precision.into(), peak.rate);
+            spec.origins.insert(format!("peak.{precision}"), derived(peak.arithmetic));
             if matches!(arithmetic.precision, Precision::Fp32 | Precision::Fp64) {
                 best_share = Some(best_share.unwrap_or(0.0).max(peak.reachable / peak.rate));
             }
@@ -86,10 +85,10 @@ impl Cpu {
             && let Some((bandwidth, arithmetic)) =
                 dimms::memory_bandwidth(Path::new("/sys/firmware/dmi/entries"))
         {
-            sheet.memory_bandwidth = Some(bandwidth);
-            sheet.origins.insert("memory_bandwidth".into(), derived(arithmetic));
+            spec.memory_bandwidth = Some(bandwidth);
+            spec.origins.insert("memory_bandwidth".into(), derived(arithmetic));
         }
-        Ok(sheet)
+        Ok(spec)
     }
 
     fn details(&self) -> BTreeMap<String, String> {
@@ -144,7 +143,7 @@ impl Backend for Cpu {
             compute_units: Some(self.topology.cores as u32),
             caches: self.topology.caches.clone(),
             details: self.details(),
-            sheet: Some(self.derive_sheet(name, &mut findings)?.into()),
+            sheet: Some(self.derive_spec(name, &mut findings)?.into()),
             ..Device::default()
         };
         Ok(Discovery {
@@ -155,6 +154,6 @@ impl Backend for Cpu {
     }
 
     fn open(&self, _: &[Address]) -> Result<Box<dyn Session>> {
-        Ok(in_place::session(self.device()))
+        Ok(in_place::session(Self::new(self.isa.clone(), self.topology.clone())))
     }
 }

@@ -8,6 +8,7 @@ use super::driver::{DevicePointer, Grid, Module, argument};
 use super::memory::DeviceMemory;
 use crate::base::units::Bytes;
 use crate::device::backend::Result;
+use crate::device::backend::in_place::Memory;
 
 const MOST_BUFFERS: usize = 128;
 const SUMS_A_BUFFER: usize = 32;
@@ -32,10 +33,6 @@ impl Verifier {
         Ok(Self { sums: DeviceMemory::new(gpu, Bytes((4 * MOST_BUFFERS * SUMS_A_BUFFER) as u64))?, turn: 0 })
     }
 
-    pub fn gpu(&self) -> &Rc<Gpu> {
-        &self.sums.gpu
-    }
-
     pub fn checksums(&mut self, buffers: &[Rc<DeviceMemory>], words: u64) -> Result<Vec<u32>> {
         let mut checksums = Vec::new();
         for buffers in buffers.chunks(MOST_BUFFERS) {
@@ -53,7 +50,9 @@ impl Verifier {
         Ok(checksums)
     }
 
-    pub fn spoil(&self, buffers: &[Rc<DeviceMemory>], words: u64) -> Result<()> {
+    pub fn spoil(&self, buffers: &[Rc<DeviceMemory>]) -> Result<()> {
+        // The memory has room for a last word that is not whole.
+        let words = buffers.first().map_or(0, |buffer| buffer.size().0.div_ceil(4));
         // Poisoning all of a large product would take as long again as its checksum, and let the chip cool.
         // A small one may be so narrow that a kernel's tile has only a line or two.
         let lines: u32 = if Bytes(4) * words > Bytes::mib(8) { 8 } else { 1 };
@@ -68,7 +67,7 @@ impl Verifier {
         words: u64,
         more: &[*const c_void],
     ) -> Result<()> {
-        let (gpu, count) = (self.gpu(), buffers.len() as u32);
+        let (gpu, count) = (&self.sums.gpu, buffers.len() as u32);
         let start = std::array::from_fn(|index| buffers.get(index).map_or(0, |buffer| buffer.address));
         let most_each = (gpu.resident(THREADS).blocks / count).max(1);
         let blocks_each = words.div_ceil(16 * u64::from(THREADS)).clamp(1, most_each.into()) as u32;

@@ -1,6 +1,7 @@
 //! The ranks of a collective that this process drives: all of them, as nccl-tests does, or one in a
 //! job. Each group has communicators of its own, so that a broken node holds up only its own groups.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -35,6 +36,7 @@ pub struct Rank {
 enum Span {
     OneProcess {
         timeout: Seconds,
+        is_aborted: Cell<bool>,
     },
     /// The supervisor keeps the deadlines. The two words are for the all-reduce that lines the ranks up.
     Job {
@@ -59,7 +61,7 @@ impl Group {
             position,
         };
         let local = communicators.into_iter().enumerate().map(rank).collect();
-        Ok(Self { library, local, size, span: Span::OneProcess { timeout } })
+        Ok(Self { library, local, size, span: Span::OneProcess { timeout, is_aborted: Cell::new(false) } })
     }
 
     /// Waits for the other ranks of the group.
@@ -82,6 +84,11 @@ impl Group {
         format!("{} {}, {processes}out of place", self.library.name(), self.library.version())
     }
 
+    fn check_alive(&self) -> Result<()> {
+        let is_aborted = matches!(&self.span, Span::OneProcess { is_aborted, .. } if is_aborted.get());
+        if is_aborted { Err(Error::Device("the group was aborted after a failure".into())) } else { Ok(()) }
+    }
+
     /// Queues one exchange. There is a pair of buffers and a stream for each local rank.
     ///
     /// # Safety
@@ -93,6 +100,7 @@ impl Group {
         count: usize,
         streams: &[Stream],
     ) -> Result<()> {
+        self.check_alive()?;
         let post_for = |((rank, buffers), stream): ((&Rank, &[DevicePointer; 2]), &Stream)| {
             rank.gpu.driver.bind()?;
             let post = |primitive, block: usize| {
@@ -127,6 +135,7 @@ impl Group {
 
     /// Never blocks in the driver, since a collective that lacks a rank would never return.
     pub fn wait(&self, streams: &[Stream]) -> Result<()> {
+        self.check_alive()?;
         let started = Instant::now();
         loop {
             let mut busy = Vec::new();
@@ -136,7 +145,7 @@ impl Group {
             }
             match self.span {
                 _ if busy.is_empty() => return Ok(()),
-                Span::OneProcess { timeout } if started.elapsed() > timeout.duration() => {
+                Span::OneProcess { timeout, .. } if started.elapsed() > timeout.duration() => {
                     let busy = busy.join(", ");
                     return Err(Error::Timeout(format!(
                         "after {timeout}, these ranks had not finished: {busy}"
@@ -150,13 +159,15 @@ impl Group {
     /// After a failure. All ranks abort at once, since each may wait for the others. In a job, the
     /// supervisor ends the process instead.
     pub fn abort(&self) {
-        let Span::OneProcess { .. } = self.span else { return };
+        if !matches!(&self.span, Span::OneProcess { is_aborted, .. } if !is_aborted.replace(true)) {
+            return;
+        }
         let (sender, receiver) = mpsc::channel::<()>();
         for rank in &self.local {
             let (library, communicator, sender) = (self.library, rank.communicator, sender.clone());
             let _ = std::thread::Builder::new().spawn(move || {
                 let _held_until_done = sender;
-                // SAFETY: after a failure the worker is replaced, so the communicator is not used again.
+                // SAFETY: the group is marked as aborted, so the communicator is not used again.
                 unsafe { library.abort(communicator) };
             });
         }

@@ -4,14 +4,15 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::{Mutex, PoisonError};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::MmapRaw;
 
 use super::device::Gpu;
 use super::driver::{DevicePointer, Module, Route, argument};
 use crate::base::os;
 use crate::base::units::Bytes;
+use crate::device::backend::buffer::{Addressable, Memory, map_pages};
 use crate::device::backend::cpu::team::Team;
-use crate::device::backend::pattern::{self, Fill, POISON, Random, Sequence};
+use crate::device::backend::pattern::{Fill, POISON, Random, Sequence};
 use crate::device::backend::{Error, Result};
 
 /// Kernels write whole words, so a buffer of narrower numbers needs room past its end.
@@ -33,12 +34,6 @@ pub struct HostMemory {
 enum HostOwner {
     Pinned(Rc<Gpu>),
     Pageable { _mapping: MmapRaw },
-}
-
-#[derive(Clone)]
-pub enum Memory {
-    Device(Rc<DeviceMemory>),
-    Host(Rc<HostMemory>),
 }
 
 impl DeviceMemory {
@@ -64,6 +59,12 @@ impl DeviceMemory {
         // SAFETY: the three callers pass what kernels/cuda/pattern.cu declares, within this allocation.
         self.gpu.finish(|driver, stream| unsafe { driver.launch(function, grid, arguments, stream) })
     }
+}
+
+impl Memory for DeviceMemory {
+    fn size(&self) -> Bytes {
+        self.size
+    }
 
     fn fill(&self, fill: &Fill) -> Result<()> {
         let words = self.size.0.div_ceil(4);
@@ -80,7 +81,13 @@ impl DeviceMemory {
         }
     }
 
-    pub fn read(&self, offset: Bytes, into: &mut [u8]) -> Result<()> {
+    fn write(&self, offset: Bytes, from: &[u8]) -> Result<()> {
+        let route = Route::HostToDevice { from: from.as_ptr(), to: self.address + offset.0 };
+        // SAFETY: the session checked the range, and `finish` waits while `from` is borrowed.
+        self.gpu.finish(|driver, stream| unsafe { driver.copy(route, from.len(), stream) })
+    }
+
+    fn read(&self, offset: Bytes, into: &mut [u8]) -> Result<()> {
         let route = Route::DeviceToHost { from: self.address + offset.0, to: into.as_mut_ptr() };
         // SAFETY: the session checked the range, and `finish` waits while `into` is borrowed.
         self.gpu.finish(|driver, stream| unsafe { driver.copy(route, into.len(), stream) })
@@ -115,55 +122,35 @@ impl HostMemory {
     }
 
     pub fn pageable(size: Bytes) -> Result<Self> {
-        let mapping = MmapOptions::new().len(size.0.max(1) as usize).map_anon();
-        let mapping = MmapRaw::from(
-            mapping.map_err(|error| Error::Device(format!("cannot allocate {size}: {error}")))?,
-        );
+        let mapping = MmapRaw::from(map_pages(size.max(Bytes(1)))?);
         Ok(Self { start: mapping.as_mut_ptr(), size, owner: HostOwner::Pageable { _mapping: mapping } })
     }
+}
 
-    pub fn is_pinned(&self) -> bool {
-        matches!(self.owner, HostOwner::Pinned(_))
-    }
-
+impl Addressable for HostMemory {
     fn with_bytes<T>(&self, work: impl FnOnce(&mut [u8]) -> T) -> T {
         // SAFETY: the memory is this value's, no copy is in flight between calls, and `work` is
         // never one that reaches this buffer again.
         work(unsafe { std::slice::from_raw_parts_mut(self.start, self.size.0 as usize) })
     }
 
-    /// Gives `work` parts of these bytes with their offsets among them, side by side, since one core is
-    /// several times slower than the link that it has to keep up with.
-    fn in_parts<T: Send>(
-        &self,
-        bytes: Range<u64>,
-        work: impl Fn(u64, &mut [u8]) -> T + Sync,
-    ) -> Result<Vec<T>> {
+    /// Side by side, since one core is several times slower than the link that it has to keep up with.
+    fn in_parts<T: Send>(bytes: &mut [u8], work: impl Fn(u64, &mut [u8]) -> T + Sync) -> Result<Vec<T>> {
         const MOST_THREADS: usize = 8;
         const SMALLEST_PART: usize = 4 << 20;
-        self.with_bytes(|all| {
-            let bytes = &mut all[bytes.start as usize..bytes.end as usize];
-            if bytes.len() <= SMALLEST_PART {
-                return Ok(vec![work(0, bytes)]);
-            }
-            let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-            let cpus = os::allowed_cpus().unwrap_or_else(|| (0..threads).collect());
-            // The workers of several GPUs share these CPUs, so each starts at another.
-            let first = std::process::id() as usize * MOST_THREADS % cpus.len().max(1);
-            let size = bytes.len().div_ceil(threads).next_multiple_of(SMALLEST_PART);
-            let parts: Vec<_> = bytes.chunks_mut(size).map(Mutex::new).collect();
-            Team::new(cpus.into_iter().cycle().skip(first).take(parts.len()).collect()).run(|thread| {
-                let mut part = parts[thread.index].lock().unwrap_or_else(PoisonError::into_inner);
-                work((thread.index * size) as u64, &mut part)
-            })
+        if bytes.len() <= SMALLEST_PART {
+            return Ok(vec![work(0, bytes)]);
+        }
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        let cpus = os::allowed_cpus().unwrap_or_else(|| (0..threads).collect());
+        // The workers of several GPUs share these CPUs, so each starts at another.
+        let first = std::process::id() as usize * MOST_THREADS % cpus.len().max(1);
+        let size = bytes.len().div_ceil(threads).next_multiple_of(SMALLEST_PART);
+        let parts: Vec<_> = bytes.chunks_mut(size).map(Mutex::new).collect();
+        Team::new(cpus.into_iter().cycle().skip(first).take(parts.len()).collect()).run(|thread| {
+            let mut part = parts[thread.index].lock().unwrap_or_else(PoisonError::into_inner);
+            work((thread.index * size) as u64, &mut part)
         })
-    }
-
-    pub fn checksum(&self, words: u64) -> Result<u32> {
-        let sums = self.in_parts(0..4 * words, |offset, part| {
-            pattern::checksum(offset / 4, bytemuck::cast_slice(part))
-        })?;
-        Ok(sums.into_iter().fold(0, u32::wrapping_add))
     }
 }
 
@@ -172,73 +159,6 @@ impl Drop for HostMemory {
         if let HostOwner::Pinned(gpu) = &self.owner {
             // SAFETY: the pointer came from `allocate_pinned`, and no copy is in flight.
             let _ = gpu.bound().and_then(|driver| unsafe { driver.free_pinned(self.start) });
-        }
-    }
-}
-
-/// Ranges are checked by the session.
-impl Memory {
-    pub fn size(&self) -> Bytes {
-        match self {
-            Self::Device(memory) => memory.size,
-            Self::Host(memory) => memory.size,
-        }
-    }
-
-    pub fn fill(&self, fill: &Fill) -> Result<()> {
-        match self {
-            Self::Device(memory) => memory.fill(fill),
-            Self::Host(memory) => {
-                memory.in_parts(0..memory.size.0, |offset, part| fill.write(offset, part)).map(drop)
-            }
-        }
-    }
-
-    pub fn read(&self, offset: Bytes, into: &mut [u8]) -> Result<()> {
-        match self {
-            Self::Device(memory) => memory.read(offset, into)?,
-            Self::Host(memory) => {
-                memory.with_bytes(|bytes| into.copy_from_slice(&bytes[offset.0 as usize..][..into.len()]))
-            }
-        }
-        Ok(())
-    }
-
-    pub fn write(&self, offset: Bytes, from: &[u8]) -> Result<()> {
-        match self {
-            Self::Device(memory) => {
-                let route = Route::HostToDevice { from: from.as_ptr(), to: memory.address + offset.0 };
-                // SAFETY: the range was checked, and `finish` waits while `from` is borrowed.
-                memory.gpu.finish(|driver, stream| unsafe { driver.copy(route, from.len(), stream) })?
-            }
-            Self::Host(memory) => {
-                memory.with_bytes(|bytes| bytes[offset.0 as usize..][..from.len()].copy_from_slice(from))
-            }
-        }
-        Ok(())
-    }
-
-    pub fn count_matches(&self, words: Range<u64>, expected: &Sequence) -> Result<u64> {
-        match self {
-            Self::Device(memory) => memory.count_matches(words, expected),
-            Self::Host(memory) => {
-                let count = |offset, part: &mut [u8]| {
-                    expected.skip(offset / 4).count_matches(bytemuck::cast_slice(part))
-                };
-                Ok(memory.in_parts(4 * words.start..4 * words.end, count)?.into_iter().sum())
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pageable_host_memory_starts_on_a_page() {
-        for size in [4, 1000, 1 << 20].map(Bytes) {
-            assert_eq!(HostMemory::pageable(size).unwrap().start.addr() % 4096, 0);
         }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::driver::{DevicePointer, Grid, Module, argument};
 use super::memory::DeviceMemory;
 use crate::base::units::Bytes;
+use crate::device::backend::in_place::Memory;
 use crate::device::backend::pattern::Random;
 use crate::device::backend::reference::{Comparison, Reference, Tolerance};
 use crate::device::backend::{DType, Result, stretches};

@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use super::device::Gpu;
 use super::driver::{DevicePointer, Grid, Module, Route, argument};
 use super::launch::Work;
 use super::memory::DeviceMemory;
-use crate::device::backend::{MemoryKernel, Result, SUM_SLOTS};
+use crate::device::backend::{MemoryKernel, Result, SUM_SLOTS, in_place};
 
 /// `Arguments` of kernels/cuda/stream.cu.
 #[derive(Clone, Copy)]
@@ -20,13 +19,7 @@ struct Arguments {
     flops: u32,
 }
 
-/// Arrays that are large enough for their `words`.
-#[derive(Clone)]
-pub struct Arrays {
-    pub inputs: Vec<Rc<DeviceMemory>>,
-    pub output: Rc<DeviceMemory>,
-    pub words: u64,
-}
+type Arrays = Rc<in_place::Arrays<DeviceMemory>>;
 
 #[derive(Clone, Copy)]
 enum Cover {
@@ -55,58 +48,42 @@ pub fn memory_kernels(kernel: MemoryKernel, arrays: &Arrays, scalar: f32) -> Res
             (4, 512, Resident),
         ],
     };
-    let arguments = Arguments { scalar, ..arrays.arguments() };
-    let mut kernels: Vec<_> = shapes
-        .iter()
-        .map(|shape| arrays.kernel(&kernel.kind().to_string(), *shape, arguments))
-        .collect::<Result<_>>()?;
+    let (name, arguments) = (kernel.kind().to_string(), Arguments { scalar, ..addresses(arrays) });
+    let mut kernels: Vec<_> =
+        shapes.iter().map(|shape| work(arrays, &name, *shape, arguments)).collect::<Result<_>>()?;
     if kernel == MemoryKernel::Copy {
-        let arrays = arrays.clone();
-        kernels.push(Work::on(
-            &arrays.output.gpu.clone(),
-            "the driver's own copy".into(),
-            None,
-            move |stream, _| {
-                let (from, to, size) = (&arrays.inputs[0], &arrays.output, 4 * arrays.words as usize);
-                // SAFETY: both arrays hold that many words, and the kernel keeps them alive.
-                unsafe {
-                    to.gpu.driver.copy(Route::OnDevice { from: from.address, to: to.address }, size, stream)
-                }
-            },
-        ));
+        let (gpu, arrays) = (&arrays.output.gpu, arrays.clone());
+        kernels.push(Work::on(gpu, "the driver's own copy".into(), None, move |stream, _| {
+            let route = Route::OnDevice { from: arrays.inputs[0].address, to: arrays.output.address };
+            // SAFETY: both arrays hold that many words, and the work keeps them alive.
+            unsafe { arrays.output.gpu.driver.copy(route, 4 * arrays.words as usize, stream) }
+        }));
     }
     Ok(kernels)
 }
 
 pub fn intensity_kernels(arrays: &Arrays, flops: u32, factor: f32, term: f32) -> Result<Vec<Work>> {
-    let arguments = Arguments { scalar: factor, term, flops, ..arrays.arguments() };
+    let arguments = Arguments { scalar: factor, term, flops, ..addresses(arrays) };
     let shapes = [(1, 256, Cover::OnePass), (2, 256, Cover::OnePass), (2, 512, Cover::Resident)];
-    shapes.into_iter().map(|shape| arrays.kernel("intensity", shape, arguments)).collect()
+    shapes.into_iter().map(|shape| work(arrays, "intensity", shape, arguments)).collect()
 }
 
-impl Arrays {
-    fn arguments(&self) -> Arguments {
-        let inputs = [0, 1].map(|index| self.inputs.get(index).map_or(0, |input| input.address));
-        Arguments { inputs, output: self.output.address, words: self.words, scalar: 0.0, term: 0.0, flops: 0 }
-    }
-
-    fn kernel(&self, name: &str, shape: LaunchShape, arguments: Arguments) -> Result<Work> {
-        let (gpu, arrays) = (&self.output.gpu, self.clone());
-        let function = gpu.function(Module::Stream, &format!("{name}_{}", shape.0))?;
-        let grid = grid(gpu, shape, self.words);
-        let name =
-            format!("{} blocks of {} threads, {} x 128 bits at a time", grid.blocks, grid.threads, shape.0);
-        // SAFETY: the kernel takes one `Arguments`, whose arrays `arrays` keeps alive.
-        Ok(Work::on(gpu, name, None, move |stream, _| unsafe {
-            arrays.output.gpu.driver.launch(function, grid, &[argument(&arguments)], stream)
-        }))
-    }
+fn addresses(arrays: &Arrays) -> Arguments {
+    let inputs = [0, 1].map(|index| arrays.inputs.get(index).map_or(0, |input| input.address));
+    Arguments { inputs, output: arrays.output.address, words: arrays.words, scalar: 0.0, term: 0.0, flops: 0 }
 }
 
-fn grid(gpu: &Gpu, (vectors, threads, cover): LaunchShape, words: u64) -> Grid {
+fn work(arrays: &Arrays, name: &str, shape: LaunchShape, arguments: Arguments) -> Result<Work> {
+    let (gpu, arrays, (vectors, threads, cover)) = (&arrays.output.gpu, arrays.clone(), shape);
+    let function = gpu.function(Module::Stream, &format!("{name}_{vectors}"))?;
     let most = match cover {
         Cover::OnePass => i32::MAX.unsigned_abs(),
         Cover::Resident => gpu.resident(threads).blocks.min(SUM_SLOTS as u32 / threads),
     };
-    Grid { blocks: words.div_ceil(u64::from(4 * vectors * threads)).clamp(1, most.into()) as u32, threads }
+    let blocks = arrays.words.div_ceil(u64::from(4 * vectors * threads)).clamp(1, most.into()) as u32;
+    let name = format!("{blocks} blocks of {threads} threads, {vectors} x 128 bits at a time");
+    // SAFETY: the kernel takes one `Arguments`, whose arrays `arrays` keeps alive.
+    Ok(Work::on(gpu, name, None, move |stream, _| unsafe {
+        arrays.output.gpu.driver.launch(function, Grid { blocks, threads }, &[argument(&arguments)], stream)
+    }))
 }

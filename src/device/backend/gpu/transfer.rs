@@ -3,40 +3,36 @@
 use super::device::Gpu;
 use super::driver::Route;
 use super::launch::Work;
-use super::memory::Memory;
-use crate::device::backend::{Error, Result};
+use super::memory::{DeviceMemory, HostMemory};
+use crate::device::backend::in_place::Buffer;
+use crate::device::backend::{Place, Result};
 
 /// Both ends hold `size` bytes. `placement` says where the host's end lies.
-pub fn copy(from: Memory, to: Memory, size: usize, placement: &str) -> Result<Work> {
+pub fn copy(from: &Buffer, to: &Buffer, size: usize, placement: &str) -> Result<Work> {
+    let is_pinned = [from.place, to.place].contains(&Place::PinnedHost);
+    let name = format!("copy engine, {} memory {placement}", if is_pinned { "pinned" } else { "pageable" });
+    if let Ok(from) = from.downcast::<HostMemory>() {
+        let to = to.downcast::<DeviceMemory>()?;
+        // SAFETY: both ends hold `size` bytes, and the work keeps them alive.
+        return Ok(Work::on(&to.gpu.clone(), name, None, move |stream, _| unsafe {
+            to.gpu.driver.copy(Route::HostToDevice { from: from.start, to: to.address }, size, stream)
+        }));
+    }
+    let from = from.downcast::<DeviceMemory>()?;
+    if let Ok(to) = to.downcast::<HostMemory>() {
+        // SAFETY: as above.
+        return Ok(Work::on(&from.gpu.clone(), name, None, move |stream, _| unsafe {
+            from.gpu.driver.copy(Route::DeviceToHost { from: from.address, to: to.start }, size, stream)
+        }));
+    }
+    let to = to.downcast::<DeviceMemory>()?;
     let reaches = |gpu: &Gpu, peer: &Gpu| gpu.bound()?.enable_peer_access(peer.chip());
-    let (gpu, way) = match (&from, &to) {
-        (Memory::Device(from), Memory::Device(to)) => {
-            let is_direct = reaches(&from.gpu, &to.gpu)? & reaches(&to.gpu, &from.gpu)?;
-            (from.gpu.clone(), if is_direct { "peer to peer" } else { "through the host" }.to_owned())
-        }
-        (Memory::Device(device), Memory::Host(host)) | (Memory::Host(host), Memory::Device(device)) => {
-            let kind = if host.is_pinned() { "pinned" } else { "pageable" };
-            (device.gpu.clone(), format!("{kind} memory {placement}"))
-        }
-        (Memory::Host(_), Memory::Host(_)) => return Err(no_gpu_involved()),
-    };
-    // SAFETY: both ends hold `size` bytes, and the work keeps them alive.
-    Ok(Work::on(&gpu.clone(), format!("copy engine, {way}"), None, move |stream, _| unsafe {
-        gpu.driver.copy(route(&from, &to)?, size, stream)
+    let is_direct = reaches(&from.gpu, &to.gpu)? & reaches(&to.gpu, &from.gpu)?;
+    let name = format!("copy engine, {}", if is_direct { "peer to peer" } else { "through the host" });
+    Ok(Work::on(&from.gpu.clone(), name, None, move |stream, _| {
+        let route =
+            Route::PeerToPeer { from: (from.gpu.chip(), from.address), to: (to.gpu.chip(), to.address) };
+        // SAFETY: as above.
+        unsafe { from.gpu.driver.copy(route, size, stream) }
     }))
-}
-
-fn no_gpu_involved() -> Error {
-    Error::Bug("a transfer with no GPU at either end".into())
-}
-
-fn route<'a>(from: &'a Memory, to: &'a Memory) -> Result<Route<'a>> {
-    Ok(match (from, to) {
-        (Memory::Host(from), Memory::Device(to)) => Route::HostToDevice { from: from.start, to: to.address },
-        (Memory::Device(from), Memory::Host(to)) => Route::DeviceToHost { from: from.address, to: to.start },
-        (Memory::Device(from), Memory::Device(to)) => {
-            Route::PeerToPeer { from: (from.gpu.chip(), from.address), to: (to.gpu.chip(), to.address) }
-        }
-        (Memory::Host(_), Memory::Host(_)) => return Err(no_gpu_involved()),
-    })
 }

@@ -2,26 +2,25 @@
 
 use std::cell::RefCell;
 use std::ffi::c_int;
-use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
-use bytemuck::{cast_slice, cast_slice_mut};
-
 use super::library::Handle;
 use super::{Status, World, count};
-use crate::base::units::{Bytes, Precision, Seconds};
-use crate::device::backend::in_place::{self, Bound, Buffer, Kernel, Kernels, too_small};
-use crate::device::backend::pattern::{self, Fill, Sequence};
+use crate::base::units::{Bytes, Precision};
+use crate::device::backend::in_place::{self, Bound, Buffer, Kernels, Memory};
 use crate::device::backend::reference::{Comparison, Reference};
 use crate::device::backend::{DType, Error, KernelInfo, Op, Place, RankGroup, Result};
-use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::collective::Collective::{
+    AllGather, AllReduce, AllToAll, ReduceScatter, SendReceive,
+};
 
-type Words = Rc<RefCell<Vec<f32>>>;
+const TIMER: &str = "the monotonic clock on every rank, the slowest counting";
+
+type Words = RefCell<Vec<f32>>;
 
 pub struct Rank {
     world: Rc<World>,
-    buffers: Vec<Words>,
     /// The ranks that are in no group form one too.
     group: Option<Handle>,
     position: c_int,
@@ -29,12 +28,7 @@ pub struct Rank {
 
 impl Rank {
     pub fn new(world: Rc<World>) -> Self {
-        Self { world, buffers: Vec::new(), group: None, position: 0 }
-    }
-
-    fn words(&self, buffer: Buffer, needed: Bytes) -> Result<&Words> {
-        let is_enough = |words: &&Words| 4 * words.borrow().len() as u64 >= needed.0;
-        self.buffers.get(buffer.0).filter(is_enough).ok_or_else(|| too_small(buffer, needed))
+        Self { world, group: None, position: 0 }
     }
 }
 
@@ -43,52 +37,17 @@ fn only_collectives<T>() -> Result<T> {
 }
 
 impl in_place::Device for Rank {
-    fn allocate(&mut self, _place: Place, size: Bytes) -> Result<Buffer> {
+    fn allocate(&mut self, _place: Place, size: Bytes, _number: usize) -> Result<Rc<dyn Memory>> {
         let (mut words, length) = (Vec::new(), size.0.div_ceil(4) as usize);
         words
             .try_reserve_exact(length)
             .map_err(|error| Error::Device(format!("cannot allocate {size}: {error}")))?;
         words.resize(length, 0.0);
-        self.buffers.push(Rc::new(RefCell::new(words)));
-        Ok(Buffer(self.buffers.len() - 1))
+        Ok(Rc::new(Words::new(words)))
     }
 
-    fn release(&mut self) {
-        self.buffers.clear();
-    }
-
-    fn fill(&mut self, buffer: Buffer, fill: &Fill) -> Result<()> {
-        fill.write(0, cast_slice_mut(&mut self.words(buffer, Bytes(0))?.borrow_mut()));
-        Ok(())
-    }
-
-    fn read(&mut self, buffer: Buffer, offset: Bytes, into: &mut [u8]) -> Result<()> {
-        let words = self.words(buffer, offset + Bytes(into.len() as u64))?.borrow();
-        into.copy_from_slice(&cast_slice(&words)[offset.0 as usize..][..into.len()]);
-        Ok(())
-    }
-
-    fn write(&mut self, buffer: Buffer, offset: Bytes, bytes: &[u8]) -> Result<()> {
-        let mut words = self.words(buffer, offset + Bytes(bytes.len() as u64))?.borrow_mut();
-        cast_slice_mut(&mut words)[offset.0 as usize..][..bytes.len()].copy_from_slice(bytes);
-        Ok(())
-    }
-
-    fn count_matches(&mut self, buffer: Buffer, words: Range<u64>, expected: &Sequence) -> Result<u64> {
-        let all = self.words(buffer, Bytes(4) * words.end)?.borrow();
-        Ok(expected.count_matches(&all[words.start as usize..words.end as usize]))
-    }
-
-    fn compare(&mut self, _product: Buffer, _reference: &Reference) -> Result<Comparison> {
+    fn compare(&mut self, _product: &Buffer, _reference: &Reference) -> Result<Comparison> {
         only_collectives()
-    }
-
-    fn checksums(&mut self, buffers: &[Buffer], words: u64) -> Result<Vec<u32>> {
-        let checksum = |buffer: &Buffer| {
-            let all = self.words(*buffer, Bytes(4) * words)?.borrow();
-            Ok(pattern::checksum(0, cast_slice(&all[..words as usize])))
-        };
-        buffers.iter().map(checksum).collect()
     }
 
     fn gemm_output(&mut self, _precision: Precision) -> Result<DType> {
@@ -115,69 +74,37 @@ impl in_place::Device for Rank {
         let [Bound { op: Op::Collective { kind, ranks, words }, ref sets }] = *together else {
             return only_collectives();
         };
-        let [sent, received] = kind.words(ranks, words);
-        Ok(vec![Box::new(Exchange {
-            world: self.world.clone(),
-            group: self.group.ok_or_else(|| Error::Bug("no group".into()))?,
-            traffic: kind,
-            peer: self.position ^ 1,
-            send: self.words(sets[0].inputs[0], Bytes(4) * sent)?.clone(),
-            receive: self.words(sets[0].outputs[0], Bytes(4) * received)?.clone(),
-            count: count(kind.count(ranks, words) as usize)?,
-        })])
-    }
-}
-
-struct Exchange {
-    world: Rc<World>,
-    group: Handle,
-    traffic: Collective,
-    peer: c_int,
-    send: Words,
-    receive: Words,
-    count: c_int,
-}
-
-impl Kernel for Exchange {
-    fn describe(&self) -> KernelInfo {
-        let name = format!("{}, out of place", self.world.version);
-        let timer = "the monotonic clock on every rank, the slowest counting";
-        KernelInfo { name, units: None, portable: false, timer }
-    }
-
-    fn time(&mut self, launches: u64) -> Result<Seconds> {
-        let (send, mut receive, mut status) =
-            (self.send.borrow(), self.receive.borrow_mut(), Status::default());
-        let (from, to, status) =
-            (send.as_ptr().cast(), receive.as_mut_ptr().cast(), status.as_mut_ptr().cast());
-        let Self { ref world, group, peer, count, .. } = *self;
+        let (world, peer) = (self.world.clone(), self.position ^ 1);
+        let group = self.group.ok_or_else(|| Error::Bug("no group".into()))?;
+        let (send, receive) =
+            (sets[0].inputs[0].downcast::<Words>()?, sets[0].outputs[0].downcast::<Words>()?);
+        let count = count(kind.count(ranks, words) as usize)?;
         let (float, sum) = (world.constants.float, world.constants.sum);
-        // SAFETY: `prepare` checked the sizes of the buffers, and the group has not been freed.
-        unsafe {
-            mpi!(world, MPI_Barrier(group))?;
-            let started = Instant::now();
-            (0..launches).try_for_each(|_| match self.traffic {
-                Collective::AllReduce => {
-                    mpi!(world, MPI_Allreduce(from, to, count, float, sum, group))
-                }
-                Collective::ReduceScatter => {
-                    mpi!(world, MPI_Reduce_scatter_block(from, to, count, float, sum, group))
-                }
-                Collective::AllGather => {
-                    mpi!(world, MPI_Allgather(from, count, float, to, count, float, group))
-                }
-                Collective::AllToAll => {
-                    mpi!(world, MPI_Alltoall(from, count, float, to, count, float, group))
-                }
-                Collective::SendReceive => {
-                    mpi!(
+        let name = format!("{}, out of place", world.version);
+        let time = move |launches| {
+            let (send, mut receive, mut status) = (send.borrow(), receive.borrow_mut(), Status::default());
+            let (from, to) = (send.as_ptr().cast(), receive.as_mut_ptr().cast());
+            let status = status.as_mut_ptr().cast();
+            // SAFETY: the session checked the sizes of the buffers, and the group has not been freed.
+            unsafe {
+                mpi!(world, MPI_Barrier(group))?;
+                let started = Instant::now();
+                (0..launches).try_for_each(|_| match kind {
+                    AllReduce => mpi!(world, MPI_Allreduce(from, to, count, float, sum, group)),
+                    ReduceScatter => {
+                        mpi!(world, MPI_Reduce_scatter_block(from, to, count, float, sum, group))
+                    }
+                    AllGather => mpi!(world, MPI_Allgather(from, count, float, to, count, float, group)),
+                    AllToAll => mpi!(world, MPI_Alltoall(from, count, float, to, count, float, group)),
+                    SendReceive => mpi!(
                         world,
                         MPI_Sendrecv(from, count, float, peer, 0, to, count, float, peer, 0, group, status)
-                    )
-                }
-                other => Err(Error::Unsupported(format!("there is no {other} through MPI"))),
-            })?;
-            Ok(started.elapsed().into())
-        }
+                    ),
+                    other => Err(Error::Unsupported(format!("there is no {other} through MPI"))),
+                })?;
+                Ok(started.elapsed().into())
+            }
+        };
+        Ok(vec![in_place::kernel(KernelInfo { name, units: None, portable: false, timer: TIMER }, time)])
     }
 }

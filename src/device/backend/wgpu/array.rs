@@ -6,14 +6,12 @@ use std::rc::Rc;
 
 use wgpu::BufferUsages;
 
-use super::gpu::{Gpu, STAGING, buffer, largest_part};
+use super::gpu::{Gpu, buffer, largest_part};
 use crate::base::units::Bytes;
 use crate::device::backend::{Error, Result, stretches};
 
 /// Parts are whole vectors, so that a shader may load the last one.
 const VECTOR: Bytes = Bytes(16);
-/// What one command reads or writes. It leaves room in the staging buffer for alignment.
-const CHUNK: Bytes = Bytes(STAGING.0 / 2);
 
 pub struct Array {
     pub gpu: Rc<Gpu>,
@@ -49,17 +47,11 @@ impl Piece {
 }
 
 impl Array {
-    pub fn on_device(gpu: &Rc<Gpu>, size: Bytes) -> Result<Self> {
-        Self::new(gpu, size, BufferUsages::STORAGE, largest_part(&gpu.device.limits()))
+    pub fn new(gpu: &Rc<Gpu>, size: Bytes, usage: BufferUsages) -> Result<Self> {
+        Self::in_parts(gpu, size, usage, largest_part(&gpu.device.limits()))
     }
 
-    /// Only a buffer that is mapped for reading is sure to lie in the host's memory. One for writing
-    /// may lie on the device, and a copy from it would never cross the bus.
-    pub fn pinned(gpu: &Rc<Gpu>, size: Bytes) -> Result<Self> {
-        Self::new(gpu, size, BufferUsages::MAP_READ, largest_part(&gpu.device.limits()))
-    }
-
-    fn new(gpu: &Rc<Gpu>, size: Bytes, usage: BufferUsages, part_size: Bytes) -> Result<Self> {
+    fn in_parts(gpu: &Rc<Gpu>, size: Bytes, usage: BufferUsages, part_size: Bytes) -> Result<Self> {
         let usage = usage | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         let part = |range: Range<u64>| {
             let buffer = buffer(&gpu.device, Bytes(range.end - range.start), usage);
@@ -93,7 +85,7 @@ impl Array {
         if self.parts().iter().all(|part| part.range.start.is_multiple_of(bundle.0)) {
             return Ok(());
         }
-        let moved = Self::new(&self.gpu, self.size, self.usage, bundle * (most.0 / bundle.0))?;
+        let moved = Self::in_parts(&self.gpu, self.size, self.usage, bundle * (most.0 / bundle.0))?;
         for copy in self.copies_to(&moved, Bytes(self.size.0.next_multiple_of(VECTOR.0)), most) {
             self.gpu.submit(|encoder| copy.encode(encoder));
         }
@@ -109,35 +101,6 @@ impl Array {
             targets.filter_map(move |to| Some(CopyCommand { from: from.within(&to.range)?, to }))
         });
         copies.collect()
-    }
-
-    fn chunks(&self, offset: u64, length: usize) -> impl Iterator<Item = (Piece, Range<usize>)> {
-        let pieces = stretches(offset..offset + length as u64, CHUNK.0).flat_map(|range| self.pieces(range));
-        pieces.map(move |piece| {
-            let on_host = (piece.range.start - offset) as usize..(piece.range.end - offset) as usize;
-            (piece, on_host)
-        })
-    }
-
-    pub fn read(&self, offset: u64, into: &mut [u8]) -> Result<()> {
-        self.chunks(offset, into.len())
-            .try_for_each(|(piece, on_host)| self.gpu.read(&piece.buffer, piece.offset, &mut into[on_host]))
-    }
-
-    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        const WORD: usize = wgpu::COPY_BUFFER_ALIGNMENT as usize;
-        let before = offset as usize % WORD;
-        if before > 0 || !bytes.len().is_multiple_of(WORD) {
-            let mut words = vec![0; (before + bytes.len()).next_multiple_of(WORD)];
-            self.read(offset - before as u64, &mut words)?;
-            words[before..][..bytes.len()].copy_from_slice(bytes);
-            return self.write(offset - before as u64, &words);
-        }
-        for (piece, on_host) in self.chunks(offset, bytes.len()) {
-            self.gpu.queue.write_buffer(&piece.buffer, piece.offset, &bytes[on_host]);
-            self.gpu.queue.submit([]);
-        }
-        self.gpu.wait()
     }
 }
 

@@ -1,91 +1,84 @@
-//! A session's buffer, wherever it lies. Offsets have been checked against its size.
+//! Moves test data in and out of arrays.
 
-use std::cell::RefCell;
 use std::ops::Range;
-use std::rc::Rc;
 
-use memmap2::MmapMut;
-
-use super::array::Array;
+use super::array::{Array, Piece};
 use super::gpu::STAGING;
 use super::pattern;
 use crate::base::units::Bytes;
+use crate::device::backend::in_place::Memory;
 use crate::device::backend::pattern::{Fill, Sequence};
-use crate::device::backend::{Error, Result, stretches};
+use crate::device::backend::{Result, stretches};
 
-#[derive(Clone)]
-pub enum Memory {
-    Device(Rc<Array>),
-    Pinned(Rc<Array>),
-    /// Mapped, so that it starts on a page: drivers copy far more slowly from memory that is not aligned.
-    Pageable(Rc<RefCell<MmapMut>>),
+/// What one command reads or writes. It leaves room in the staging buffer for alignment.
+const CHUNK: Bytes = Bytes(STAGING.0 / 2);
+
+fn chunks(array: &Array, Bytes(offset): Bytes, length: usize) -> impl Iterator<Item = (Piece, Range<usize>)> {
+    let pieces = stretches(offset..offset + length as u64, CHUNK.0).flat_map(|range| array.pieces(range));
+    pieces.map(move |piece| {
+        let on_host = (piece.range.start - offset) as usize..(piece.range.end - offset) as usize;
+        (piece, on_host)
+    })
 }
 
-impl Memory {
-    pub fn pageable(size: Bytes) -> Result<Self> {
-        let bytes = MmapMut::map_anon(size.0 as usize)
-            .map_err(|_| Error::Device(format!("cannot allocate {size}: the host ran out of memory")))?;
-        Ok(Self::Pageable(Rc::new(RefCell::new(bytes))))
+impl Memory for Array {
+    fn size(&self) -> Bytes {
+        self.size
     }
 
-    pub fn size(&self) -> Bytes {
-        match self {
-            Self::Device(array) | Self::Pinned(array) => array.size,
-            Self::Pageable(bytes) => Bytes(bytes.borrow().len() as u64),
-        }
+    fn read(&self, offset: Bytes, into: &mut [u8]) -> Result<()> {
+        chunks(self, offset, into.len())
+            .try_for_each(|(piece, on_host)| self.gpu.read(&piece.buffer, piece.offset, &mut into[on_host]))
     }
 
-    pub fn read(&self, offset: u64, into: &mut [u8]) -> Result<()> {
-        match self {
-            Self::Device(array) | Self::Pinned(array) => array.read(offset, into)?,
-            Self::Pageable(bytes) => into.copy_from_slice(&bytes.borrow()[offset as usize..][..into.len()]),
+    fn write(&self, offset: Bytes, bytes: &[u8]) -> Result<()> {
+        const WORD: usize = wgpu::COPY_BUFFER_ALIGNMENT as usize;
+        let before = offset.0 as usize % WORD;
+        if before > 0 || !bytes.len().is_multiple_of(WORD) {
+            let start = Bytes(offset.0 - before as u64);
+            let mut words = vec![0; (before + bytes.len()).next_multiple_of(WORD)];
+            self.read(start, &mut words)?;
+            words[before..][..bytes.len()].copy_from_slice(bytes);
+            return self.write(start, &words);
         }
-        Ok(())
+        for (piece, on_host) in chunks(self, offset, bytes.len()) {
+            self.gpu.queue.write_buffer(&piece.buffer, piece.offset, &bytes[on_host]);
+            self.gpu.queue.submit([]);
+        }
+        self.gpu.wait()
     }
 
-    pub fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
-        match self {
-            Self::Device(array) | Self::Pinned(array) => array.write(offset, from)?,
-            Self::Pageable(bytes) => {
-                bytes.borrow_mut()[offset as usize..][..from.len()].copy_from_slice(from)
-            }
-        }
-        Ok(())
+    fn fill(&self, fill: &Fill) -> Result<()> {
+        pattern::fill(self, fill)
     }
 
-    pub fn fill(&self, fill: &Fill) -> Result<()> {
-        if let Self::Device(array) = self {
-            return pattern::fill(array, fill);
-        }
-        stretches(0..self.size().0, STAGING.0).try_for_each(|range| {
-            let mut bytes = vec![0; (range.end - range.start) as usize];
-            fill.write(range.start, &mut bytes);
-            self.write(range.start, &bytes)
-        })
+    fn count_matches(&self, words: Range<u64>, expected: &Sequence) -> Result<u64> {
+        Ok(pattern::totals(self, "u32(value == sequence(word))", words, expected)?
+            .into_iter()
+            .map(u64::from)
+            .sum())
     }
 
-    pub fn count_matches(&self, words: Range<u64>, expected: &Sequence) -> Result<u64> {
-        if let Self::Device(array) = self {
-            return pattern::count_matches(array, words, expected);
-        }
-        let count = |range: Range<u64>| {
-            let mut found = vec![0f32; (range.end - range.start) as usize];
-            self.read(4 * range.start, bytemuck::cast_slice_mut(&mut found))?;
-            Ok(expected.skip(range.start - words.start).count_matches(&found))
-        };
-        stretches(words.clone(), STAGING.0 / 4).map(count).sum()
+    fn checksum(&self, words: u64) -> Result<u32> {
+        let share = "mixed(parameters.start + word, value)";
+        let sums = pattern::totals(self, share, 0..words, &Sequence::constant(0.0))?;
+        Ok(sums.into_iter().fold(0, u32::wrapping_add))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// An array in the host's memory, which no shader can bind.
+pub struct Pinned(pub Array);
 
-    #[test]
-    fn pageable_memory_starts_on_a_page() {
-        for size in [4, 1000, 1 << 20].map(Bytes) {
-            let Ok(Memory::Pageable(bytes)) = Memory::pageable(size) else { panic!("no {size}") };
-            assert_eq!((bytes.borrow().as_ptr().addr() % 4096, bytes.borrow().len() as u64), (0, size.0));
-        }
+impl Memory for Pinned {
+    fn size(&self) -> Bytes {
+        self.0.size
+    }
+
+    fn read(&self, offset: Bytes, into: &mut [u8]) -> Result<()> {
+        self.0.read(offset, into)
+    }
+
+    fn write(&self, offset: Bytes, from: &[u8]) -> Result<()> {
+        self.0.write(offset, from)
     }
 }

@@ -21,10 +21,8 @@ mod unwind;
 mod vulkan;
 
 pub use gemm::Design;
-use session::WgpuSession;
 
 use super::{Address, Backend, Discovery, Entry, Error, Result, Session};
-use crate::device::backend::in_place::{self, Kernels};
 use crate::device::host::pci;
 use adapters::Adapter;
 use gpu::Gpu;
@@ -44,8 +42,8 @@ struct Wgpu {
 impl Wgpu {
     /// By UUID, because the numbers of the others shift when an adapter goes away.
     fn find(&self, address: &Address) -> Result<&Adapter> {
-        let found = self.adapters.iter().find(|adapter| Some(&adapter.uuid) == address.uuid.as_ref());
-        found.ok_or_else(|| Error::Device(format!("the driver no longer lists {}", address.id)))
+        let adapter = self.adapters.iter().find(|adapter| Some(&adapter.uuid) == address.uuid.as_ref());
+        adapter.ok_or_else(|| Error::Device(format!("the driver no longer lists {}", address.id)))
     }
 }
 
@@ -60,12 +58,12 @@ impl Backend for Wgpu {
             pci::move_near(only);
         }
         let gpus = chosen.into_iter().map(Gpu::open).collect::<Result<_>>()?;
-        Ok(in_place::session(WgpuSession::new(gpus, None)?))
+        session::open(gpus, None)
     }
 }
 
 /// The first adapter, opened in this process, for benches. `baseline` is its first candidate for a GEMM.
 pub fn open_first(baseline: Design) -> Result<Box<dyn Session>> {
     let gpus = adapters::all().iter().take(1).map(Gpu::open).collect::<Result<_>>()?;
-    Ok(in_place::session(WgpuSession::new(gpus, Some(baseline))?))
+    session::open(gpus, Some(baseline))
 }

@@ -23,16 +23,8 @@ fn constants() -> String {
 /// `pattern` starts at the first word of the piece.
 fn parameters(piece: &Piece, pattern: Sequence) -> [u32; 8] {
     let Sequence { seed, start, bits, terms, weight, constant } = pattern;
-    [
-        (piece.offset / 4) as u32,
-        piece.words() as u32,
-        seed,
-        start,
-        bits,
-        terms,
-        weight.to_bits(),
-        constant.to_bits(),
-    ]
+    let (first_word, words) = ((piece.offset / 4) as u32, piece.words() as u32);
+    [first_word, words, seed, start, bits, terms, weight.to_bits(), constant.to_bits()]
 }
 
 pub fn fill(array: &Array, fill: &Fill) -> Result<()> {
@@ -50,11 +42,8 @@ pub fn fill(array: &Array, fill: &Fill) -> Result<()> {
         }
     };
     let chosen = format!("fn pattern(word: u32) -> u32 {{ return {function}(word); }}");
-    let shader = Shader::compile(
-        &array.gpu,
-        &[&constants(), &chosen, wgsl!("random"), wgsl!("pattern"), wgsl!("fill")],
-        0,
-    )?;
+    let pieces: [&str; 5] = [&constants(), &chosen, wgsl!("random"), wgsl!("pattern"), wgsl!("fill")];
+    let shader = Shader::compile(&array.gpu, &pieces, 0)?;
     let grid = |part: Piece| {
         let parameters = parameters(&part, pattern.skip(part.range.start * 8 / element_bits));
         Grid::new(&array.gpu, &shader, &[&part.buffer], &parameters, part.words().div_ceil(GROUP_WORDS))
@@ -62,28 +51,18 @@ pub fn fill(array: &Array, fill: &Fill) -> Result<()> {
     run(&array.gpu, &Vec::from_iter(array.parts().into_iter().map(grid)), GROUPS_AT_ONCE)
 }
 
-pub fn count_matches(array: &Array, words: Range<u64>, expected: &Sequence) -> Result<u64> {
-    Ok(totals(array, wgsl!("count"), words, expected)?.into_iter().map(u64::from).sum())
-}
-
-pub fn checksum(array: &Array, words: u64) -> Result<u32> {
-    let sums = totals(array, wgsl!("checksum"), 0..words, &Sequence::constant(0.0))?;
-    Ok(sums.into_iter().fold(0, u32::wrapping_add))
-}
-
-/// What `shader` adds up in each piece, since 32 bits would not count a whole array.
-fn totals(array: &Array, shader: &str, words: Range<u64>, pattern: &Sequence) -> Result<Vec<u32>> {
-    let gpu = &array.gpu;
-    let shader = Shader::compile(gpu, &[&constants(), wgsl!("random"), wgsl!("pattern"), shader], 1)?;
+/// Adds up `term`, which is WGSL for the share of the `value` at position `word`. There is a total for each piece,
+/// since 32 bits would not count a whole array.
+pub fn totals(array: &Array, term: &str, words: Range<u64>, pattern: &Sequence) -> Result<Vec<u32>> {
+    let (gpu, term) = (&array.gpu, format!("fn share(word: u32, value: u32) -> u32 {{ return {term}; }}"));
+    let shader =
+        Shader::compile(gpu, &[&constants(), &term, wgsl!("random"), wgsl!("pattern"), wgsl!("total")], 1)?;
     let total = |piece: Piece| {
         let counter = buffer(&gpu.device, Bytes(4), BufferUsages::STORAGE | BufferUsages::COPY_SRC);
         let parameters = parameters(&piece, pattern.skip(piece.range.start / 4 - words.start));
         let groups = piece.words().div_ceil(GROUP_WORDS);
-        run(
-            gpu,
-            &[Grid::new(gpu, &shader, &[&counter, &piece.buffer], &parameters, groups)],
-            GROUPS_AT_ONCE,
-        )?;
+        let grid = Grid::new(gpu, &shader, &[&counter, &piece.buffer], &parameters, groups);
+        run(gpu, &[grid], GROUPS_AT_ONCE)?;
         let mut total = [0; 4];
         gpu.read(&counter, 0, &mut total)?;
         Ok(u32::from_le_bytes(total))

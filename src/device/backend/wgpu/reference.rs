@@ -50,7 +50,7 @@ fn arithmetic(precision: Precision) -> &'static str {
     }
 }
 
-/// `product` must be large enough for the reference's shape, and have no column that straddles two parts.
+/// `product` must be large enough for the reference's shape.
 pub fn compare(product: &Array, reference: &Reference) -> Result<Comparison> {
     let (gpu, Reference { shape: Shape { m, n, k }, a, b, output, tolerance }) = (&product.gpu, *reference);
     let constants =
@@ -61,7 +61,7 @@ pub fn compare(product: &Array, reference: &Reference) -> Result<Comparison> {
     let (multiply, compare) =
         (compile(wgsl!("reference/multiply"), 0)?, compile(wgsl!("reference/compare"), 2)?);
 
-    let parts = lines(product, output.size() * m, n);
+    let parts = lines(product, output.size() * m, n)?;
     let panels: Vec<(_, Range<u64>)> = (parts.iter())
         .flat_map(|part| {
             stretches(part.1.clone(), ENTRIES_AT_ONCE.div_ceil(m)).map(move |columns| (part, columns))
@@ -85,13 +85,8 @@ pub fn compare(product: &Array, reference: &Reference) -> Result<Comparison> {
         let (first, entries) = ((columns.start - in_part.start) * m, width * m);
         let Tolerance { absolute, relative } = tolerance;
         let parameters = [first as u32, entries as u32, slot, absolute.to_bits(), relative.to_bits()];
-        grids.push(Grid::new(
-            gpu,
-            &compare,
-            &[&totals, part, &sums],
-            &parameters,
-            entries.div_ceil(GROUP_ENTRIES),
-        ));
+        let groups = entries.div_ceil(GROUP_ENTRIES);
+        grids.push(Grid::new(gpu, &compare, &[&totals, part, &sums], &parameters, groups));
     }
     if m * n * k <= MOST_PRODUCTS_AT_ONCE {
         launch::run(gpu, &grids, u32::MAX)?;

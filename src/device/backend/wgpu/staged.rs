@@ -6,31 +6,19 @@ use std::time::Instant;
 use super::array::Array;
 use super::gpu::STAGING;
 use super::timer::HOST_TIMER;
-use crate::base::units::{Bytes, Seconds};
-use crate::device::backend::in_place::Kernel;
+use crate::base::units::Bytes;
+use crate::device::backend::in_place::{self, Kernel, Memory};
 use crate::device::backend::{KernelInfo, Result, stretches};
 use crate::domain::benchmark::collective::Collective;
 
-struct OnHost<F> {
-    name: &'static str,
-    launch: F,
-}
-
 /// `launch` returns when the devices have finished.
-pub fn on_host(name: &'static str, launch: impl FnMut() -> Result<()> + 'static) -> Box<dyn Kernel> {
-    Box::new(OnHost { name, launch })
-}
-
-impl<F: FnMut() -> Result<()>> Kernel for OnHost<F> {
-    fn describe(&self) -> KernelInfo {
-        KernelInfo { name: self.name.into(), units: None, portable: true, timer: HOST_TIMER }
-    }
-
-    fn time(&mut self, launches: u64) -> Result<Seconds> {
+pub fn on_host(name: &str, mut launch: impl FnMut() -> Result<()> + 'static) -> Box<dyn Kernel> {
+    let info = KernelInfo { name: name.into(), units: None, portable: true, timer: HOST_TIMER };
+    in_place::kernel(info, move |launches| {
         let started = Instant::now();
-        (0..launches).try_for_each(|_| (self.launch)())?;
+        (0..launches).try_for_each(|_| launch())?;
         Ok(started.elapsed().into())
-    }
+    })
 }
 
 /// An array, and the number of one of its blocks.
@@ -77,7 +65,7 @@ fn deliver(deliveries: Vec<Delivery>, block: Bytes) -> Box<dyn Kernel> {
                 let words = ((range.end - range.start) / 4) as usize;
                 let (sum, term) = (&mut sum[..words], &mut term[..words]);
                 for (position, (array, number)) in from.iter().enumerate() {
-                    let offset = number * block.0 + range.start;
+                    let offset = Bytes(number * block.0 + range.start);
                     if position == 0 {
                         array.read(offset, bytemuck::cast_slice_mut(sum))?;
                     } else {
@@ -86,7 +74,7 @@ fn deliver(deliveries: Vec<Delivery>, block: Bytes) -> Box<dyn Kernel> {
                     }
                 }
                 for (array, number) in to {
-                    array.write(number * block.0 + range.start, bytemuck::cast_slice(sum))?;
+                    array.write(Bytes(number * block.0 + range.start), bytemuck::cast_slice(sum))?;
                 }
             }
         }

@@ -1,23 +1,17 @@
 //! The memory kernels and the intensity sweep.
 
-use std::rc::Rc;
-
-use super::Kernels;
 use super::array::{Array, Piece};
 use super::launch::{Grid, kernel};
 use super::shader::{Shader, wgsl};
 use super::unroll::unrolled;
+use crate::device::backend::in_place::{self, Kernels};
 use crate::device::backend::{Error, MemoryKernel, Result, SUM_SLOTS};
 use crate::domain::record::ExecutionUnit;
 
 const THREADS: u64 = 256;
 
 /// Each holds `words`, except the output of a read, which holds [`SUM_SLOTS`].
-pub struct Arrays {
-    pub inputs: Vec<Rc<Array>>,
-    pub output: Rc<Array>,
-    pub words: u64,
-}
+type Arrays = in_place::Arrays<Array>;
 
 pub fn memory_kernels(stream: MemoryKernel, arrays: &Arrays, scalar: f32) -> Kernels {
     let value = match stream {
@@ -26,17 +20,11 @@ pub fn memory_kernels(stream: MemoryKernel, arrays: &Arrays, scalar: f32) -> Ker
         MemoryKernel::Copy => "first[index]",
         MemoryKernel::Triad => "first[index] + parameters.scalar * second[index]",
     };
-    map_kernels(arrays, value, [1, 4], Arithmetic { scalar, term: 0.0, flops: 0 })
+    map_kernels(arrays, value, [1, 4], scalar, 0.0, 0)
 }
 
 pub fn intensity_kernels(arrays: &Arrays, flops: u32, factor: f32, term: f32) -> Kernels {
-    map_kernels(arrays, "first[index]", [2, 4], Arithmetic { scalar: factor, term, flops })
-}
-
-struct Arithmetic {
-    scalar: f32,
-    term: f32,
-    flops: u32,
+    map_kernels(arrays, "first[index]", [2, 4], factor, term, flops)
 }
 
 fn specialised(source: &str, vectors: u64) -> String {
@@ -62,9 +50,15 @@ fn parts_in_step(arrays: &Arrays) -> Result<Vec<Vec<Piece>>> {
 }
 
 /// `value` is the WGSL for a vector of the output, and each of `widths` gives a kernel.
-fn map_kernels(arrays: &Arrays, value: &str, widths: [u64; 2], arithmetic: Arithmetic) -> Kernels {
+fn map_kernels(
+    arrays: &Arrays,
+    value: &str,
+    widths: [u64; 2],
+    scalar: f32,
+    term: f32,
+    flops: u32,
+) -> Kernels {
     let (gpu, parts) = (&arrays.output.gpu, parts_in_step(arrays)?);
-    let Arithmetic { scalar, term, flops } = arithmetic;
     let (has_flops, is_ragged) = (flops > 0, !arrays.words.is_multiple_of(4));
     let definitions = format!(
         "const HAS_FLOPS = {has_flops}; const IS_RAGGED = {is_ragged};
@@ -79,12 +73,8 @@ fn map_kernels(arrays: &Arrays, value: &str, widths: [u64; 2], arithmetic: Arith
             let parameters = [words as u32, scalar.to_bits(), term.to_bits(), flops];
             Grid::new(gpu, &shader, &buffers, &parameters, words.div_ceil(4 * THREADS * vectors))
         };
-        Ok(kernel(
-            gpu,
-            name(vectors),
-            has_flops.then_some(ExecutionUnit::Vector),
-            vec![parts.iter().map(grid).collect()],
-        ))
+        let units = has_flops.then_some(ExecutionUnit::Vector);
+        Ok(kernel(gpu, name(vectors), units, vec![parts.iter().map(grid).collect()]))
     };
     widths.into_iter().map(candidate).collect()
 }
@@ -101,13 +91,8 @@ fn read_kernels(Arrays { inputs, output, words }: &Arrays) -> Kernels {
         let grid = |piece: &Piece| {
             let first_slot = piece.range.start / (16 * span) * THREADS;
             let parameters = [piece.words(), span, first_slot].map(|parameter| parameter as u32);
-            Grid::new(
-                gpu,
-                &shader,
-                &[&slots[0].buffer, &piece.buffer],
-                &parameters,
-                piece.words().div_ceil(4 * span),
-            )
+            let groups = piece.words().div_ceil(4 * span);
+            Grid::new(gpu, &shader, &[&slots[0].buffer, &piece.buffer], &parameters, groups)
         };
         Ok(kernel(gpu, name(vectors), None, vec![pieces.iter().map(grid).collect()]))
     };

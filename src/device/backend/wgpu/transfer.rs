@@ -1,48 +1,49 @@
 //! Copies between the host and a device.
 
+use std::cell::RefCell;
 use std::rc::Rc;
+
+use memmap2::MmapMut;
 
 use super::array::{Array, CopyCommand};
 use super::gpu::Gpu;
-use super::memory::Memory;
+use super::memory::Pinned;
 use super::staged;
 use super::timer::{END, START, Timer};
 use crate::base::units::{Bytes, Seconds};
-use crate::device::backend::in_place::Kernel;
-use crate::device::backend::{Error, KernelInfo, Result};
+use crate::device::backend::in_place::{Buffer, Kernel, Memory};
+use crate::device::backend::{KernelInfo, Place, Result};
 
 /// A tenth of a second's traffic on one lane of a slow bus.
 const SUBMISSION: Bytes = Bytes::mib(64);
 const MOST_COPIES_A_SUBMISSION: u64 = 4096;
 
 /// Both ends hold `size` bytes.
-pub fn kernel(from: Memory, to: Memory, size: Bytes) -> Result<Box<dyn Kernel>> {
+pub fn kernel(from: &Buffer, to: &Buffer, size: Bytes) -> Result<Box<dyn Kernel>> {
     const PAGEABLE: &str = "pageable memory, through a staging buffer";
     let length = size.0 as usize;
-    Ok(match (from, to) {
-        (Memory::Device(from), Memory::Device(to)) => staged::peer_copy(from, to, size),
-        (Memory::Pinned(from), Memory::Device(to)) | (Memory::Device(from), Memory::Pinned(to)) => {
-            Box::new(Copies::new(&from, &to, size))
+    let copies = |from: &Array, to: &Array| Copies {
+        gpu: from.gpu.clone(),
+        launch: from.copies_to(to, size, SUBMISSION),
+    };
+    Ok(match (from.place, to.place) {
+        (Place::PinnedHost, _) => Box::new(copies(&from.downcast::<Pinned>()?.0, &*to.downcast()?)),
+        (_, Place::PinnedHost) => Box::new(copies(&*from.downcast()?, &to.downcast::<Pinned>()?.0)),
+        (Place::PageableHost, _) => {
+            let (from, to) = (from.downcast::<RefCell<MmapMut>>()?, to.downcast::<Array>()?);
+            staged::on_host(PAGEABLE, move || to.write(Bytes(0), &from.borrow()[..length]))
         }
-        (Memory::Pageable(from), Memory::Device(to)) => {
-            staged::on_host(PAGEABLE, move || to.write(0, &from.borrow()[..length]))
+        (_, Place::PageableHost) => {
+            let (from, to) = (from.downcast::<Array>()?, to.downcast::<RefCell<MmapMut>>()?);
+            staged::on_host(PAGEABLE, move || from.read(Bytes(0), &mut to.borrow_mut()[..length]))
         }
-        (Memory::Device(from), Memory::Pageable(to)) => {
-            staged::on_host(PAGEABLE, move || from.read(0, &mut to.borrow_mut()[..length]))
-        }
-        _ => return Err(Error::Bug("a transfer with no device at either end".into())),
+        _ => staged::peer_copy(from.downcast()?, to.downcast()?, size),
     })
 }
 
 struct Copies {
     gpu: Rc<Gpu>,
     launch: Vec<CopyCommand>,
-}
-
-impl Copies {
-    fn new(from: &Array, to: &Array, size: Bytes) -> Self {
-        Self { gpu: from.gpu.clone(), launch: from.copies_to(to, size, SUBMISSION) }
-    }
 }
 
 impl Kernel for Copies {
