@@ -1,4 +1,4 @@
-// Makes and checks test data on the device, by the formulas of src/backend/pattern.rs.
+// Makes and checks test data on the device, by the formulas of src/device/backend/pattern.rs.
 // Like all kernels here, these need no header of NVIDIA's, no shared memory and no barrier.
 
 #include "random.cuh"

@@ -1,4 +1,4 @@
-// The random numbers of src/backend/pattern.rs, for the kernels that make inputs and those that check outputs.
+// The random numbers of src/device/backend/pattern.rs, for the kernels that make inputs and those that check outputs.
 
 typedef unsigned int u32;
 typedef unsigned long long u64;

@@ -4,7 +4,7 @@
 typedef unsigned int u32;
 typedef unsigned long long u64;
 
-// One signature for all of them. Each uses what `Operation` in src/backend/operation.rs says.
+// One signature for all of them. Each uses what `Op` in src/device/backend/op.rs says.
 struct Arguments {
     const float *first;
     const float *second;

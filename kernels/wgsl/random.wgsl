@@ -1,4 +1,4 @@
-// The random numbers of src/backend/pattern.rs, which must have the same bits.
+// The random numbers of src/device/backend/pattern.rs, which must have the same bits.
 
 fn mixed(seed: u32, index: u32) -> u32 {
     var bits = index ^ (seed * 0x9E3779B9u);

@@ -69,9 +69,7 @@ impl Op {
     /// The size of the input at this position.
     pub fn input_size(self, position: usize) -> Bytes {
         match self {
-            Self::Gemm { precision, shape: Shape { m, n, k } } => {
-                precision.size_of(k.saturating_mul(if position == 0 { m } else { n }))
-            }
+            Self::Gemm { precision, shape } => operand_sizes(shape, precision, DType::Fp32)[position],
             Self::Memory { words, .. } | Self::Intensity { words, .. } | Self::Copy { words, .. } => {
                 Bytes(4) * words
             }

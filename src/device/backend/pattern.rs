@@ -107,14 +107,10 @@ impl Random {
         let value = self.precision.decode(self.bits(index));
         if (self.precision, self.fp8) == (Precision::Fp8, Fp8Format::E4m3Fnuz) { value / 2.0 } else { value }
     }
-
-    pub fn write_values(&self, first: u64, values: &mut [f64]) {
-        write_values(self, first, values);
-    }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn write_values(random: &Random, first: u64, values: &mut [f64]) {
+pub fn write_values(random: &Random, first: u64, values: &mut [f64]) {
     for (at, value) in values.iter_mut().enumerate() {
         *value = random.value(first + at as u64);
     }

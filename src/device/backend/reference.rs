@@ -1,7 +1,7 @@
 //! What a GEMM's output must hold, and how an output compares with that.
 
 use super::DType;
-use super::pattern::Random;
+use super::pattern::{Random, write_values};
 use crate::domain::benchmark::gemm::Shape;
 
 /// The product of two matrices that are given by their formulas, so that it owes nothing to the
@@ -37,7 +37,7 @@ impl Reference {
     /// A row of A or a column of B.
     pub fn line(&self, matrix: Random, line: u64) -> Vec<f64> {
         let mut values = vec![0.0; self.shape.k as usize];
-        matrix.write_values(line * self.shape.k, &mut values);
+        write_values(&matrix, line * self.shape.k, &mut values);
         values
     }
 
@@ -47,10 +47,10 @@ impl Reference {
 }
 
 impl Tolerance {
-    /// The share of it that `found` uses, or `None` if that is wrong.
-    pub fn used(self, found: f64, expected: f64) -> Option<f64> {
+    /// The share of it that `actual` uses, or `None` if that is wrong.
+    pub fn used(self, actual: f64, expected: f64) -> Option<f64> {
         let allowed = f64::from(self.absolute) + f64::from(self.relative) * expected.abs();
-        let error = (found - expected).abs();
+        let error = (actual - expected).abs();
         (error <= allowed).then(|| if error > 0.0 { error / allowed } else { 0.0 })
     }
 }

@@ -1,6 +1,9 @@
 //! The CPU's name. An x86 states its own; an Arm gives only the numbers of its cores' design.
 
-use super::{field, read_trimmed};
+use itertools::Itertools;
+
+use super::field;
+use super::files::read_trimmed;
 
 /// By `CPU implementer` and `CPU part`.
 const ARM_CORES: [(&str, &str, &str); 15] = [
@@ -33,13 +36,10 @@ pub fn cpu_name() -> String {
 }
 
 pub fn cpu_name_in(cpuinfo: &str, soc_id: &str, machine_vendor: &str) -> String {
-    let mut cores: Vec<String> = cpuinfo.split("\n\n").filter_map(arm_core).collect();
+    let cores = cpuinfo.split("\n\n").filter_map(arm_core).sorted().dedup().join(" and ");
     if cores.is_empty() {
         return field(cpuinfo, "model name").unwrap_or(std::env::consts::ARCH).into();
     }
-    cores.sort();
-    cores.dedup();
-    let cores = cores.join(" and ");
     // Several makers license each design.
     let chip = match (cores.as_str(), machine_vendor) {
         _ if soc_id == GRACE_SOC_ID => "NVIDIA Grace",

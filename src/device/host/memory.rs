@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use sysinfo::{MemoryRefreshKind, System};
 
-use super::read_trimmed;
+use super::files::{read_number, read_trimmed};
 use crate::base::os;
 use crate::base::units::Bytes;
 
@@ -40,9 +40,7 @@ fn cgroup_folders(root: &Path) -> Vec<PathBuf> {
 }
 
 fn left_in_cgroup(folder: &Path) -> Option<u64> {
-    let least = |files: &[&str]| {
-        files.iter().filter_map(|file| read_trimmed(folder.join(file))?.parse::<u64>().ok()).min()
-    };
+    let least = |files: &[&str]| files.iter().filter_map(|file| read_number::<u64>(folder.join(file))).min();
     let limit = least(&["memory.max", "memory.high", "memory.limit_in_bytes"])?;
     // Cached files count as used too, but the kernel gives those back.
     let statistics = read_trimmed(folder.join("memory.stat")).unwrap_or_default();
@@ -58,14 +56,11 @@ fn left_in_cgroup(folder: &Path) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::memory_left_under;
+    use crate::device::host::files::write_all;
 
     fn left_with(files: &[(&str, &str)]) -> Option<u64> {
         let root = tempfile::tempdir().unwrap();
-        for (name, text) in files {
-            let path = root.path().join(name);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-        }
+        write_all(root.path(), files);
         memory_left_under(root.path())
     }
 

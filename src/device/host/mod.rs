@@ -1,6 +1,7 @@
 //! What the operating system says about this machine, and what it lets this process use.
 
 mod cpu_name;
+pub(super) mod files;
 mod memory;
 mod nccl_settings;
 pub mod network;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 use sysinfo::System;
 
 use crate::domain::record::Host;
+use files::read_trimmed;
 
 pub fn describe() -> Host {
     Host {
@@ -56,8 +58,4 @@ pub fn state_folder() -> Option<PathBuf> {
 pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
     pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
-}
-
-fn read_trimmed(path: impl AsRef<std::path::Path>) -> Option<String> {
-    std::fs::read_to_string(path).ok().map(|text| text.trim().to_owned())
 }

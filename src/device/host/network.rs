@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::read_trimmed;
+use super::files::{entries, read_number, read_trimmed};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::ByteRate;
 use crate::domain::record::BadPort;
@@ -31,7 +31,7 @@ pub fn here() -> Option<Network> {
 pub fn read(classes: &Path) -> Option<Network> {
     let rdma = without_doubles(rdma_ports(&classes.join("infiniband")).collect());
     let ethernet = without_doubles(
-        entries(&classes.join("net")).iter().filter_map(|card| ethernet_port(card)).collect(),
+        entries(classes.join("net"), "").iter().filter_map(|card| ethernet_port(card)).collect(),
     );
     let ports = [&rdma, &ethernet].into_iter().find(|ports| ports.iter().any(|port| port.rate.is_some()))?;
     let up = ports.iter().filter_map(|port| Some((port, port.rate?)));
@@ -121,16 +121,9 @@ impl Port {
     }
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
 fn rdma_ports(class: &Path) -> impl Iterator<Item = Port> {
-    entries(class).into_iter().filter(|card| !manages_switches(card)).flat_map(|card| {
-        entries(&card.join("ports")).into_iter().filter_map(move |port| {
+    entries(class, "").into_iter().filter(|card| !manages_switches(card)).flat_map(|card| {
+        entries(card.join("ports"), "").into_iter().filter_map(move |port| {
             let gigabits = || read_trimmed(port.join("rate"))?.split(' ').next()?.parse::<f64>().ok();
             let is_up = read_trimmed(port.join("state"))?.ends_with(": ACTIVE");
             let port = Port::new(&card, &port, if is_up { Some(gigabits()? * 1e9) } else { None })?;
@@ -148,12 +141,13 @@ fn manages_switches(card: &Path) -> bool {
 /// Bridges, bonds and tunnels have no `device`, and would count their cards twice.
 fn ethernet_port(card: &Path) -> Option<Port> {
     read_trimmed(card.join("operstate")).filter(|state| state == "up" && card.join("device").exists())?;
-    Port::new(card, card, Some(read_trimmed(card.join("speed"))?.parse::<f64>().ok()? * 1e6))
+    Port::new(card, card, Some(read_number::<f64>(card.join("speed"))? * 1e6))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::device::host::files::write_all;
 
     struct Sysfs(tempfile::TempDir);
 
@@ -179,10 +173,7 @@ mod tests {
 
         fn write(&self, folder: &str, files: &[(&str, &str)]) -> PathBuf {
             let folder = self.0.path().join(folder);
-            std::fs::create_dir_all(&folder).unwrap();
-            files
-                .iter()
-                .for_each(|(name, text)| std::fs::write(folder.join(name), format!("{text}\n")).unwrap());
+            write_all(&folder, files);
             folder
         }
 

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{read_trimmed, sysfs};
+use super::files::{entries, read_number, read_trimmed};
+use super::sysfs;
 use crate::base::os::{allowed_cpus, pin_to};
 use crate::domain::record::PcieLink;
 
@@ -94,10 +95,7 @@ pub fn accelerators() -> Vec<PciDevice> {
 }
 
 pub fn accelerators_in(devices: &Path) -> Vec<PciDevice> {
-    let mut folders: Vec<PathBuf> =
-        std::fs::read_dir(devices).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    folders.sort();
-    let devices = folders.iter().filter_map(|folder| PciDevice::read(folder));
+    let devices = entries(devices, "").into_iter().filter_map(|folder| PciDevice::read(&folder));
     devices.filter(|device| matches!(device.class, DISPLAY_CLASS | ACCELERATOR_CLASS)).collect()
 }
 
@@ -115,7 +113,7 @@ fn widest_link(bridge: &Path) -> Option<PcieLink> {
     PciDevice::read(bridge).filter(|bridge| !HYPERVISORS.contains(&bridge.vendor))?;
     let speed: f64 = read_trimmed(bridge.join("max_link_speed"))?.split(' ').next()?.parse().ok()?;
     let generation = (1..).zip(LANE_SPEEDS).find(|(_, known)| *known == speed)?.0;
-    let width = read_trimmed(bridge.join("max_link_width"))?.parse().ok()?;
+    let width = read_number(bridge.join("max_link_width"))?;
     // Emulated copies of real bridges claim the first generation, and a width that is not known reads 0 or 255.
     (generation > 1 && (1..=32).contains(&width)).then_some(PcieLink { generation, width })
 }
@@ -129,7 +127,7 @@ pub fn move_near(address: &str) -> Option<u32> {
 /// A device's NUMA node and its CPUs, unless that is unknown or none of them may be used.
 pub fn nearest_cpus(address: &str) -> Option<(u32, Vec<usize>)> {
     let folder = folder(address);
-    let node = read_trimmed(folder.join("numa_node"))?.parse().ok()?;
+    let node = read_number(folder.join("numa_node"))?;
     let near = cpus_in_list(&read_trimmed(folder.join("local_cpulist"))?, allowed_cpus()?);
     (!near.is_empty()).then_some((node, near))
 }
@@ -147,6 +145,7 @@ pub fn cpus_in_list(list: &str, mut cpus: Vec<usize>) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::device::host::files::write_all;
 
     #[test]
     fn only_allowed_cpus_of_a_list_are_near() {
@@ -166,11 +165,8 @@ mod tests {
             let mut folder = sysfs.path().join("pci0000:00");
             for (bus, (vendor, speed, width)) in bridges.iter().enumerate() {
                 folder.push(format!("0000:{bus:02x}:00.0"));
-                std::fs::create_dir_all(&folder).unwrap();
-                let names = ["vendor", "device", "class", "max_link_speed", "max_link_width"];
-                for (name, text) in names.into_iter().zip([*vendor, "0x0001", "0x060400", speed, width]) {
-                    std::fs::write(folder.join(name), text).unwrap();
-                }
+                write_all(&folder, &[("vendor", vendor), ("device", "0x0001"), ("class", "0x060400")]);
+                write_all(&folder, &[("max_link_speed", speed), ("max_link_width", width)]);
             }
             folder.push("0000:53:00.0");
             std::fs::create_dir_all(&folder).unwrap();
@@ -192,11 +188,10 @@ mod tests {
     fn a_gpu_counts_and_its_audio_function_does_not() {
         let sysfs = tempfile::tempdir().unwrap();
         for (address, class) in [("0000:01:00.0", "0x030200"), ("0000:01:00.1", "0x040300")] {
-            let folder = sysfs.path().join(address);
-            std::fs::create_dir(&folder).unwrap();
-            for (name, text) in [("vendor", "0x10de"), ("device", "0x2330"), ("class", class)] {
-                std::fs::write(folder.join(name), format!("{text}\n")).unwrap();
-            }
+            write_all(
+                &sysfs.path().join(address),
+                &[("vendor", "0x10de"), ("device", "0x2330"), ("class", class)],
+            );
         }
         let found: Vec<_> = accelerators_in(sysfs.path())
             .iter()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::read_trimmed;
+use super::files::read_trimmed;
 use crate::base::os;
 use crate::base::units::Bytes;
 
@@ -64,15 +64,12 @@ impl Topology {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::device::host::files::write_all;
 
     /// Two cores of two threads each, numbered side by side, under one last-level cache.
     fn read(allowed: &[usize], quota: usize) -> Topology {
         let sysfs = tempfile::tempdir().unwrap();
-        let write = |name: String, text: &str| {
-            let path = sysfs.path().join(name);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-        };
+        let write = |name: String, text: &str| write_all(sysfs.path(), &[(&name, text)]);
         write("online".into(), "0-3");
         for (cpu, core) in ["0-1", "0-1", "2-3", "2-3"].into_iter().enumerate() {
             write(format!("cpu{cpu}/topology/thread_siblings_list"), core);

@@ -1,6 +1,6 @@
 //! A CPU's sensors in sysfs: the RAPL energy counters of its packages, and hwmon temperatures.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -8,19 +8,16 @@ use std::time::{Duration, Instant};
 use super::{Reading, Sensor};
 use crate::base::stats;
 use crate::base::units::{Celsius, Joules, Watts};
+use crate::device::host::files::{entries, read_number, read_trimmed};
 use crate::domain::record::Finding;
 
-const CLASSES: &str = "/sys/class";
+pub const CLASSES: &str = "/sys/class";
 const CPU_THERMOMETERS: [&str; 6] =
     ["coretemp", "k10temp", "k8temp", "zenpower", "cpu_thermal", "via_cputemp"];
 /// A counter moves about once a millisecond, which would swamp the power of a shorter interval.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
 
 /// `None` where neither energy nor temperature can be read.
-pub fn sensor() -> Option<Box<dyn Sensor>> {
-    sensor_in(Path::new(CLASSES))
-}
-
 pub fn sensor_in(classes: &Path) -> Option<Box<dyn Sensor>> {
     Some(Box::new(Sysfs::find(classes)?))
 }
@@ -90,12 +87,12 @@ struct Counter {
 
 impl Counter {
     fn open(package: &Path) -> Option<Self> {
-        let (file, wraps_at) = (package.join("energy_uj"), number(&package.join("max_energy_range_uj"))?);
-        Some(Self { latest: number(&file)?, file, wraps_at, total: Some(0) })
+        let (file, wraps_at) = (package.join("energy_uj"), read_number(package.join("max_energy_range_uj"))?);
+        Some(Self { latest: read_number(&file)?, file, wraps_at, total: Some(0) })
     }
 
     fn total(&mut self) -> Option<Joules> {
-        let now: u64 = number(&self.file)?;
+        let now: u64 = read_number(&self.file)?;
         let before = std::mem::replace(&mut self.latest, now);
         let wrapped = || self.wraps_at.checked_sub(before)?.checked_add(now);
         // Half of the range takes minutes, so a longer way round is a reset and not a wrap.
@@ -107,15 +104,15 @@ impl Counter {
 
 /// AMD's are called `intel-rapl` too. Cores, `psys` and `intel-rapl-mmio` would count a package twice.
 fn packages(classes: &Path) -> Vec<PathBuf> {
-    let mut zones = entries(&classes.join("powercap"), |name| name.starts_with("intel-rapl:"));
-    zones.retain(|zone| text(&zone.join("name")).is_some_and(|name| name.starts_with("package-")));
+    let mut zones = entries(classes.join("powercap"), "intel-rapl:");
+    zones.retain(|zone| read_trimmed(zone.join("name")).is_some_and(|name| name.starts_with("package-")));
     zones
 }
 
 fn thermometers(classes: &Path) -> Vec<PathBuf> {
-    let mut chips = entries(&classes.join("hwmon"), |_| true);
+    let mut chips = entries(classes.join("hwmon"), "");
     chips.retain(|chip| {
-        text(&chip.join("name")).is_some_and(|name| CPU_THERMOMETERS.contains(&name.as_str()))
+        read_trimmed(chip.join("name")).is_some_and(|name| CPU_THERMOMETERS.contains(&name.as_str()))
     });
     chips.iter().flat_map(|chip| inputs_of(chip)).collect()
 }
@@ -123,9 +120,10 @@ fn thermometers(classes: &Path) -> Vec<PathBuf> {
 /// The package's own where there is one, since reading a core's interrupts that core. AMD's `Tctl`
 /// can have an offset that `Tdie` has not.
 fn inputs_of(chip: &Path) -> Vec<PathBuf> {
-    let mut inputs = entries(chip, |name| name.starts_with("temp") && name.ends_with("_input"));
-    inputs.retain(|input| temperature(input).is_some());
-    let label = |input: &Path| text(&chip.join(input.file_name()?.to_str()?.replace("_input", "_label")));
+    let mut inputs = entries(chip, "temp");
+    inputs.retain(|input| input.to_string_lossy().ends_with("_input") && temperature(input).is_some());
+    let label =
+        |input: &Path| read_trimmed(chip.join(input.file_name()?.to_str()?.replace("_input", "_label")));
     let whole = ["Package", "Tdie", "Tctl"].iter().find_map(|start| {
         inputs.iter().find(|input| label(input).is_some_and(|label| label.starts_with(start)))
     });
@@ -133,26 +131,14 @@ fn inputs_of(chip: &Path) -> Vec<PathBuf> {
 }
 
 fn temperature(input: &Path) -> Option<Celsius> {
-    let millidegrees = number::<i32>(input).filter(|millidegrees| *millidegrees > 0)?;
+    let millidegrees = read_number::<i32>(input).filter(|millidegrees| *millidegrees > 0)?;
     Some(Celsius(f64::from(millidegrees) / 1000.0))
-}
-
-fn entries(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-    let all = fs::read_dir(folder).into_iter().flatten().flatten();
-    all.filter(|entry| entry.file_name().to_str().is_some_and(&is_wanted)).map(|entry| entry.path()).collect()
-}
-
-fn text(file: &Path) -> Option<String> {
-    fs::read_to_string(file).ok().map(|text| text.trim().to_owned())
-}
-
-fn number<T: std::str::FromStr>(file: &Path) -> Option<T> {
-    text(file)?.parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::device::host::files::write_all;
 
     struct Classes(tempfile::TempDir, Instant);
 
@@ -162,9 +148,7 @@ mod tests {
         }
 
         fn put(&self, folder: &str, files: &[(&str, &str)]) {
-            let folder = self.0.path().join(folder);
-            fs::create_dir_all(&folder).unwrap();
-            files.iter().for_each(|(name, text)| fs::write(folder.join(name), format!("{text}\n")).unwrap());
+            write_all(&self.0.path().join(folder), files);
         }
 
         /// Its counter wraps at 1000 J.

@@ -32,7 +32,7 @@ pub struct Reading {
     pub xids: Option<Vec<u64>>,
 }
 
-/// Takes a fault that a device owns up to, from any thread.
+/// Takes a fault that a device reports, from any thread.
 pub type Reporter = std::sync::Arc<dyn Fn(Finding) + Send + Sync>;
 
 pub trait Sensor: Send {

@@ -54,13 +54,10 @@ fn summarise_one(readings: &[Reading], length: Seconds) -> Telemetry {
     let counted = before.energy.zip(last.energy).map(|(start, end)| end.0 - start.0);
     let counted =
         counted.filter(|joules| *joules > 0.0 && length >= SHORTEST_COUNTED).map(|joules| joules / length.0);
-    let power = counted
-        .or_else(|| stats::median(&values(&|reading| Some(reading.power?.0))))
-        .filter(|watts| *watts > 0.0);
-
+    let powers = values(&|reading| Some(reading.power?.0));
+    let power = counted.or_else(|| stats::median(&powers)).filter(|watts| *watts > 0.0);
     // The median is the typical draw, but a load that comes and goes uses the mean's energy.
-    let readings = values(&|reading| Some(reading.power?.0));
-    let mean_power = stats::mean(&readings);
+    let mean_power = stats::mean(&powers);
 
     let told: Vec<_> = under_load.iter().filter_map(|reading| reading.throttles.as_ref()).collect();
     let mut throttles = BTreeMap::new();

@@ -5,9 +5,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::base::units::{ByteRate, counted};
+use crate::device::host::files::entries;
 
 // Offsets into a type 17 structure.
 const LENGTH: usize = 0x01;
@@ -25,11 +26,8 @@ const MOST_SLOTS_PER_CHANNEL: usize = 3;
 
 /// The peak and its arithmetic, from a folder like `/sys/firmware/dmi/entries`, which only root may read.
 pub fn memory_bandwidth(dmi_entries: &Path) -> Option<(ByteRate, String)> {
-    let entries = fs::read_dir(dmi_entries).ok()?.flatten();
-    let slots: Vec<Slot> = entries
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with("17-"))
-        .map(|entry| Slot::parse(&fs::read(entry.path().join("raw")).ok()?))
-        .collect::<Option<_>>()?;
+    let slot = |entry: &PathBuf| Slot::parse(&fs::read(entry.join("raw")).ok()?);
+    let slots: Vec<Slot> = entries(dmi_entries, "17-").iter().map(slot).collect::<Option<_>>()?;
     let channels = channels(&slots, lettered_channel).or_else(|| channels(&slots, named_channel))?;
     let filled = || slots.iter().zip(&channels).filter(|(slot, _)| slot.is_filled);
     let speed = filled().next()?.0.speed?;

@@ -37,8 +37,11 @@ const DEVICE_ID: &str = "cpu:0";
 /// Checking a reduction costs the square of its ranks, and more threads teach nothing new.
 const MOST_RANKS: usize = 16;
 
-pub const ENTRY: Entry =
-    Entry { name: NAME, prepare_process: |_| Ok(()), create: |_| Box::new(Cpu::detect()) };
+pub const ENTRY: Entry = Entry {
+    name: NAME,
+    prepare_process: |_| Ok(()),
+    create: |_| Box::new(Cpu::new(Isa::available().swap_remove(0), Topology::detect())),
+};
 
 pub struct Cpu {
     isa: Isa,
@@ -47,11 +50,6 @@ pub struct Cpu {
 }
 
 impl Cpu {
-    /// With the widest instruction set that this CPU has.
-    pub fn detect() -> Self {
-        Self::new(Isa::available().swap_remove(0), Topology::detect())
-    }
-
     pub fn new(isa: Isa, topology: Topology) -> Self {
         Self { isa, team: Team::new(topology.cpus.clone()), topology }
     }

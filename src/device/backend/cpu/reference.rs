@@ -83,16 +83,16 @@ impl Strip {
         let (size, first) =
             (reference.output.size().0 as usize, number * reference.shape.m + self.rows.start);
         let entries = output[first as usize * size..].chunks(size).take(self.weights.len());
-        let found = entries.map(|bytes| reference.output.decode(bytes));
-        let weighted: f64 = found.clone().zip(&self.weights).map(|(entry, weight)| entry * weight).sum();
+        let actual = entries.map(|bytes| reference.output.decode(bytes));
+        let weighted: f64 = actual.clone().zip(&self.weights).map(|(entry, weight)| entry * weight).sum();
         if (weighted - dot(&self.folded, column)).abs() <= reference.tolerance.absolute.into() {
             return Comparison { right: self.weights.len() as u64, ..Comparison::default() };
         }
-        let entry = |((index, row), found)| {
-            let used = reference.tolerance.used(found, dot(&reference.line(reference.a, row), column));
+        let entry = |((index, row), actual)| {
+            let used = reference.tolerance.used(actual, dot(&reference.line(reference.a, row), column));
             let wrong = used.is_none().then_some(index);
             Comparison { right: used.is_some().into(), wrong, tolerance_used: used.unwrap_or_default() }
         };
-        (first..).zip(self.rows.clone()).zip(found).map(entry).fold(Comparison::default(), Comparison::and)
+        (first..).zip(self.rows.clone()).zip(actual).map(entry).fold(Comparison::default(), Comparison::and)
     }
 }

@@ -143,7 +143,6 @@ struct Product {
     operands: Vec<Operands>,
     block_scales: Vec<DeviceMemory>,
     alpha: u64,
-    beta: u64,
 }
 
 impl Product {
@@ -155,18 +154,16 @@ impl Product {
         operands: Vec<Operands>,
     ) -> Result<Self> {
         let Shape { m, n, k } = shape;
-        let (description, preference, layouts) = (null_mut(), null_mut(), [null_mut(); 3]);
         let mut product = Self {
             blas,
-            description,
-            preference,
-            layouts,
+            description: null_mut(),
+            preference: null_mut(),
+            layouts: [null_mut(); 3],
             operands,
             block_scales: Vec::new(),
-            alpha: recipe.one(),
-            beta: 0,
+            alpha: recipe.one,
         };
-        let matrices = [(recipe.input, k, m), (recipe.input, k, n), (recipe.output_type(), m, n)];
+        let matrices = [(recipe.input, k, m), (recipe.input, k, n), (recipe.output_type, m, n)];
         // SAFETY: each call writes one handle or reads a value of the size that its attribute has.
         unsafe {
             blas!(cublasLtMatmulDescCreate(&mut product.description, recipe.compute, recipe.scale))?;
@@ -187,18 +184,11 @@ impl Product {
         product.set(CUBLASLT_MATMUL_DESC_TRANSA, TRANSPOSED)?;
         product.set(CUBLASLT_MATMUL_DESC_TRANSB, AS_STORED)?;
         if precision == Precision::Fp4 {
-            product.scale_by_one(
-                CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
-                CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
-                m,
-                k,
-            )?;
-            product.scale_by_one(
-                CUBLASLT_MATMUL_DESC_B_SCALE_MODE,
-                CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
-                n,
-                k,
-            )?;
+            let [of_a, of_b] = [product.scales_of_one(m, k)?, product.scales_of_one(n, k)?];
+            product.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, SCALE_PER_16_IN_UE4M3)?;
+            product.set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, of_a)?;
+            product.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, SCALE_PER_16_IN_UE4M3)?;
+            product.set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, of_b)?;
         }
         Ok(product)
     }
@@ -216,20 +206,13 @@ impl Product {
     }
 
     /// Block scales come in tiles of 128 lines by 4 blocks. With all of them one, their order is moot.
-    fn scale_by_one(
-        &mut self,
-        mode: sys::cublasLtMatmulDescAttributes_t,
-        pointer: sys::cublasLtMatmulDescAttributes_t,
-        lines: u64,
-        k: u64,
-    ) -> Result<()> {
+    fn scales_of_one(&mut self, lines: u64, k: u64) -> Result<DevicePointer> {
         let size = Bytes(lines.next_multiple_of(128) * k.div_ceil(16).next_multiple_of(4));
         let scales = DeviceMemory::new(&self.blas.gpu, size)?;
         scales.set_bytes(ONE_IN_UE4M3)?;
-        self.set(mode, SCALE_PER_16_IN_UE4M3)?;
-        self.set(pointer, scales.address)?;
+        let address = scales.address;
         self.block_scales.push(scales);
-        Ok(())
+        Ok(address)
     }
 
     fn heuristics(&self) -> Result<Vec<cublasLtMatmulAlgo_t>> {
@@ -276,7 +259,7 @@ impl Product {
                 a_layout,
                 b,
                 b_layout,
-                argument(&self.beta),
+                argument(&0u64),
                 d,
                 d_layout,
                 d,

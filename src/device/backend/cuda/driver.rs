@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int};
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUresult};
 
 use crate::base::units::Bytes;
+use crate::device::address::hyphenated;
 use crate::device::backend::{Error, Result};
 
 /// Every function that roofmark calls, but for the event timer, which has two names.
@@ -170,9 +171,10 @@ fn properties(ordinal: c_int) -> Result<Properties> {
     let text =
         |bytes: &[u8]| CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned();
     let name = text(&name);
+    let prefix = if name.contains(" MIG ") { "MIG" } else { "GPU" };
     Ok(Properties {
         device,
-        uuid: uuid_text(if name.contains(" MIG ") { "MIG" } else { "GPU" }, bytemuck::cast(uuid.bytes)),
+        uuid: format!("{prefix}-{}", hyphenated(bytemuck::cast(uuid.bytes))),
         name,
         pci: text(&pci).to_lowercase(),
         memory: Bytes(memory as u64),
@@ -185,9 +187,4 @@ fn properties(ordinal: c_int) -> Result<Properties> {
         l2_cache: Bytes(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into()),
         shares_host_memory: attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
     })
-}
-
-fn uuid_text(prefix: &str, bytes: [u8; 16]) -> String {
-    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-    format!("{prefix}-{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
 }

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::driver::{self, Capability, Properties, Unusable};
-use super::libraries::Libraries;
+use super::libraries::{Choice, Libraries};
 use super::{NAME, blas, nccl};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
 use crate::device::Address;
-use crate::device::backend::ProcessModel;
 use crate::device::backend::gpu::SETUP_TIMEOUTS;
-use crate::device::backend::{DeviceInfo, Discovery, Limits};
+use crate::device::backend::{DeviceInfo, Discovery, Limits, ProcessModel};
 use crate::device::host::{self, pci};
 use crate::device::vendor::{self, nvidia};
 use crate::domain::finding::Code;
@@ -32,8 +31,7 @@ pub fn discover(libraries: &Result<Libraries, String>) -> Discovery {
         seen.extend(properties.as_ref().map(|properties| properties.pci.clone()));
         match properties {
             Ok(properties) if properties.capability >= OLDEST_CHIP => {
-                let found = describe(ordinal, &properties, &software, &mut discovery.findings);
-                discovery.devices.push(found);
+                discovery.devices.push(describe(ordinal, &properties, &software, &mut discovery.findings));
             }
             Ok(Properties { name, capability, .. }) => discovery.findings.push(unusable(format!(
                 "{NAME}:{ordinal} ({name}) has compute capability {capability}, and roofmark needs {OLDEST_CHIP}."
@@ -107,7 +105,7 @@ fn describe(
     let id = format!("{NAME}:{ordinal}");
     let (uuid, pci) = (Some(properties.uuid.clone()), Some(properties.pci.clone()));
     let address = Address { id, uuid, pci, kind: DeviceKind::Accelerator };
-    let health = vendor::inspect(&address);
+    let health = vendor::of(&address).inspect(&address);
     findings.extend(health.findings);
     findings.extend(health.error.map(|why| {
         let message = format!("{why}, so power, clocks, throttling and errors go unseen.");
@@ -176,18 +174,13 @@ fn limits(properties: &Properties, free: Bytes) -> Limits {
 
 /// Only a note: the benchmarks that need a library are `skipped`, if they were asked for.
 fn missing_libraries(libraries: &Libraries, devices: &[DeviceInfo]) -> Vec<Finding> {
-    let ids: Vec<String> = devices.iter().map(|found| found.device.id.clone()).collect();
+    let ids: Vec<String> = devices.iter().map(|info| info.device.id.clone()).collect();
     let needs = [("GEMM", &libraries.blas, 1), ("Collectives", &libraries.nccl, 2)];
-    let missing =
-        needs.into_iter().filter(|(_, _, least)| devices.len() >= *least).filter_map(|(what, choice, _)| {
-            Some(Finding::new(
-                Code::MissingLibrary,
-                Severity::Info,
-                &ids,
-                format!("{what} cannot run: {}.", choice.as_ref().err()?),
-            ))
-        });
-    missing.collect()
+    let missing = |(what, choice, _): (&str, &Choice, _)| {
+        let message = format!("{what} cannot run: {}.", choice.as_ref().err()?);
+        Some(Finding::new(Code::MissingLibrary, Severity::Info, &ids, message))
+    };
+    needs.into_iter().filter(|(_, _, least)| devices.len() >= *least).filter_map(missing).collect()
 }
 
 /// GPUs that the node has and CUDA does not list.

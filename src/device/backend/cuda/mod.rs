@@ -51,18 +51,18 @@ struct CudaRuntime {
 
 impl CudaRuntime {
     fn capability(&self, chip: &Chip) -> Result<Capability> {
-        let found = self.visible.iter().find(|properties| properties.device == chip.ordinal);
-        Ok(found.ok_or_else(|| Error::Bug("a GPU that was never listed".into()))?.capability)
+        let listed = self.visible.iter().find(|properties| properties.device == chip.ordinal);
+        Ok(listed.ok_or_else(|| Error::Bug("a GPU that was never listed".into()))?.capability)
     }
 }
 
 impl Runtime for CudaRuntime {
     /// By UUID, because the numbers of the others shift when a GPU drops off the bus.
     fn driver(&self, device: &Address) -> Result<Box<dyn Driver>> {
-        let found = self.visible.iter().find(|properties| Some(&properties.uuid) == device.uuid.as_ref());
-        let found =
-            found.ok_or_else(|| Error::Device(format!("the driver no longer lists {}", device.id)))?;
-        Ok(Box::new(context::Context::open(found)?))
+        let listed = self.visible.iter().find(|properties| Some(&properties.uuid) == device.uuid.as_ref());
+        let listed =
+            listed.ok_or_else(|| Error::Device(format!("the driver no longer lists {}", device.id)))?;
+        Ok(Box::new(context::Context::open(listed)?))
     }
 
     fn gemm_output(&self, chip: &Chip, precision: Precision) -> Result<DType> {

@@ -11,12 +11,14 @@ use crate::domain::benchmark::gemm::Shape;
 pub struct Recipe {
     pub input: cudaDataType_t,
     pub output: DType,
+    pub output_type: cudaDataType_t,
     pub compute: cublasComputeType_t,
     /// The type of alpha and beta.
     pub scale: cudaDataType_t,
+    /// The bytes of a one in that type. Zero bytes are a zero in every type.
+    pub one: u64,
     /// What m and k must be multiples of.
     multiples: (u64, u64),
-    oldest_chip: Capability,
 }
 
 impl Recipe {
@@ -34,42 +36,17 @@ impl Recipe {
             Precision::Fp4 => (CUDA_R_4F_E2M1, Out::Bf16, CUBLAS_COMPUTE_32F, (16, 32), (10, 0)),
             Precision::Int8 => (CUDA_R_8I, Out::Int32, CUBLAS_COMPUTE_32I, (4, 4), (7, 5)),
         };
-        let scale = match output {
-            Out::Fp64 => CUDA_R_64F,
-            Out::Int32 => CUDA_R_32I,
-            Out::Fp32 | Out::Fp16 | Out::Bf16 => CUDA_R_32F,
+        let (output_type, scale, one) = match output {
+            Out::Fp64 => (CUDA_R_64F, CUDA_R_64F, 1f64.to_bits()),
+            Out::Fp32 => (CUDA_R_32F, CUDA_R_32F, 1f32.to_bits().into()),
+            Out::Fp16 => (CUDA_R_16F, CUDA_R_32F, 1f32.to_bits().into()),
+            Out::Bf16 => (CUDA_R_16BF, CUDA_R_32F, 1f32.to_bits().into()),
+            Out::Int32 => (CUDA_R_32I, CUDA_R_32I, 1),
         };
-        let recipe = Self {
-            input,
-            output,
-            compute,
-            scale,
-            multiples,
-            oldest_chip: Capability(oldest_chip.0, oldest_chip.1),
-        };
-        if chip < recipe.oldest_chip {
+        if (chip.0, chip.1) < oldest_chip {
             return Err(Error::Unsupported(format!("compute capability {chip} has no such units")));
         }
-        Ok(recipe)
-    }
-
-    pub fn output_type(&self) -> cudaDataType_t {
-        match self.output {
-            DType::Fp64 => CUDA_R_64F,
-            DType::Fp32 => CUDA_R_32F,
-            DType::Fp16 => CUDA_R_16F,
-            DType::Bf16 => CUDA_R_16BF,
-            DType::Int32 => CUDA_R_32I,
-        }
-    }
-
-    /// The bytes of a one in the type of alpha. Zero bytes are beta in every type.
-    pub fn one(&self) -> u64 {
-        match self.scale {
-            CUDA_R_64F => 1f64.to_bits(),
-            CUDA_R_32I => 1,
-            _ => 1f32.to_bits().into(),
-        }
+        Ok(Self { input, output, output_type, compute, scale, one, multiples })
     }
 
     pub fn accept(&self, shape: Shape) -> Result<()> {

@@ -4,6 +4,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::device::host::files::entries;
+
 /// The CUDA 12 wheels suit every supported driver, and `--target` works where pip may not touch
 /// the system's packages.
 pub const INSTALL_COMMAND: &str =
@@ -44,8 +46,8 @@ fn packages_beside_executable() -> [Vec<PathBuf>; 2] {
     let executable = std::env::current_exe().and_then(std::fs::canonicalize).unwrap_or_default();
     let Some(prefix) = executable.ancestors().nth(2) else { return Default::default() };
     let has_own_wheel = |folder: &PathBuf| {
-        let entries = entries_starting(folder, "roofmark-");
-        entries.iter().any(|entry| entry.extension().is_some_and(|extension| extension == "dist-info"))
+        let own = entries(folder, "roofmark-");
+        own.iter().any(|entry| entry.extension().is_some_and(|extension| extension == "dist-info"))
     };
     let (mut own, others): (Vec<_>, _) = package_folders(prefix).into_iter().partition(has_own_wheel);
     // With `pip install --target`, the packages lie beside `bin`.
@@ -55,17 +57,9 @@ fn packages_beside_executable() -> [Vec<PathBuf>; 2] {
 
 /// Where pip installs under a prefix. Red Hat uses `lib64` too, and Debian `dist-packages`.
 fn package_folders(prefix: &Path) -> Vec<PathBuf> {
-    let pythons = ["lib", "lib64"].into_iter().flat_map(|lib| entries_starting(&prefix.join(lib), "python3"));
+    let pythons = ["lib", "lib64"].into_iter().flat_map(|lib| entries(prefix.join(lib), "python3"));
     let folders = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
     folders.filter(|folder| folder.is_dir()).collect()
-}
-
-fn entries_starting(folder: &Path, prefix: &str) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let matching = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-    let mut paths: Vec<_> = matching.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }
 
 fn python_path() -> Vec<PathBuf> {

@@ -25,6 +25,7 @@ pub struct Group {
     pub local: Vec<Rank>,
     pub size: usize,
     span: Span,
+    is_aborted: Cell<bool>,
 }
 
 pub struct Rank {
@@ -36,7 +37,6 @@ pub struct Rank {
 enum Span {
     OneProcess {
         timeout: Seconds,
-        is_aborted: Cell<bool>,
     },
     /// The supervisor keeps the deadlines. The two words are for the all-reduce that lines the ranks up.
     Job {
@@ -61,7 +61,7 @@ impl Group {
             position,
         };
         let local = communicators.into_iter().enumerate().map(rank).collect();
-        Ok(Self { library, local, size, span: Span::OneProcess { timeout, is_aborted: Cell::new(false) } })
+        Ok(Self { library, local, size, span: Span::OneProcess { timeout }, is_aborted: Cell::default() })
     }
 
     /// Waits for the other ranks of the group.
@@ -71,7 +71,7 @@ impl Group {
         let (position, size) = (group.position as usize, group.ranks as usize);
         let communicator = library.join(&group.unique_id, position, size)?;
         let local = vec![Rank { gpu: gpu.clone(), communicator, position }];
-        Ok(Self { library, local, size, span: Span::Job { signal } })
+        Ok(Self { library, local, size, span: Span::Job { signal }, is_aborted: Cell::default() })
     }
 
     pub fn leave(self) -> Result<()> {
@@ -85,8 +85,7 @@ impl Group {
     }
 
     fn check_alive(&self) -> Result<()> {
-        let is_aborted = matches!(&self.span, Span::OneProcess { is_aborted, .. } if is_aborted.get());
-        if is_aborted { Err(Error::Device("the group was aborted after a failure".into())) } else { Ok(()) }
+        if self.is_aborted.get() { Err(Error::Device("the group was aborted".into())) } else { Ok(()) }
     }
 
     /// Queues one exchange. There is a pair of buffers and a stream for each local rank.
@@ -145,7 +144,7 @@ impl Group {
             }
             match self.span {
                 _ if busy.is_empty() => return Ok(()),
-                Span::OneProcess { timeout, .. } if started.elapsed() > timeout.duration() => {
+                Span::OneProcess { timeout } if started.elapsed() > timeout.duration() => {
                     let busy = busy.join(", ");
                     return Err(Error::Timeout(format!(
                         "after {timeout}, these ranks had not finished: {busy}"
@@ -159,7 +158,7 @@ impl Group {
     /// After a failure. All ranks abort at once, since each may wait for the others. In a job, the
     /// supervisor ends the process instead.
     pub fn abort(&self) {
-        if !matches!(&self.span, Span::OneProcess { is_aborted, .. } if !is_aborted.replace(true)) {
+        if matches!(self.span, Span::Job { .. }) || self.is_aborted.replace(true) {
             return;
         }
         let (sender, receiver) = mpsc::channel::<()>();

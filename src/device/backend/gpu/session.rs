@@ -135,7 +135,7 @@ impl<R: Runtime> in_place::Device for GpuSession<R> {
     }
 
     fn compare(&mut self, product: &Buffer, expected: &Reference) -> Result<Comparison> {
-        reference::compare(product.downcast()?.as_ref(), expected)
+        reference::compare(&*product.downcast()?, expected)
     }
 
     fn checksums(&mut self, buffers: &[Buffer], words: u64) -> Result<Vec<u32>> {

@@ -4,6 +4,7 @@ use wgpu::{AdapterInfo, Backends, DeviceType};
 
 use crate::base::grouping::grouped;
 use crate::base::units::Bytes;
+use crate::device::address::hyphenated;
 use crate::device::host::pci::{self, BusAddress};
 
 pub struct Adapter {
@@ -16,33 +17,21 @@ pub struct Adapter {
     pub memory: Option<Bytes>,
 }
 
-/// What wgpu does not pass on from the driver.
-#[derive(Default)]
-struct Native {
-    pub uuid: Option<[u8; 16]>,
-    pub memory: Option<Bytes>,
-}
-
 impl Adapter {
     fn new(handle: wgpu::Adapter) -> Self {
         #[cfg(target_os = "linux")]
-        let native = super::vulkan::ask(&handle)
-            .map(|(uuid, memory)| Native { uuid: Some(uuid), memory })
-            .unwrap_or_default();
+        let (uuid, memory) = super::vulkan::ask(&handle).unwrap_or_default();
         #[cfg(not(target_os = "linux"))]
-        let native = Native::default();
+        let (uuid, memory) = ([0; 16], None);
         let info = handle.get_info();
-        // DX12 gives identical cards one address.
-        let address =
-            BusAddress::parse(&info.device_pci_bus_id).filter(|_| info.backend == wgpu::Backend::Vulkan);
-        let pci = address.map(|address| address.to_string());
-        let uuid = match native.uuid.filter(|uuid| *uuid != [0; 16]) {
+        let pci = BusAddress::parse(&info.device_pci_bus_id).map(|address| address.to_string());
+        let uuid = match Some(uuid).filter(|uuid| *uuid != [0; 16]) {
             // As CUDA and NVML write it.
             Some(uuid) if info.vendor == u32::from(pci::NVIDIA) => format!("GPU-{}", hyphenated(uuid)),
             Some(uuid) => hyphenated(uuid),
             None => pci.clone().unwrap_or_else(|| format!("{:04x}:{:04x}", info.vendor, info.device)),
         };
-        Self { handle, info, pci, uuid, memory: native.memory }
+        Self { handle, info, pci, uuid, memory }
     }
 
     pub fn is_software(&self) -> bool {
@@ -58,14 +47,9 @@ impl Adapter {
     }
 }
 
-fn hyphenated(uuid: [u8; 16]) -> String {
-    let hex = format!("{:032x}", u128::from_be_bytes(uuid));
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
-}
-
 /// Discrete GPUs in the order of the bus, then integrated ones, then software.
 pub fn all() -> Vec<Adapter> {
-    let backends = Backends::VULKAN | Backends::METAL | Backends::DX12;
+    let backends = Backends::VULKAN | Backends::METAL;
     // Without validation layers, even in a debug build, since they slow every launch.
     let flags = wgpu::InstanceFlags::empty();
     let defaults = wgpu::InstanceDescriptor::new_without_display_handle();

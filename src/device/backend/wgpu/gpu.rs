@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::ops::Range;
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock, mpsc};
 
@@ -35,7 +34,7 @@ pub struct Gpu {
     pub matrices: Vec<wgpu::CooperativeMatrixProperties>,
     pub largest_subgroup: u32,
     /// Compiled, by their source.
-    pub shaders: RefCell<HashMap<String, (wgpu::ComputePipeline, wgpu::BindGroupLayout)>>,
+    pub shaders: RefCell<HashMap<String, wgpu::ComputePipeline>>,
     pub timestamps: Option<Timestamps>,
     staging: wgpu::Buffer,
     /// The first one, which the others follow from.
@@ -130,21 +129,14 @@ impl Gpu {
     pub fn read(&self, buffer: &wgpu::Buffer, offset: u64, into: &mut [u8]) -> Result<()> {
         let start = offset - offset % wgpu::MAP_ALIGNMENT;
         let end = (offset + into.len() as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
-        let skipped = (offset - start) as usize;
-        if buffer.usage().contains(BufferUsages::MAP_READ) {
-            return self.read_mapped(buffer, start..end, skipped, into);
-        }
-        self.submit(|encoder| encoder.copy_buffer_to_buffer(buffer, start, &self.staging, 0, end - start));
-        self.read_mapped(&self.staging, 0..end - start, skipped, into)
-    }
-
-    fn read_mapped(
-        &self,
-        buffer: &wgpu::Buffer,
-        range: Range<u64>,
-        skipped: usize,
-        into: &mut [u8],
-    ) -> Result<()> {
+        let (buffer, range) = if buffer.usage().contains(BufferUsages::MAP_READ) {
+            (buffer, start..end)
+        } else {
+            self.submit(|encoder| {
+                encoder.copy_buffer_to_buffer(buffer, start, &self.staging, 0, end - start)
+            });
+            (&self.staging, 0..end - start)
+        };
         let unmappable = |why: String| Error::Device(format!("a buffer cannot be mapped: {why}"));
         let (sender, receiver) = mpsc::channel();
         self.check()?;
@@ -153,7 +145,7 @@ impl Gpu {
         let outcome = receiver.try_recv().map_err(|_| unmappable("the driver gave no answer".into()))?;
         outcome.map_err(|error| unmappable(error.to_string()))?;
         let view = buffer.get_mapped_range(range).map_err(|error| unmappable(error.to_string()))?;
-        into.copy_from_slice(&view[skipped..][..into.len()]);
+        into.copy_from_slice(&view[(offset - start) as usize..][..into.len()]);
         drop(view);
         buffer.unmap();
         Ok(())

@@ -6,8 +6,7 @@ use super::NAME;
 use super::adapters::Adapter;
 use super::gpu::{self, NEEDED_FEATURES};
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision};
-use crate::device::backend::ProcessModel;
-use crate::device::backend::{DeviceInfo, Discovery, Limits};
+use crate::device::backend::{DeviceInfo, Discovery, Limits, ProcessModel};
 use crate::device::host::{self, Topology};
 use crate::device::{Address, vendor};
 use crate::domain::finding::Code;
@@ -26,8 +25,7 @@ pub fn discover(adapters: &[Adapter]) -> Discovery {
         let id = format!("{NAME}:{number}");
         let missing = NEEDED_FEATURES - adapter.handle.features();
         if missing.is_empty() {
-            let found = describe(id, adapter, &mut discovery.findings);
-            discovery.devices.push(found);
+            discovery.devices.push(describe(id, adapter, &mut discovery.findings));
         } else {
             let message = format!("{id} ({}) cannot be used: it lacks {missing}.", adapter.info.name);
             discovery.findings.push(Finding::new(Code::DeviceUnusable, Severity::Incomplete, &[], message));
@@ -56,11 +54,11 @@ fn describe(id: String, adapter: &Adapter, findings: &mut Vec<Finding>) -> Devic
         details: details(adapter),
         ..Device::default()
     };
-    let vendor::Health { findings: faults, state, free_memory: free, .. } =
-        vendor::inspect(&Address::of(&device));
-    findings.extend(faults);
-    device.state = state;
-    DeviceInfo { limits: limits(adapter, free.or(device.memory)), device }
+    let address = Address::of(&device);
+    let health = vendor::of(&address).inspect(&address);
+    findings.extend(health.findings);
+    device.state = health.state;
+    DeviceInfo { limits: limits(adapter, health.free_memory.or(device.memory)), device }
 }
 
 fn remark(id: &str, adapter: &Adapter) -> Option<Finding> {

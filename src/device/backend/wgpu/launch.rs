@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use wgpu::ComputePipeline;
+
 use super::gpu::Gpu;
-use super::shader::{GRID_WIDTH, PARAMETER_WORDS, Shader};
+use super::shader::{GRID_WIDTH, PARAMETER_WORDS};
 use super::timer::{END, START, Timer};
 use crate::base::units::Seconds;
 use crate::device::backend::in_place::Kernel;
@@ -18,23 +20,33 @@ const FEWEST_GROUPS: u32 = 4;
 
 /// A line of workgroups with the same bindings and parameters.
 pub struct Grid {
-    pipeline: wgpu::ComputePipeline,
+    pipeline: ComputePipeline,
     bindings: wgpu::BindGroup,
     parameters: [u32; PARAMETER_WORDS],
     groups: u32,
 }
 
 impl Grid {
-    /// `given` are the fields of the shader's `Parameters` after `first_group`.
-    pub fn new(gpu: &Gpu, shader: &Shader, buffers: &[&wgpu::Buffer], given: &[u32], groups: u64) -> Self {
+    /// The output is the first of `buffers`. `given` are the fields of the shader's `Parameters` after `first_group`.
+    pub fn new(
+        gpu: &Gpu,
+        shader: &ComputePipeline,
+        buffers: &[&wgpu::Buffer],
+        given: &[u32],
+        groups: u64,
+    ) -> Self {
         let mut parameters = [0; PARAMETER_WORDS];
         parameters[1..=given.len()].copy_from_slice(given);
-        Self {
-            pipeline: shader.pipeline.clone(),
-            bindings: shader.bind(gpu, buffers),
-            parameters,
-            groups: groups as u32,
-        }
+        let entry = |(binding, buffer): (u32, _)| wgpu::BindGroupEntry {
+            binding,
+            resource: wgpu::Buffer::as_entire_binding(buffer),
+        };
+        let bindings = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &shader.get_bind_group_layout(0),
+            entries: &Vec::from_iter((0..).zip(buffers.iter().copied()).map(entry)),
+        });
+        Self { pipeline: shader.clone(), bindings, parameters, groups: groups as u32 }
     }
 
     fn dispatch(&self, pass: &mut wgpu::ComputePass, groups: &Range<u32>) {

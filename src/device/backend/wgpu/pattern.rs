@@ -7,7 +7,7 @@ use wgpu::BufferUsages;
 use super::array::{Array, Piece};
 use super::gpu::buffer;
 use super::launch::{Grid, run};
-use super::shader::{Shader, wgsl};
+use super::shader::{self, wgsl};
 use crate::base::units::{Bytes, Precision};
 use crate::device::backend::pattern::{Fill, Random, Sequence};
 use crate::device::backend::{Error, Result};
@@ -43,7 +43,7 @@ pub fn fill(array: &Array, fill: &Fill) -> Result<()> {
     };
     let chosen = format!("fn pattern(word: u32) -> u32 {{ return {function}(word); }}");
     let pieces: [&str; 5] = [&constants(), &chosen, wgsl!("random"), wgsl!("pattern"), wgsl!("fill")];
-    let shader = Shader::compile(&array.gpu, &pieces, 0)?;
+    let shader = shader::compile(&array.gpu, &pieces, 0)?;
     let grid = |part: Piece| {
         let parameters = parameters(&part, pattern.skip(part.range.start * 8 / element_bits));
         Grid::new(&array.gpu, &shader, &[&part.buffer], &parameters, part.words().div_ceil(GROUP_WORDS))
@@ -56,7 +56,7 @@ pub fn fill(array: &Array, fill: &Fill) -> Result<()> {
 pub fn totals(array: &Array, term: &str, words: Range<u64>, pattern: &Sequence) -> Result<Vec<u32>> {
     let (gpu, term) = (&array.gpu, format!("fn share(word: u32, value: u32) -> u32 {{ return {term}; }}"));
     let shader =
-        Shader::compile(gpu, &[&constants(), &term, wgsl!("random"), wgsl!("pattern"), wgsl!("total")], 1)?;
+        shader::compile(gpu, &[&constants(), &term, wgsl!("random"), wgsl!("pattern"), wgsl!("total")], 1)?;
     let total = |piece: Piece| {
         let counter = buffer(&gpu.device, Bytes(4), BufferUsages::STORAGE | BufferUsages::COPY_SRC);
         let parameters = parameters(&piece, pattern.skip(piece.range.start / 4 - words.start));

@@ -8,7 +8,7 @@ use super::array::Array;
 use super::gemm::{LONGEST_PASS, lines};
 use super::gpu::buffer;
 use super::launch::{self, Grid};
-use super::shader::{Shader, wgsl};
+use super::shader::{self, wgsl};
 use crate::base::units::{Bytes, Precision};
 use crate::device::backend::reference::{Comparison, Reference, Tolerance};
 use crate::device::backend::{Result, stretches};
@@ -56,7 +56,7 @@ pub fn compare(product: &Array, reference: &Reference) -> Result<Comparison> {
     let constants =
         format!("const SIDE = {SIDE}u; const THREADS = 256u; const GROUP_ENTRIES = {GROUP_ENTRIES}u;");
     let compile = |source, inputs| {
-        Shader::compile(gpu, &[arithmetic(a.precision), &constants, wgsl!("random"), source], inputs)
+        shader::compile(gpu, &[arithmetic(a.precision), &constants, wgsl!("random"), source], inputs)
     };
     let (multiply, compare) =
         (compile(wgsl!("reference/multiply"), 0)?, compile(wgsl!("reference/compare"), 2)?);
@@ -69,8 +69,8 @@ pub fn compare(product: &Array, reference: &Reference) -> Result<Comparison> {
         .collect();
     let widest = panels.iter().map(|(_, columns)| columns.end - columns.start).max().unwrap_or_default();
     let sums = buffer(&gpu.device, output.size() * m * widest, BufferUsages::STORAGE);
-    let mut found = vec![Totals::default(); panels.len()];
-    let totals_size = Bytes(size_of_val(found.as_slice()) as u64);
+    let mut results = vec![Totals::default(); panels.len()];
+    let totals_size = Bytes(size_of_val(results.as_slice()) as u64);
     let totals = buffer(&gpu.device, totals_size, BufferUsages::STORAGE | BufferUsages::COPY_SRC);
     gpu.check()?;
 
@@ -95,9 +95,9 @@ pub fn compare(product: &Array, reference: &Reference) -> Result<Comparison> {
         launch::kernel(gpu, "the reference".into(), None, vec![grids]).time(1)?;
     }
 
-    gpu.read(&totals, 0, bytemuck::cast_slice_mut(&mut found))?;
+    gpu.read(&totals, 0, bytemuck::cast_slice_mut(&mut results))?;
     let comparisons =
-        found.into_iter().zip(panels).map(|([right, wrong, most_used], (_, columns))| Comparison {
+        results.into_iter().zip(panels).map(|([right, wrong, most_used], (_, columns))| Comparison {
             right: right.into(),
             wrong: wrong.checked_sub(1).map(|place| columns.start * m + u64::from(place)),
             tolerance_used: f32::from_bits(most_used).into(),

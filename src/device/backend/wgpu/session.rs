@@ -46,7 +46,7 @@ impl in_place::Device for WgpuSession {
     }
 
     fn compare(&mut self, product: &Buffer, expected: &Reference) -> Result<Comparison> {
-        reference::compare(product.downcast()?.as_ref(), expected)
+        reference::compare(&*product.downcast()?, expected)
     }
 
     fn gemm_output(&mut self, precision: Precision) -> Result<DType> {

@@ -1,5 +1,7 @@
 //! Compiles WGSL, each source once.
 
+use wgpu::ComputePipeline;
+
 use super::gpu::Gpu;
 use crate::device::backend::Result;
 
@@ -7,8 +9,6 @@ use crate::device::backend::Result;
 pub const PARAMETER_WORDS: usize = 12;
 /// Workgroups are dispatched in rows this long, since one dimension may hold as few as 65,535.
 pub const GRID_WIDTH: u32 = 1 << 15;
-/// Binding 0 is the output, and the others are inputs.
-const BINDINGS: u32 = 3;
 
 /// The text of a file under `kernels/wgsl`.
 macro_rules! wgsl {
@@ -18,75 +18,48 @@ macro_rules! wgsl {
 }
 pub(super) use wgsl;
 
-#[derive(Clone)]
-pub struct Shader {
-    pub pipeline: wgpu::ComputePipeline,
-    layout: wgpu::BindGroupLayout,
+/// From pieces of WGSL, the first of which may hold directives, with `main` as the entry point.
+pub fn compile(gpu: &Gpu, pieces: &[&str], inputs: u32) -> Result<ComputePipeline> {
+    let source = format!("{}\nconst GRID_WIDTH = {GRID_WIDTH}u;\n{}", pieces.join("\n"), wgsl!("grid"));
+    let mut compiled = gpu.shaders.borrow_mut();
+    let pipeline = compiled.entry(source).or_insert_with_key(|source| build(&gpu.device, source, inputs));
+    gpu.check().map(|()| pipeline.clone())
 }
 
-impl Shader {
-    /// From pieces of WGSL, the first of which may hold directives, with `main` as the entry point.
-    pub fn compile(gpu: &Gpu, pieces: &[&str], inputs: usize) -> Result<Self> {
-        let source = format!("{}\nconst GRID_WIDTH = {GRID_WIDTH}u;\n{}", pieces.join("\n"), wgsl!("grid"));
-        let mut compiled = gpu.shaders.borrow_mut();
-        let (pipeline, layout) =
-            compiled.entry(source).or_insert_with_key(|source| Self::build(&gpu.device, source, inputs));
-        gpu.check()?;
-        Ok(Self { pipeline: pipeline.clone(), layout: layout.clone() })
-    }
-
-    fn build(
-        device: &wgpu::Device,
-        source: &str,
-        inputs: usize,
-    ) -> (wgpu::ComputePipeline, wgpu::BindGroupLayout) {
-        let source =
-            wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
-        // SAFETY: every shader clamps or guards its indices by the sizes that the session has checked,
-        // and its loops end. wgpu's own checks would keep drivers from unrolling them.
-        let module =
-            unsafe { device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked()) };
-        let entry = |binding| wgpu::BindGroupLayoutEntry {
-            binding,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer {
-                ty: wgpu::BufferBindingType::Storage { read_only: binding > 0 },
-                has_dynamic_offset: false,
-                min_binding_size: None,
-            },
-            count: None,
-        };
-        let entries: Vec<_> = (0..BINDINGS).take(1 + inputs).map(entry).collect();
-        let layout = device
-            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
-        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+/// Binding 0 is the output, and the others are inputs.
+fn build(device: &wgpu::Device, source: &str, inputs: u32) -> ComputePipeline {
+    let source =
+        wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
+    // SAFETY: every shader clamps or guards its indices by the sizes that the session has checked,
+    // and its loops end. wgpu's own checks would keep drivers from unrolling them.
+    let module =
+        unsafe { device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked()) };
+    let entry = |binding| wgpu::BindGroupLayoutEntry {
+        binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer {
+            ty: wgpu::BufferBindingType::Storage { read_only: binding > 0 },
+            has_dynamic_offset: false,
+            min_binding_size: None,
+        },
+        count: None,
+    };
+    let entries: Vec<_> = (0..=inputs).map(entry).collect();
+    let layout =
+        device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
+    device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: None,
+        layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label: None,
-            layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-                label: None,
-                bind_group_layouts: &[Some(&layout)],
-                immediate_size: size_of::<[u32; PARAMETER_WORDS]>() as u32,
-            })),
-            module: &module,
-            entry_point: Some("main"),
-            compilation_options: wgpu::PipelineCompilationOptions {
-                zero_initialize_workgroup_memory: false,
-                ..Default::default()
-            },
-            cache: None,
-        });
-        (pipeline, layout)
-    }
-
-    /// The output comes first.
-    pub fn bind(&self, gpu: &Gpu, buffers: &[&wgpu::Buffer]) -> wgpu::BindGroup {
-        let entries: Vec<_> = (0..)
-            .zip(buffers)
-            .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
-            .collect();
-        gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.layout,
-            entries: &entries,
-        })
-    }
+            bind_group_layouts: &[Some(&layout)],
+            immediate_size: size_of::<[u32; PARAMETER_WORDS]>() as u32,
+        })),
+        module: &module,
+        entry_point: Some("main"),
+        compilation_options: wgpu::PipelineCompilationOptions {
+            zero_initialize_workgroup_memory: false,
+            ..Default::default()
+        },
+        cache: None,
+    })
 }

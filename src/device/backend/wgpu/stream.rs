@@ -2,7 +2,7 @@
 
 use super::array::{Array, Piece};
 use super::launch::{Grid, kernel};
-use super::shader::{Shader, wgsl};
+use super::shader::{self, wgsl};
 use super::unroll::unrolled;
 use crate::device::backend::in_place::{self, Kernels};
 use crate::device::backend::{Error, MemoryKernel, Result, SUM_SLOTS};
@@ -65,8 +65,11 @@ fn map_kernels(
          fn value(index: u32) -> vec4<f32> {{ return {value}; }}"
     );
     let candidate = |vectors| {
-        let shader =
-            Shader::compile(gpu, &[&definitions, &specialised(wgsl!("map"), vectors)], arrays.inputs.len())?;
+        let shader = shader::compile(
+            gpu,
+            &[&definitions, &specialised(wgsl!("map"), vectors)],
+            arrays.inputs.len() as u32,
+        )?;
         let grid = |pieces: &Vec<Piece>| {
             let buffers: Vec<_> = pieces.iter().map(|piece| &piece.buffer).collect();
             let words = pieces[0].words();
@@ -87,7 +90,7 @@ fn read_kernels(Arrays { inputs, output, words }: &Arrays) -> Kernels {
     // A power of two divides every part but the last, so the workgroups never outnumber the slots.
     let span = THREADS * words.div_ceil(4 * SUM_SLOTS).next_power_of_two().max(FEWEST_VECTORS_A_THREAD);
     let candidate = |vectors| {
-        let shader = Shader::compile(gpu, &[&specialised(wgsl!("read"), vectors)], 1)?;
+        let shader = shader::compile(gpu, &[&specialised(wgsl!("read"), vectors)], 1)?;
         let grid = |piece: &Piece| {
             let first_slot = piece.range.start / (16 * span) * THREADS;
             let parameters = [piece.words(), span, first_slot].map(|parameter| parameter as u32);

@@ -7,12 +7,12 @@ use std::rc::Rc;
 
 pub use design::Design;
 use itertools::Itertools;
-use wgpu::Features;
+use wgpu::{ComputePipeline, Features};
 
 use super::array::Array;
 use super::gpu::Gpu;
 use super::launch::{self, Grid};
-use super::shader::{Shader, wgsl};
+use super::shader::{self, wgsl};
 use crate::base::units::{Bytes, Precision};
 use crate::device::backend::in_place::Kernels;
 use crate::device::backend::{DType, Error, Result, stretches};
@@ -59,14 +59,20 @@ pub fn kernels(
         let constants =
             format!("const TILE = vec2({rows}u, {columns}u); const IS_IN_PASSES = {is_in_passes};");
         let pieces = [design.directives, types, &constants, wgsl!("gemm/block"), &design.source];
-        let shader = Shader::compile(gpu, &pieces, 2)?;
+        let shader = shader::compile(gpu, &pieces, 2)?;
         let rotation = operands.iter().map(|set| grids(gpu, shape, set, &shader, design.tile)).collect();
         Ok(launch::kernel(gpu, format!("WGSL, {}{sums}", design.name), Some(design.units), rotation))
     };
     baseline.into_iter().chain(&design::candidates(gpu, precision, shape)).map(kernel).collect()
 }
 
-fn grids(gpu: &Gpu, shape: Shape, operands: &[Vec<Lines>; 3], shader: &Shader, tile: [u32; 2]) -> Vec<Grid> {
+fn grids(
+    gpu: &Gpu,
+    shape: Shape,
+    operands: &[Vec<Lines>; 3],
+    shader: &ComputePipeline,
+    tile: [u32; 2],
+) -> Vec<Grid> {
     let (Shape { m, k, .. }, [of_a, of_b, of_d]) = (shape, operands);
     let mut grids = Vec::new();
     for pass in stretches(0..k, LONGEST_PASS) {
