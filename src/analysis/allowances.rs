@@ -1,8 +1,7 @@
 //! Reasons why a sound device can read low, which lie in its host, its library or its design.
 
 use super::assessment::FAILING_SHARE;
-use super::causes::slot_link;
-use super::causes::{Cause, card_link, causes, fault, is_desktop_card, is_host_copy};
+use super::causes::{Cause, card_link, causes, fault, is_desktop_card, is_host_copy, slot_link};
 use super::links::{BRIDGES, SMALLEST_BOARD, peers, ranks};
 use crate::domain::benchmark::Family;
 use crate::domain::record::{Device, Index, Measurement, PcieLink, Throttle};
@@ -97,9 +96,9 @@ fn uplink(record: &Index, device: &Device, measurement: &Measurement) -> Option<
     let siblings = record.on_host(device.host.as_deref()).iter().filter(|other| other.name == device.name);
     let results = siblings.flat_map(|other| record.results_on(std::slice::from_ref(&other.id)));
     let alike = results.filter(|other| other.headline && other.id() == measurement.id());
-    let fastest = alike.filter_map(Measurement::rate).fold(0.0, f64::max);
+    let fastest = alike.filter_map(Measurement::speed).fold(0.0, f64::max);
     let factor = if is_desktop_card(device) { 0.0 } else { NARROWEST_BY_DESIGN.share_of(card).min(1.0) };
-    (measurement.rate()? >= FAILING_SHARE * fastest)
+    (measurement.speed()? >= FAILING_SHARE * fastest)
         .then(|| Allowance::likely("an older or narrower PCIe link on the way to the CPU", factor))
 }
 
@@ -121,9 +120,8 @@ fn wiring(record: &Index, device: &Device, measurement: &Measurement) -> Option<
 }
 
 fn library(device: &Device, measurement: &Measurement) -> Option<Allowance> {
-    device
-        .slow_kernel(&measurement.id())
-        .map(|kernel| Allowance::likely(&kernel.description, kernel.least_share))
+    let kernel = device.slow_kernel(&measurement.id())?;
+    Some(Allowance::likely(&kernel.description, kernel.least_share))
 }
 
 /// A chip's own band has its power limit in it. A borrowed one may be from a chip with more power to spend.

@@ -1,6 +1,6 @@
 //! The verdict on a ratio, and the thresholds that all rules for one share.
 
-use crate::domain::record::{Measurement, MeasurementVerdict};
+use crate::domain::record::MeasurementVerdict;
 
 /// Where there is no band, less than this share of the spec is a warning.
 pub const FLOOR_WITHOUT_BAND: f64 = 0.5;
@@ -9,11 +9,5 @@ pub const FAILING_SHARE: f64 = 0.9;
 /// Over this, a ratio needs an explanation.
 pub const HIGHEST_PLAUSIBLE: f64 = 1.05;
 
-pub struct Assessment {
-    pub verdict: MeasurementVerdict,
-    pub note: Option<String>,
-}
-
-pub fn is_large(measurement: &Measurement) -> bool {
-    measurement.case.is_full_size(measurement.spec)
-}
+/// A verdict, and the note that explains it.
+pub type Assessment = (MeasurementVerdict, Option<String>);

@@ -92,14 +92,12 @@ fn throttle(device: &Device, telemetry: &Telemetry) -> Option<String> {
         return Some(if is_at_thermal_target(device, telemetry) { THERMAL_TARGET.into() } else { fault });
     }
     if held(&[Throttle::PowerCap]) {
-        return Some(
-            match (device.state.as_ref().and_then(|state| state.lowered_power_limit()), telemetry.power_limit)
-            {
-                (Some((limit, default)), _) => format!("a {limit} limit (default {default})"),
-                (None, Some(limit)) => format!("the normal {limit} power limit"),
-                (None, None) => "the power limit".into(),
-            },
-        );
+        let lowered = device.state.as_ref().and_then(|state| state.lowered_power_limit());
+        return Some(match (lowered, telemetry.power_limit) {
+            (Some((limit, default)), _) => format!("a {limit} limit (default {default})"),
+            (None, Some(limit)) => format!("the normal {limit} power limit"),
+            (None, None) => "the power limit".into(),
+        });
     }
     held(&[Throttle::ClockSetting, Throttle::DisplayClock, Throttle::SyncBoost])
         .then(|| "a clock setting".into())

@@ -2,21 +2,18 @@
 
 use super::cluster::domains::{Reach, reach};
 use super::cluster::network::{self, DOMAIN_KEY};
-use super::links::peers;
-use super::links::{Path, path};
+use super::links::{Path, path, peers};
 use crate::base::stats;
-use crate::domain::benchmark::Family;
-use crate::domain::benchmark::Span;
+use crate::base::units::Precision;
 use crate::domain::benchmark::transfer::P2P;
-use crate::domain::benchmark::{BenchmarkId, training};
+use crate::domain::benchmark::{BenchmarkId, Family, Span, training};
 use crate::domain::record::{Device, DeviceKind, ExecutionUnit, Index, Measurement};
 use crate::domain::spec::Spec;
+use Denominator::{Figure, NotComparable, Unknown};
 
 pub enum Denominator {
-    Figure {
-        key: String,
-        value: f64,
-    },
+    /// The figure's key in the spec sheet, and its value.
+    Figure(String, f64),
     /// No figure would be fair, for this reason.
     NotComparable(&'static str),
     Unknown,
@@ -26,49 +23,44 @@ pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -
     let is_cached = measurement.case.bytes().is_some_and(|bytes| device.is_cache_sized(bytes));
     match measurement.case.conditions.span {
         Some(Span::Nodes) => return across_nodes(record, device, measurement),
-        Some(Span::Unstated) => return Denominator::NotComparable("may be across nodes"),
-        None if is_sum(measurement) => return Denominator::NotComparable("a sum over devices"),
+        Some(Span::Unstated) => return NotComparable("may be across nodes"),
+        None if is_sum(measurement) => return NotComparable("a sum over devices"),
         None => {}
     }
     match (measurement.family(), device.kind) {
-        (Family::Transfer, DeviceKind::Cpu) => return Denominator::NotComparable("host copy"),
+        (Family::Transfer, DeviceKind::Cpu) => return NotComparable("host copy"),
         (Family::Collective, DeviceKind::Cpu) if measurement.case.collective().processes.is_some() => {
-            return Denominator::NotComparable("inside a node");
+            return NotComparable("inside a node");
         }
-        (Family::Collective, DeviceKind::Cpu) => return Denominator::NotComparable("threads"),
+        (Family::Collective, DeviceKind::Cpu) => return NotComparable("threads"),
         (Family::Transfer, DeviceKind::Software) if !is_staged(measurement) => {
-            return Denominator::NotComparable("host copy");
+            return NotComparable("host copy");
         }
-        _ if is_staged(measurement) => return Denominator::NotComparable("staged through the host"),
-        (Family::Storage, _) => return Denominator::NotComparable("depends on the site"),
-        (Family::Memory, _) if is_cached => return Denominator::NotComparable("cache-sized"),
+        _ if is_staged(measurement) => return NotComparable("staged through the host"),
+        (Family::Storage, _) => return NotComparable("depends on the site"),
+        (Family::Memory, _) if is_cached => return NotComparable("cache-sized"),
         _ => {}
     }
     if let Some(training) = &record.training {
-        return match training
-            .peak
-            .filter(|_| measurement.id() == BenchmarkId::Training(training::Kind::FlopsPerChip))
-        {
-            Some(peak) => Denominator::Figure { key: format!("peak.{}", training.precision), value: peak.0 },
-            None => Denominator::Unknown,
-        };
+        let is_flops = measurement.id() == BenchmarkId::Training(training::Kind::FlopsPerChip);
+        let peak = training.peak.filter(|_| is_flops);
+        return peak.map_or(Unknown, |peak| Figure(format!("peak.{}", training.precision), peak.0));
     }
-    let Some(sheet) = &device.sheet else { return Denominator::Unknown };
-    let figure =
-        |key: &str| sheet.per_device(key).map(|value| Denominator::Figure { key: key.into(), value });
-    let found = match measurement.family() {
+    let Some(sheet) = &device.sheet else { return Unknown };
+    let figure = |key: &str| sheet.per_device(key).map(|value| Figure(key.into(), value));
+    let figure_used = match measurement.family() {
         Family::Gemm => peak_keys(measurement, device.kind).iter().find_map(|key| figure(key)),
         Family::Intensity => roof(record, sheet, measurement, is_cached),
         family if family == Family::Collective || measurement.id() == P2P => {
             match (path(record, &measurement.devices), measurement.family()) {
                 (Path::HostLink, Family::Transfer) => figure("host_link"),
-                (Path::HostLink, _) => return Denominator::NotComparable("over PCIe"),
+                (Path::HostLink, _) => return NotComparable("over PCIe"),
                 (Path::ChipLinks(share), _) => link_between(sheet, peers(measurement), share),
             }
         }
         _ => measurement.id().spec_key().and_then(|key| figure(&key)),
     };
-    found.unwrap_or(Denominator::Unknown)
+    figure_used.unwrap_or(Unknown)
 }
 
 /// One figure for several devices that each worked alone.
@@ -89,29 +81,21 @@ fn is_staged(measurement: &Measurement) -> bool {
 fn link_between(sheet: &Spec, peers: usize, share: f64) -> Option<Denominator> {
     let all = sheet.chip_link?.0;
     Some(match sheet.peer_link.map(|one| one.0 * peers as f64).filter(|reach| (1.0..all).contains(reach)) {
-        Some(value) => Denominator::Figure { key: "peer_link".into(), value },
-        None => Denominator::Figure {
-            key: if share < 1.0 { "peer_link" } else { "chip_link" }.into(),
-            value: all * share,
-        },
+        Some(value) => Figure("peer_link".into(), value),
+        None => Figure(if share < 1.0 { "peer_link" } else { "chip_link" }.into(), all * share),
     })
 }
 
 /// The peaks of the units that a GEMM ran on, the most exact first.
 fn peak_keys(measurement: &Measurement, kind: DeviceKind) -> Vec<String> {
-    let precision = &measurement.id().variant()[..];
-    let units = measurement.method.as_ref().and_then(|method| method.units);
-    match (units, precision) {
-        (Some(ExecutionUnit::Matrix), "fp64" | "fp32") => {
-            vec![format!("peak.{precision}_tensor"), format!("peak.{precision}")]
-        }
+    let BenchmarkId::Gemm(precision) = measurement.id() else { return Vec::new() };
+    let is_wide = matches!(precision, Precision::Fp64 | Precision::Fp32);
+    let own = format!("peak.{precision}");
+    match measurement.method.as_ref().and_then(|method| method.units) {
+        Some(ExecutionUnit::Matrix) if is_wide => vec![format!("{own}_tensor"), own],
         // An accelerator's narrow peaks are those of its matrix units. Its vector units work in fp32.
-        (Some(ExecutionUnit::Vector), _)
-            if kind != DeviceKind::Cpu && !matches!(precision, "fp64" | "fp32") =>
-        {
-            vec!["peak.fp32".into()]
-        }
-        _ => vec![format!("peak.{precision}")],
+        Some(ExecutionUnit::Vector) if !is_wide && kind != DeviceKind::Cpu => vec!["peak.fp32".into()],
+        _ => vec![own],
     }
 }
 
@@ -123,10 +107,10 @@ fn roof(record: &Index, sheet: &Spec, point: &Measurement, is_cached: bool) -> O
     // Memory is at least as fast as it was measured to be, which can prove that the peak binds.
     let bandwidth = stated.or_else(|| fastest_traffic(record, &point.devices))?;
     if intensity * bandwidth >= peak {
-        return Some(Denominator::Figure { key, value: peak });
+        return Some(Figure(key, peak));
     }
     let value = intensity * stated.filter(|_| !is_cached)?;
-    Some(Denominator::Figure { key: "memory_bandwidth".into(), value })
+    Some(Figure("memory_bandwidth".into(), value))
 }
 
 fn fastest_traffic(record: &Index, devices: &[String]) -> Option<f64> {
@@ -140,14 +124,11 @@ fn fastest_traffic(record: &Index, devices: &[String]) -> Option<f64> {
 
 fn across_nodes(record: &Index, device: &Device, measurement: &Measurement) -> Denominator {
     let (key, value) = match reach(record, measurement) {
-        Reach::SeveralDomains => return Denominator::NotComparable("over several NVLink domains"),
+        Reach::SeveralDomains => return NotComparable("over several NVLink domains"),
         Reach::Network => ("network", network::rate(record, measurement)),
         Reach::OneDomain | Reach::PresumedDomain => {
             (DOMAIN_KEY, device.sheet.as_ref().and_then(|sheet| sheet.per_device(DOMAIN_KEY)))
         }
     };
-    value.map_or(Denominator::NotComparable("across nodes"), |value| Denominator::Figure {
-        key: key.into(),
-        value,
-    })
+    value.map_or(NotComparable("across nodes"), |value| Figure(key.into(), value))
 }

@@ -51,14 +51,14 @@ fn cost(energy: &Energy, result: &Measurement) -> Option<EnergyCost> {
     })
 }
 
-fn results_of<'a>(record: &'a Record, device: &'a Device) -> impl Iterator<Item = &'a Measurement> {
+pub fn results_of<'a>(record: &'a Record, device: &'a Device) -> impl Iterator<Item = &'a Measurement> {
     record.measurements.iter().filter(|result| result.devices == std::slice::from_ref(&device.id))
 }
 
 fn findings_about<const N: usize>(device: &Device, kinds: [(bool, Code, Severity, &str); N]) -> Vec<Finding> {
     let ids = std::slice::from_ref(&device.id);
-    let found = kinds.into_iter().filter(|kind| kind.0);
-    found.map(|(_, code, severity, message)| Finding::new(code, severity, ids, message)).collect()
+    let raised = kinds.into_iter().filter(|kind| kind.0);
+    raised.map(|(_, code, severity, message)| Finding::new(code, severity, ids, message)).collect()
 }
 
 fn sensor_findings(record: &Record, energy: &Energy, device: &Device) -> Vec<Finding> {
@@ -88,19 +88,11 @@ fn sweep_findings(record: &Record, sweep: &PowerSweep, device: &Device) -> Vec<F
     let slipped = "Another limit than the one asked for was in force at some points, which are left out. \
                    The chassis or another program sets it too.";
     let noisy = "Some points of the sweep were noisy, and so is what follows from them.";
+    let unfinished = "The sweep did not reach every power limit.";
+    let unrestored = "A power limit that the sweep set may still be in force.";
     let kinds = [
-        (
-            !is_whole,
-            Code::SweepUnfinished,
-            Severity::Incomplete,
-            "The sweep did not reach every power limit.",
-        ),
-        (
-            !sweep.restored,
-            Code::LimitNotRestored,
-            Severity::Incomplete,
-            "A power limit that the sweep set may still be in force.",
-        ),
+        (!is_whole, Code::SweepUnfinished, Severity::Incomplete, unfinished),
+        (!sweep.restored, Code::LimitNotRestored, Severity::Incomplete, unrestored),
         (!rated().all(held_its_limit), Code::LimitNotHeld, Severity::Incomplete, slipped),
         (rated().any(|result| is_noisy(&index, result)), Code::Noisy, Severity::Warn, noisy),
     ];

@@ -1,7 +1,6 @@
 //! What sensors show to be amiss with a device, whatever its speed.
 
-use super::causes::slot_link;
-use super::causes::{THERMAL_TARGET, describe_link, fault, is_at_thermal_target};
+use super::causes::{THERMAL_TARGET, describe_link, fault, is_at_thermal_target, slot_link};
 use super::cluster::{domains, ports};
 use super::links::{Shortfall, shortfall};
 use crate::base::grouping::grouped;
@@ -35,12 +34,11 @@ fn watched<'a>(
 }
 
 fn throttling(record: &Index, device: &Device) -> Option<Finding> {
-    let episodes: Vec<_> = watched(record, device)
-        .filter_map(|(measurement, telemetry)| {
-            let (what, share) = fault(telemetry)?;
-            Some((measurement, what, share, share * f64::from(telemetry.readings?)))
-        })
-        .collect();
+    let episodes = watched(record, device).filter_map(|(measurement, telemetry)| {
+        let (what, share) = fault(telemetry)?;
+        Some((measurement, what, share, share * f64::from(telemetry.readings?)))
+    });
+    let episodes: Vec<_> = episodes.collect();
     let (worst, what, share, _) = episodes.iter().max_by(|left, right| left.3.total_cmp(&right.3))?;
     let lasting = episodes.iter().filter(|episode| episode.2 >= LEAST_THROTTLED_SHARE);
     let readings: f64 = lasting.map(|episode| episode.3).sum();
@@ -49,10 +47,9 @@ fn throttling(record: &Index, device: &Device) -> Option<Finding> {
     let (what, lasting) =
         if is_by_design { (THERMAL_TARGET, Severity::Warn) } else { (what.as_str(), Severity::Fail) };
     let severity = if readings.round() >= FEWEST_THROTTLED_READINGS { lasting } else { Severity::Info };
-    let others = if episodes.len() > 1 {
-        format!(", and during {}", counted(episodes.len() - 1, "other measurement"))
-    } else {
-        String::new()
+    let others = match episodes.len() - 1 {
+        0 => String::new(),
+        count => format!(", and during {}", counted(count, "other measurement")),
     };
     let message = format!("Throttled by {what} for {:.0}% of {}{others}.", 100.0 * share, worst.id());
     Some(finding(Code::Throttling, severity, device, message).summed_up(format!("is throttled by {what}")))
@@ -60,15 +57,9 @@ fn throttling(record: &Index, device: &Device) -> Option<Finding> {
 
 fn power_limit(device: &Device) -> Option<Finding> {
     let (limit, default) = device.state.as_ref()?.lowered_power_limit()?;
-    Some(
-        finding(
-            Code::PowerLimit,
-            Severity::Warn,
-            device,
-            format!("The power limit is {limit}, below the default of {default}."),
-        )
-        .summed_up(format!("has its power limit lowered to {limit}")),
-    )
+    let message = format!("The power limit is {limit}, below the default of {default}.");
+    let summary = format!("has its power limit lowered to {limit}");
+    Some(finding(Code::PowerLimit, Severity::Warn, device, message).summed_up(summary))
 }
 
 /// Read during transfers only, since an idle link slows down.
@@ -78,12 +69,9 @@ fn narrow_link(record: &Index, device: &Device) -> Option<Finding> {
     let trained = transfers
         .filter_map(|(_, telemetry)| telemetry.pcie)
         .max_by_key(|link| (link.generation, link.width))?;
-    let full = slot_link(device)?;
-    let message = format!("The PCIe {} under load.", describe_link(trained, full));
-    (trained.share_of(full) < 1.0).then(|| {
-        finding(Code::PcieLink, Severity::Warn, device, message)
-            .summed_up(format!("has its PCIe {}", describe_link(trained, full)))
-    })
+    let link = describe_link(trained, slot_link(device).filter(|full| trained.share_of(*full) < 1.0)?);
+    let message = format!("The PCIe {link} under load.");
+    Some(finding(Code::PcieLink, Severity::Warn, device, message).summed_up(format!("has its PCIe {link}")))
 }
 
 /// One finding for all the devices that have as many up.
@@ -97,19 +85,11 @@ fn dead_links(record: &Index) -> Vec<Finding> {
         let count = if of == 0 { "no".into() } else { format!("{up} of {of}") };
         let links = format!("{count} {}s up", first.chip_link_name());
         let identity = first.uuid.as_ref().zip(first.pci.as_ref()).filter(|_| ids.len() == 1);
-        let sentences = [
-            Some(format!("{subject} {links}.")),
-            known_cause.map(String::from),
-            identity.map(|(uuid, address)| format!("It is {uuid}, at {address}.")),
-        ];
+        let mut message = format!("{subject} {links}.");
+        message.extend(known_cause.map(|cause| format!(" {cause}")));
+        message.extend(identity.map(|(uuid, address)| format!(" It is {uuid}, at {address}.")));
         let severity = if known_cause.is_some() { Severity::Warn } else { Severity::Fail };
-        Finding::new(
-            Code::LinksDown,
-            severity,
-            &ids,
-            sentences.into_iter().flatten().collect::<Vec<_>>().join(" "),
-        )
-        .summed_up(format!("has {links}"))
+        Finding::new(Code::LinksDown, severity, &ids, message).summed_up(format!("has {links}"))
     };
     grouped(short, |(_, links)| *links).into_iter().map(finding).collect()
 }

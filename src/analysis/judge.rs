@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::assessment::Assessment;
+use itertools::Itertools;
+
 use super::denominator::{Denominator, denominator};
 use super::speed::assess;
 use super::{cluster, health, minimums, noise, settings, shortfalls, siblings};
 use crate::base::grouping::distinct;
-use crate::domain::benchmark::Family;
-use crate::domain::benchmark::Span;
+use crate::domain::benchmark::{Family, Span};
 use crate::domain::finding::Code;
 use crate::domain::record::{
     Device, DeviceKind, Finding, Index, Measurement, MeasurementVerdict, Record, Severity, Status, attributed,
@@ -30,21 +30,15 @@ pub fn judge(mut record: Record) -> Record {
     findings.extend(off_spec);
     findings.extend(noise::finding(&record.measurements));
     let judged = Index::of(&record);
-    findings.extend(attributed(
-        &record.devices,
-        record.devices.iter().filter_map(|device| unjudged(&judged, device)),
-    ));
+    let gaps = record.devices.iter().filter_map(|device| unjudged(&judged, device));
+    findings.extend(attributed(&record.devices, gaps));
     let is_explained = record.findings.iter().any(|finding| finding.severity >= Severity::Incomplete);
     if !is_explained
         && record.measurements.iter().all(|measurement| measurement.status == Status::Unsupported)
     {
         let severity = if record.measurements.is_empty() { Severity::Incomplete } else { Severity::Warn };
-        findings.push(Finding::new(
-            Code::NothingMeasured,
-            severity,
-            &[],
-            "Nothing that was asked for can run here.",
-        ));
+        let message = "Nothing that was asked for can run here.";
+        findings.push(Finding::new(Code::NothingMeasured, severity, &[], message));
     }
     record.findings.extend(findings);
     record.conclude();
@@ -55,20 +49,18 @@ fn rate(record: &Index, raw: &Measurement) -> Measurement {
     let mut measurement = Measurement { floor: None, ..raw.clone() };
     let wrong = raw.status == Status::WrongResult;
     measurement.verdict = Some(if wrong { MeasurementVerdict::Fail } else { MeasurementVerdict::Unjudged });
-    let (Some(value), Some(device)) = (raw.rate(), raw.devices.first().and_then(|id| record.device(id)))
-    else {
-        return measurement;
-    };
+    let device = raw.devices.first().and_then(|id| record.device(id));
+    let Some((value, device)) = raw.rate().zip(device) else { return measurement };
     match denominator(record, device, raw) {
         Denominator::Unknown => {}
         Denominator::NotComparable(why) => measurement.note = Some(why.into()),
-        Denominator::Figure { key, value: spec } => {
+        Denominator::Figure(key, spec) => {
             let ratio = raw.metric.score(value, spec);
             (measurement.spec, measurement.spec_key, measurement.ratio) =
                 (Some(spec), Some(key), Some(ratio));
             let sheet = device.sheet.as_ref().filter(|_| raw.case.conditions.span != Some(Span::Nodes));
             measurement.floor = sheet.and_then(|sheet| sheet.floor(&raw.id(), raw.case.ranks()));
-            let Assessment { verdict, note } = assess(record, device, &measurement, ratio);
+            let (verdict, note) = assess(record, device, &measurement, ratio);
             let harmful =
                 verdict.severity().filter(|_| ratio < 1.0).and_then(|_| settings::harmful_to(record, raw));
             let is_in_doubt =
@@ -104,15 +96,8 @@ fn unfinished(record: &Index) -> Vec<Finding> {
         };
         // Merging these would hide which of the devices exchanged wrong data.
         let suspects = (measurement.status == Status::WrongResult).then_some(&measurement.devices);
-        by_reason
-            .entry((
-                kind,
-                measurement.reason.as_deref().unwrap_or("no reason given"),
-                suspects,
-                measurement.cause,
-            ))
-            .or_default()
-            .push(measurement);
+        let reason = measurement.reason.as_deref().unwrap_or("no reason given");
+        by_reason.entry((kind, reason, suspects, measurement.cause)).or_default().push(measurement);
     }
     let findings = by_reason.into_iter().map(|(((severity, code, what), reason, _, cause), measurements)| {
         let ids = distinct(measurements.iter().map(|measurement| measurement.id().to_string()));
@@ -120,8 +105,8 @@ fn unfinished(record: &Index) -> Vec<Finding> {
         let subject =
             if ids.len() > MOST_NAMED { format!("{} benchmarks", ids.len()) } else { ids.join(", ") };
         let message = format!("{subject} {what} on {}: {reason}.", record.full_names(&devices));
-        let is_a_job_s = code == Code::WrongResult && measurements[0].case.collective().processes.is_some();
-        let blamed = if is_a_job_s { narrowed(record, &devices) } else { None };
+        let is_traceable = code == Code::WrongResult && measurements[0].case.collective().processes.is_some();
+        let blamed = if is_traceable { narrowed(record, &devices) } else { None };
         let summary = match measurements.iter().any(|measurement| measurement.devices.len() > 1) {
             // A skip is seldom the device's doing, and the source of wrong data has a finding of its own.
             _ if code == Code::Skipped || devices.is_empty() || blamed.is_some() => None,
@@ -151,18 +136,11 @@ fn unjudged(record: &Index, device: &Device) -> Option<Finding> {
     let was_judged = own().any(|measurement| {
         measurement.ratio.is_some() && measurement.verdict > Some(MeasurementVerdict::Unjudged)
     });
-    let lacks_spec = |measurement: &&Measurement| {
-        measurement.rate().is_some()
-            && measurement.id().spec_key().is_some()
-            && measurement.spec.is_none()
-            && measurement.note.is_none()
+    let lacks_spec = |result: &&Measurement| {
+        let needs_one = result.headline && result.rate().is_some() && result.id().spec_key().is_some();
+        needs_one && result.spec.is_none() && result.note.is_none()
     };
-    let mut lacking: Vec<Family> = own()
-        .filter(|measurement| measurement.headline)
-        .filter(lacks_spec)
-        .map(Measurement::family)
-        .collect();
-    lacking.dedup();
+    let lacking: Vec<Family> = own().filter(lacks_spec).map(Measurement::family).dedup().collect();
     let severity =
         if device.kind == DeviceKind::Accelerator && !was_judged { Severity::Warn } else { Severity::Info };
     let (code, message) = match &lacking[..] {
@@ -184,7 +162,7 @@ fn unjudged(record: &Index, device: &Device) -> Option<Finding> {
             format!(
                 "{} has no spec for some results of {}. Give --spec a catalog id or a TOML file.",
                 device.name,
-                Vec::from_iter(lacking.iter().map(Family::to_string)).join(", ")
+                lacking.iter().join(", ")
             ),
         ),
     };

@@ -2,8 +2,7 @@
 
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::collective::Collective;
-use crate::domain::record::Measurement;
-use crate::domain::record::{Device, Index};
+use crate::domain::record::{Device, Index, Measurement};
 
 /// The most that a card has.
 pub const BRIDGES: usize = 3;
@@ -17,10 +16,9 @@ pub fn ranks(result: &Measurement) -> usize {
 
 /// How many others each rank sends to.
 pub fn peers(result: &Measurement) -> usize {
-    if result.id() == BenchmarkId::Collective(Collective::SendReceive) {
-        1
-    } else {
-        ranks(result).saturating_sub(1)
+    match result.id() {
+        BenchmarkId::Collective(Collective::SendReceive) => 1,
+        _ => ranks(result).saturating_sub(1),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Holds results to the floors that the user has set, whatever the device and its sheet.
 
+use itertools::Itertools;
+
 use super::noise::could_reach_if_quiet;
 use super::settings::harmful_to;
 use super::siblings::suspects;
@@ -19,11 +21,8 @@ pub fn judge_minimums(record: &mut Record) -> Vec<Finding> {
             let rate = result.rate().filter(|rate| result.metric.score(*rate, minimum.rate) < 1.0)?;
             let is_in_doubt = could_reach_if_quiet(&indexed, result, minimum.rate)
                 || harmful_to(&indexed, result).is_some();
-            Some(Miss {
-                place,
-                rate,
-                severity: if is_in_doubt { Severity::Incomplete } else { Severity::Fail },
-            })
+            let severity = if is_in_doubt { Severity::Incomplete } else { Severity::Fail };
+            Some(Miss { place, rate, severity })
         });
         for alike in grouped(short, |miss| miss.severity) {
             findings.extend(missed(&indexed, minimum, &alike));
@@ -44,11 +43,8 @@ struct Miss {
 /// The headlines, with their places. A collective's floor is for its largest group: in a job, all ranks.
 fn held_to<'a>(record: &'a Record, minimum: &Minimum) -> Vec<(usize, &'a Measurement)> {
     let all = record.measurements.iter().enumerate();
-    let mut held: Vec<_> = all.filter(|(_, result)| result.headline && result.id() == minimum.id).collect();
-    let size = |result: &Measurement| (result.case.collective().processes, result.case.ranks());
-    let largest = held.iter().map(|(_, result)| size(result)).max();
-    held.retain(|(_, result)| Some(size(result)) == largest);
-    held
+    all.filter(|(_, result)| result.headline && result.id() == minimum.id)
+        .max_set_by_key(|(_, result)| (result.case.collective().processes, result.case.ranks()))
 }
 
 fn unmeasured(record: &Index, minimum: &Minimum, held: &[(usize, &Measurement)]) -> Option<Finding> {

@@ -43,11 +43,8 @@ pub fn finding(measurements: &[Measurement]) -> Option<Finding> {
     noisy.sort_by_key(|(measurement, _)| measurement.ratio.is_none());
     let severity = if noisy.first()?.0.ratio.is_some() { Severity::Warn } else { Severity::Info };
     let devices = distinct(noisy.iter().flat_map(|(measurement, _)| measurement.devices.clone()));
-    let mut named: Vec<String> = noisy
-        .iter()
-        .take(MOST_NAMED)
-        .map(|(measurement, how)| format!("{} {how}", measurement.id()))
-        .collect();
+    let describe = |(measurement, how): &(&Measurement, String)| format!("{} {how}", measurement.id());
+    let mut named: Vec<String> = noisy.iter().take(MOST_NAMED).map(describe).collect();
     named.extend((noisy.len() > MOST_NAMED).then(|| format!("and {} more", noisy.len() - MOST_NAMED)));
     let message = format!(
         "Too noisy to judge: {}. Stop other work on the machine, or measure for longer.",

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use crate::base::grouping::distinct;
-use crate::domain::benchmark::Family;
-use crate::domain::benchmark::Span;
+use crate::domain::benchmark::{Family, Span};
 use crate::domain::record::{Host, Index, Measurement};
 
 /// Those in force on the result's hosts, as in `NCCL_P2P_DISABLE=1`.

@@ -1,6 +1,8 @@
 //! Finds the device that lags behind the identical ones beside it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
+
+use itertools::Itertools;
 
 use super::allowances::{Allowance, by_design, left_by, placement};
 use super::assessment::FAILING_SHARE;
@@ -20,15 +22,14 @@ pub fn judge_siblings(record: &mut Record) -> Vec<Finding> {
     let indexed = Index::of(record);
     let mut shares = shares_of_siblings(&indexed, |measurement, _| measurement.speed());
     shares.retain(|(_, share)| *share < FAILING_SHARE);
+    if shares.is_empty() {
+        return Vec::new();
+    }
     // The same, had no device a limit by design.
     let unhindered = |measurement: &Measurement, device: &Device| {
         Some(measurement.speed()? / left_by(&by_design(&indexed, device, measurement)))
     };
-    let fair: HashMap<usize, f64> = if shares.is_empty() {
-        HashMap::new()
-    } else {
-        shares_of_siblings(&indexed, unhindered).into_iter().collect()
-    };
+    let fair: HashMap<usize, f64> = shares_of_siblings(&indexed, unhindered).into_iter().collect();
     let lag = |(index, share): (usize, f64)| {
         let measurement = &record.measurements[index];
         let device = indexed.device(measurement.devices.first()?)?;
@@ -46,17 +47,13 @@ pub fn judge_siblings(record: &mut Record) -> Vec<Finding> {
         Some(Lag { index, share, severity, known_cause })
     };
     let lags: Vec<Lag> = shares.into_iter().filter_map(lag).collect();
-    let findings = stragglers(&indexed, &lags);
+    let devices = |lag: &Lag| &record.measurements[lag.index].devices[..];
+    let involvements = involvements(lags.iter().map(devices));
+    let culprits = |lag: &Lag| culprits(devices(lag), &involvements);
+    let by_straggler = grouped(&lags, |lag| (culprits(lag), lag.severity));
+    let findings = by_straggler.iter().map(|own| finding(&indexed, &culprits(own[0]), own)).collect();
     lags.iter().for_each(|lag| record.measurements[lag.index].hold_to(lag.severity));
     findings
-}
-
-fn stragglers(record: &Index, lags: &[Lag]) -> Vec<Finding> {
-    let devices = |lag: &Lag| &record.measurements[lag.index].devices;
-    let involvements = involvements(lags.iter().map(|lag| &devices(lag)[..]));
-    let culprits = |lag: &Lag| culprits(devices(lag), &involvements);
-    let by_straggler = grouped(lags, |lag| (culprits(lag), lag.severity));
-    by_straggler.into_iter().map(|own| finding(record, &culprits(own[0]), &own)).collect()
 }
 
 struct Lag {
@@ -75,29 +72,19 @@ pub fn suspects(groups: &[&[String]]) -> Vec<String> {
 
 /// How many of the groups each device is in.
 fn involvements<'a>(groups: impl Iterator<Item = &'a [String]>) -> HashMap<&'a String, usize> {
-    let mut involvements = HashMap::new();
-    for id in groups.flat_map(BTreeSet::from_iter) {
-        *involvements.entry(id).or_default() += 1;
-    }
-    involvements
+    groups.flat_map(|group| group.iter().unique()).counts()
 }
 
 /// A slow copy between two devices is put down to the one that more of the slow results involve.
 fn culprits(devices: &[String], involvements: &HashMap<&String, usize>) -> Vec<String> {
-    let involvements = |id: &String| involvements.get(id).copied();
-    let mut suspects = devices.to_vec();
-    let most = suspects.iter().map(involvements).max();
-    suspects.retain(|id| Some(involvements(id)) == most);
-    suspects.sort();
-    suspects
+    devices.iter().cloned().sorted().max_set_by_key(|id| involvements.get(id))
 }
 
 fn finding(record: &Index, culprits: &[String], lags: &[&Lag]) -> Finding {
     const MOST_NAMED: usize = 3;
     let result = |lag: &Lag| &record.measurements[lag.index];
-    let mut lags = lags.to_vec();
-    lags.sort_by(|left, right| left.share.total_cmp(&right.share));
-    let tests: Vec<&Lag> = grouped(lags, |lag| result(lag).id()).into_iter().map(|own| own[0]).collect();
+    let slowest_first = lags.iter().copied().sorted_by(|left, right| left.share.total_cmp(&right.share));
+    let tests: Vec<&Lag> = slowest_first.unique_by(|lag| result(lag).id()).collect();
     let (worst, count) = (tests[0], tests.len());
     let span = |of: fn(f64) -> f64| {
         let mut ends = [worst, tests[count - 1]].map(|lag| of(lag.share));
@@ -107,8 +94,7 @@ fn finding(record: &Index, culprits: &[String], lags: &[&Lag]) -> Finding {
     let reach = if count > MOST_NAMED {
         format!("{} in {count} tests", span(|share| share))
     } else {
-        let each = tests.iter().map(|lag| format!("{} in {}", whole_percent(lag.share), result(lag).id()));
-        each.collect::<Vec<_>>().join(", ")
+        tests.iter().map(|lag| format!("{} in {}", whole_percent(lag.share), result(lag).id())).join(", ")
     };
     let names = record.full_names(culprits);
     let mut message = format!(
@@ -137,11 +123,8 @@ fn shares_of_siblings(
     for (index, measurement) in record.measurements.iter().enumerate().filter(|(_, one)| one.headline) {
         // A launcher may give a job more cores of one node's CPU than of another's.
         let cores = |device: &Device| device.compute_units.filter(|_| device.kind == DeviceKind::Cpu);
-        let models: Vec<_> = measurement
-            .devices
-            .iter()
-            .map(|id| device(id).map(|device| (&device.name, &device.backend, cores(device))))
-            .collect();
+        let model = |id| device(id).map(|device| (&device.name, &device.backend, cores(device)));
+        let models: Vec<_> = measurement.devices.iter().map(model).collect();
         // After a search, each device is quoted on its own fastest shape.
         let params = (measurement.family() != Family::Gemm).then(|| format!("{:?}", measurement.case));
         let kind = (measurement.id(), measurement.spec.map(f64::to_bits), params, models);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use crate::analysis::soak::Tally;
+use crate::analysis::soak::SoakStats;
 use crate::base::text::input::{self, ends_in};
 use crate::domain::record::journal::{self, Reader};
 use crate::domain::record::{self, Record};
@@ -64,9 +64,9 @@ pub fn read(source: &Path) -> anyhow::Result<Record> {
     Ok(tally_of(source)?.record(is_running))
 }
 
-pub fn tally_of(journal: &Path) -> anyhow::Result<Tally> {
+pub fn tally_of(journal: &Path) -> anyhow::Result<SoakStats> {
     let (header, reader) = Reader::open(journal)?;
-    let mut tally = Tally::new(header);
+    let mut tally = SoakStats::new(header);
     if let Some(damage) = reader.read(|entry| tally.add(entry))? {
         tally.add_damage(damage);
     }

@@ -16,6 +16,7 @@ use roofmark::report::svg::{self, Precisions};
 use roofmark::report::{self, csv, html, junit, markdown, prometheus, terminal};
 
 use crate::seeds;
+use crate::support::training_plan;
 use crate::trial::Trial;
 
 pub static SMALL_MODEL: LazyLock<Model> = LazyLock::new(|| {
@@ -127,7 +128,7 @@ pub fn serving(trial: &Trial, model: &Model, chip: Chip) {
 
 /// With the layout given, since a search takes long.
 pub fn training_plan(trial: &Trial, model: &Model, source: training::Source) {
-    let mut request = training::Request::new(model.clone(), source, trial.pick(&[1, 2, 16]));
+    let mut request = training_plan::request(model.clone(), source, trial.pick(&[1, 2, 16]));
     let [tp, pp, cp, micro_batch] = [Some(1); 4];
     request.fixed = training::Fixed { tp, pp, cp, micro_batch, zero: Some(3), ..request.fixed };
     if let Some(plan) = trial.attempts(|| training::plan(&request)) {

@@ -1,7 +1,7 @@
 //! The right answers to inputs that campaigns have found faults with.
 
-use roofmark::analysis::planning::training::{self, Request, Source};
-use roofmark::analysis::soak::Tally;
+use roofmark::analysis::planning::training::{self, Source};
+use roofmark::analysis::soak::SoakStats;
 use roofmark::base::units::{ByteRate, FlopRate, Seconds};
 use roofmark::domain::benchmark::Family;
 use roofmark::domain::record::Record;
@@ -10,6 +10,7 @@ use roofmark::report::{svg, terminal, training::figures};
 
 use crate::consumers::{SMALL_MODEL, SOUND_RECORDS};
 use crate::seeds;
+use crate::support::training_plan;
 
 fn named(name: &str) -> Record {
     SOUND_RECORDS.iter().find(|record| record.name.as_deref() == Some(name)).unwrap().clone()
@@ -38,7 +39,7 @@ fn a_plan_does_without_what_no_sheet_can_state() {
         sheet.peak.insert("bf16".into(), FlopRate(0.0));
         (sheet.chip_link, sheet.max_domain_chips) = (Some(ByteRate(0.0)), Some(0));
     }
-    let request = Request::new(SMALL_MODEL.clone(), Source::of_record(record, None).unwrap(), 2);
+    let request = training_plan::request(SMALL_MODEL.clone(), Source::of_record(record, None).unwrap(), 2);
     let fabric = request.job(&mut Default::default()).unwrap().fabric;
     assert_eq!((fabric.domain, fabric.link), (8, ByteRate(0.8 * 6e10)));
     assert_eq!(training::plan(&request).unwrap().mfu, None);
@@ -64,7 +65,7 @@ fn a_journal_is_not_judged_against_a_peak_of_zero() {
     let journal = String::from_utf8(seeds::own("journals.txt").remove(0)).unwrap();
     std::fs::write(&file, journal.replacen("\"bf16\": 900e12", "\"bf16\": 0.0", 1)).unwrap();
     let (header, reader) = Reader::open(file.path()).unwrap();
-    let mut tally = Tally::new(header);
+    let mut tally = SoakStats::new(header);
     reader.read(|entry| tally.add(entry)).unwrap();
     let result = &tally.record(false).measurements[0];
     assert_eq!((result.value, result.spec, result.ratio), (Some(6.5e14), None, None));

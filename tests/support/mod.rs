@@ -8,6 +8,7 @@ pub mod full_node;
 pub mod journal;
 pub mod launchers;
 pub mod power_sweep;
+pub mod training_plan;
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,16 +1,16 @@
 //! NVLink domains that span hosts, as in an NVL72 rack, and the standard that traffic inside one is held to.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use crate::analysis::assessment::{Assessment, FAILING_SHARE, HIGHEST_PLAUSIBLE, is_large};
+use itertools::Itertools;
+
+use crate::analysis::assessment::{Assessment, FAILING_SHARE, HIGHEST_PLAUSIBLE};
 use crate::analysis::causes::{causes, explain_shortfall};
 use crate::base::units::counted;
-use crate::domain::benchmark::Span;
-use crate::domain::benchmark::{BenchmarkId, collective::Collective};
+use crate::domain::benchmark::{BenchmarkId, Span, collective::Collective};
 use crate::domain::finding::Code;
-use crate::domain::record::{
-    Clique, Device, Finding, Host, Index, Measurement, MeasurementVerdict, Severity,
-};
+use crate::domain::record::MeasurementVerdict::{Fail, Pass, Unjudged, Warn};
+use crate::domain::record::{Device, Finding, Host, Index, Measurement, Severity};
 
 /// Racks of GB200 and GB300 are published at 0.93 to 1.04 for all-reduce and 0.69 to 0.74 for all-to-all, from
 /// 8 GiB on, and one tray at 0.72 for 1 GiB. Their network cards carry 0.22 or 0.44.
@@ -37,11 +37,8 @@ fn rack_size(device: &Device) -> Option<u32> {
 
 /// The hosts of each clique that has more than one.
 fn spanning<'a>(devices: impl IntoIterator<Item = &'a Device>) -> Vec<HashSet<&'a str>> {
-    let mut hosts = HashMap::<&Clique, HashSet<&str>>::new();
-    for (clique, host) in devices.into_iter().filter_map(|device| device.clique().zip(device.host.as_deref()))
-    {
-        hosts.entry(clique).or_default().insert(host);
-    }
+    let members = devices.into_iter().filter_map(|device| device.clique().zip(device.host.as_deref()));
+    let hosts = members.into_grouping_map().collect::<HashSet<_>>();
     hosts.into_values().filter(|hosts| hosts.len() > 1).collect()
 }
 
@@ -71,29 +68,22 @@ pub fn reach(record: &Index, measurement: &Measurement) -> Reach {
 
 /// `ratio` is to the chip link, and `cards` is the rate that the network cards would allow.
 pub fn assess(record: &Index, measurement: &Measurement, ratio: f64, cards: Option<f64>) -> Assessment {
-    use MeasurementVerdict::{Fail, Pass, Unjudged, Warn};
     let is_all_reduce = measurement.id() == BenchmarkId::Collective(Collective::AllReduce);
     let floor = if is_all_reduce { ALL_REDUCE_FLOOR } else { OTHER_FLOOR };
     // The switches reduce, so a GPU sends its data once where bus bandwidth counts it twice.
     let highest = HIGHEST_PLAUSIBLE * if is_all_reduce { 2.0 } else { 1.0 };
+    let under = format!("under the floor of {floor:.2} for an NVLink domain");
     let (verdict, note) = if ratio > highest {
-        (
-            Warn,
-            "more than NVLink can carry: the spec sheet is for another chip, or the timing is wrong".into(),
-        )
+        let why = "the spec sheet is for another chip, or the timing is wrong";
+        (Warn, format!("more than NVLink can carry: {why}"))
     } else if !measurement.headline {
         (Unjudged, "a point of a sweep".into())
     } else if ratio > 1.0 {
         (Pass, "above spec: the data is reduced in the NVLink switches".into())
     } else if ratio >= floor {
         (Pass, "over NVLink between the nodes".into())
-    } else if !is_large(measurement) {
-        (
-            Warn,
-            format!(
-                "under the floor of {floor:.2} for an NVLink domain, at a size that may be too small to fill it"
-            ),
-        )
+    } else if !measurement.case.is_full_size(measurement.spec) {
+        (Warn, format!("{under}, at a size that may be too small to fill it"))
     } else {
         let is_on_cards = cards.is_some_and(|cards| measurement.rate() <= Some(HIGHEST_PLAUSIBLE * cards));
         let is_presumed = reach(record, measurement) == Reach::PresumedDomain;
@@ -106,12 +96,9 @@ pub fn assess(record: &Index, measurement: &Measurement, ratio: f64, cards: Opti
             false => explain_shortfall(&causes, ratio, false).unwrap_or_default(),
         };
         let doubt = if is_presumed { PRESUMPTION } else { "" };
-        (
-            if fails { Fail } else { Warn },
-            format!("under the floor of {floor:.2} for an NVLink domain: {why}{doubt}"),
-        )
+        (if fails { Fail } else { Warn }, format!("{under}: {why}{doubt}"))
     };
-    Assessment { verdict, note: Some(note) }
+    (verdict, Some(note))
 }
 
 const PRESUMPTION: &str =
@@ -137,10 +124,8 @@ pub fn findings(record: &Index) -> Vec<Finding> {
             super::some_of(&apart)
         );
         let ids = super::devices_of(record, &apart);
-        findings.push(
-            Finding::new(Code::OutsideDomain, Severity::Warn, &ids, message)
-                .summed_up("has no NVLink to the other nodes"),
-        );
+        let finding = Finding::new(Code::OutsideDomain, Severity::Warn, &ids, message);
+        findings.push(finding.summed_up("has no NVLink to the other nodes"));
     }
     if domains.len() > 1 {
         domains.sort_by_key(HashSet::len);

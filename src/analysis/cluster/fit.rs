@@ -2,7 +2,8 @@
 
 use super::network::DOMAIN_KEY;
 use crate::base::units::{ByteRate, Bytes, Seconds};
-use crate::domain::benchmark::{BenchmarkId, collective::Collective};
+use crate::domain::benchmark::BenchmarkId;
+use crate::domain::benchmark::collective::{Collective, Params};
 use crate::domain::record::Measurement;
 use crate::domain::record::cluster::{Fit, Projection, Steps};
 
@@ -10,7 +11,6 @@ const PROJECTED_CHIPS: [u32; 3] = [256, 1024, 4096];
 const ALL_REDUCE: BenchmarkId = BenchmarkId::Collective(Collective::AllReduce);
 const ALL_TO_ALL: BenchmarkId = BenchmarkId::Collective(Collective::AllToAll);
 
-#[derive(Clone, Copy)]
 struct Point {
     ranks: u32,
     /// Those that cross the slowest kind of link.
@@ -30,14 +30,11 @@ pub fn fit(measurements: &[&Measurement], bytes: Bytes) -> Option<Fit> {
         true => (f64::from(ranks) - on_a_node) / (f64::from(ranks) - 1.0),
         false => 1.0,
     };
-    let on_a_node = |one: &Measurement| {
-        Some(
-            f64::from(one.case.collective().processes?) / f64::from(one.case.collective().nodes.unwrap_or(1)),
-        )
-    };
+    let on_a_node = |group: Params| Some(f64::from(group.processes?) / f64::from(group.nodes.unwrap_or(1)));
     let points = measurements.iter().filter(|one| crosses(one) == across_nodes).filter_map(|one| {
-        let (ranks, seconds) = (one.case.collective().processes?, one.seconds?.0);
-        Some(Point { ranks, bytes: one.rate()? * seconds * leaving(ranks, on_a_node(one)?), seconds })
+        let group = one.case.collective();
+        let (ranks, seconds) = (group.processes?, one.seconds?.0);
+        Some(Point { ranks, bytes: one.rate()? * seconds * leaving(ranks, on_a_node(group)?), seconds })
     });
     let points: Vec<Point> = points.collect();
     let is_reduction = measurements.first()?.id() == ALL_REDUCE;
@@ -49,8 +46,8 @@ pub fn fit(measurements: &[&Measurement], bytes: Bytes) -> Option<Fit> {
     let fits = shapes.into_iter().filter_map(|steps| Some((steps, least_squares(&points, steps)?)));
     let (steps, terms) =
         fits.reduce(|best, next| if next.1.error < best.1.error - 1e-6 { next } else { best })?;
-    let largest = measurements.iter().max_by_key(|measurement| measurement.case.collective().processes)?;
-    let (most_ranks, on_a_node) = (largest.case.collective().processes?, on_a_node(largest)?);
+    let largest = measurements.iter().map(|one| one.case.collective()).max_by_key(|group| group.processes)?;
+    let (most_ranks, on_a_node) = (largest.processes?, on_a_node(largest)?);
     let project = |chips: u32| {
         let share = f64::from(chips - 1) / f64::from(chips);
         let bus_bytes = bytes.0 as f64 * share * if is_reduction { 2.0 } else { 1.0 };
@@ -103,9 +100,6 @@ fn least_squares(points: &[Point], steps: Steps) -> Option<Terms> {
     let squares: f64 =
         rows().map(|(steps, bytes)| miss(latency * steps + seconds_per_byte * bytes).powi(2)).sum();
     let error = (squares / points.len() as f64).sqrt();
-    (determinant > 0.05 * xx * yy && latency > 0.0 && seconds_per_byte > 0.0).then_some(Terms {
-        latency,
-        seconds_per_byte,
-        error,
-    })
+    let is_determined = determinant > 0.05 * xx * yy && latency > 0.0 && seconds_per_byte > 0.0;
+    is_determined.then_some(Terms { latency, seconds_per_byte, error })
 }

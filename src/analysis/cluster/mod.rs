@@ -7,9 +7,8 @@ pub mod ports;
 
 use crate::base::grouping::{first_of, grouped};
 use crate::base::units::ByteRate;
-use crate::domain::record::Index;
 use crate::domain::record::cluster::{Curve, CurvePoint};
-use crate::domain::record::{Host, Measurement};
+use crate::domain::record::{Host, Index, Measurement};
 
 /// From measurements that have their ratios.
 pub fn curves(measurements: &[Measurement]) -> Vec<Curve> {
@@ -30,7 +29,7 @@ fn curve(measurements: &[&Measurement]) -> Curve {
     for point in &mut points {
         point.loss = point.bandwidth.zip(first).map(|(own, first)| 1.0 - own / first);
     }
-    Curve { benchmark: measurements[0].id().clone(), bytes, points, fit: fit::fit(measurements, bytes) }
+    Curve { benchmark: measurements[0].id(), bytes, points, fit: fit::fit(measurements, bytes) }
 }
 
 /// Sizes are rounded to whole blocks, and a job that ended early may not have reached the large one.

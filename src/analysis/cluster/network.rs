@@ -1,38 +1,32 @@
 //! What a collective across nodes is divided by, and what its ratio means.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use super::domains;
-use crate::analysis::assessment::{Assessment, FLOOR_WITHOUT_BAND, HIGHEST_PLAUSIBLE, is_large};
-use crate::analysis::links::ranks;
-use crate::analysis::links::{Path, path};
+use crate::analysis::assessment::{Assessment, FLOOR_WITHOUT_BAND, HIGHEST_PLAUSIBLE};
+use crate::analysis::links::{Path, path, ranks};
 use crate::base::units::Bytes;
 use crate::domain::benchmark::{BenchmarkId, collective::Collective};
 use crate::domain::record::{DeviceKind, Host, Index, Measurement, MeasurementVerdict};
 
 pub const DOMAIN_KEY: &str = "chip_link";
 
-/// The host of each device of the record, with the number of devices that the result has there.
-fn nodes<'a>(record: &Index<'a>, measurement: &Measurement) -> Option<HashMap<&'a str, usize>> {
-    let mut nodes = HashMap::new();
-    for id in &measurement.devices {
-        *nodes.entry(record.device(id)?.host.as_deref()?).or_default() += 1;
-    }
-    Some(nodes)
-}
-
-/// Each rank of these has traffic of its own for other nodes. A ring leaves a node once, over all its cards.
-fn is_per_chip(measurement: &Measurement) -> bool {
-    matches!(measurement.id(), BenchmarkId::Collective(Collective::AllToAll | Collective::SendReceive))
+/// The hosts that took part. `None` if any is unknown.
+fn nodes<'a>(record: &Index<'a>, measurement: &Measurement) -> Option<HashSet<&'a str>> {
+    measurement.devices.iter().map(|id| record.device(id)?.host.as_deref()).collect()
 }
 
 /// The rate of a node's cards, or one chip's share of it.
 pub fn rate(record: &Index, measurement: &Measurement) -> Option<f64> {
     let nodes = nodes(record, measurement)?;
-    let usual =
-        Host::usual_network(record.hosts.iter().filter(|host| nodes.contains_key(host.name.as_str())))?.0;
-    let ranks = ranks(measurement);
-    Some(if is_per_chip(measurement) { usual * nodes.len() as f64 / ranks as f64 } else { usual })
+    let usual = Host::usual_network(record.hosts.iter().filter(|host| nodes.contains(host.name.as_str())))?.0;
+    Some(match measurement.id() {
+        // Each rank of these has traffic of its own for other nodes. A ring leaves a node once, over all its cards.
+        BenchmarkId::Collective(Collective::AllToAll | Collective::SendReceive) => {
+            usual * nodes.len() as f64 / ranks(measurement) as f64
+        }
+        _ => usual,
+    })
 }
 
 /// The host link of chips that have no other, which all of a rank's traffic has to cross.
@@ -55,7 +49,7 @@ fn is_hopeless(record: &Index, measurement: &Measurement, share_of_chips: f64) -
     let reachable = own_link(record, measurement).map_or(network, |link| link.min(network));
     domains::is_nccl(measurement)
         && first.is_some_and(|device| device.kind == DeviceKind::Accelerator)
-        && is_large(measurement)
+        && measurement.case.is_full_size(measurement.spec)
         && measurement.case.bytes() >= Some(LEAST_BLOCK * ranks)
         && measurement.rate() < Some(LEAST_SHARE * reachable)
 }
@@ -73,7 +67,7 @@ pub fn assess(record: &Index, measurement: &Measurement, ratio: f64) -> Assessme
         } else {
             1.0 + 1.0 / (nodes.len().max(2) - 1) as f64
         };
-    let on_these_nodes: usize = nodes.keys().map(|host| record.on_host(Some(host)).len()).sum();
+    let on_these_nodes: usize = nodes.iter().map(|host| record.on_host(Some(host)).len()).sum();
     let share_of_chips = measurement.devices.len() as f64 / on_these_nodes.max(1) as f64;
     let (verdict, note) = if ratio > highest {
         (Warn, "more than the network can carry: its rate is wrong, or the ranks share a machine")
@@ -91,10 +85,10 @@ pub fn assess(record: &Index, measurement: &Measurement, ratio: f64) -> Assessme
         (Unjudged, "with only some of a node's chips, which cannot use all of its network cards")
     } else if is_hopeless(record, measurement, share_of_chips) {
         (Fail, "under a tenth of the network's rate, as when NCCL falls back to TCP")
-    } else if is_large(measurement) {
+    } else if measurement.case.is_full_size(measurement.spec) {
         (Warn, "under half of the network's rate")
     } else {
         (Warn, "under half of the network's rate, at a size that may be too small to fill it")
     };
-    Assessment { verdict, note: Some(note.into()) }
+    (verdict, Some(note.into()))
 }

@@ -1,5 +1,7 @@
 //! Network ports that are down, or slower than their like.
 
+use itertools::Itertools;
+
 use super::devices_of;
 use crate::base::grouping::grouped;
 use crate::base::units::scaled;
@@ -34,7 +36,7 @@ fn uncounted(record: &Index) -> Vec<Finding> {
 /// One finding for all the hosts that have the same ports in the same state.
 fn counted(record: &Index) -> Vec<Finding> {
     let ailing = record.hosts.iter().filter(|host| !host.bad_ports.is_empty());
-    let described = |host: &Host| host.bad_ports.iter().map(state).collect::<Vec<_>>().join(", ");
+    let described = |host: &Host| host.bad_ports.iter().map(state).join(", ");
     let finding = |hosts: Vec<&Host>| {
         let (severity, doubt) = match hosts.len() == record.hosts.len() {
             true => (Severity::Warn, " If that is by design, give the right sum with --network-rate."),

@@ -6,7 +6,6 @@ use anyhow::{anyhow, ensure};
 use serde::Serialize;
 
 use super::{Caveat, Price};
-use crate::base::grouping::distinct;
 use crate::base::suggest::did_you_mean;
 use crate::base::units::{Bytes, Watts};
 use crate::domain::benchmark::Metric;
@@ -103,11 +102,6 @@ impl Entries {
         self.quotes.iter_mut().for_each(|quote| unify(&mut chips, &mut quote.chip));
         Ok(())
     }
-
-    /// Those with a result.
-    pub(super) fn chips(&self) -> Vec<String> {
-        distinct(self.observations.iter().map(|observation| &observation.chip)).into_iter().cloned().collect()
-    }
 }
 
 /// `H100 SXM` in a table is the `h100-sxm` of a record.
@@ -125,8 +119,7 @@ pub fn find_chip<'a>(chips: &'a [String], typed: &str) -> anyhow::Result<&'a Str
 /// How many times better `own` is than `other`.
 pub fn advantage(own: f64, other: f64, unit: &str) -> Option<f64> {
     // A table may give a time for each of something, as in `s/token`.
-    let metric =
-        Metric::from(if unit.split('/').next() == Some(SECONDS) { SECONDS } else { unit }.to_owned());
+    let metric = if unit.split('/').next() == Some(SECONDS) { Metric::Latency } else { unit.into() };
     Some(metric.score(own, other)).filter(|times| times.is_normal())
 }
 

@@ -1,9 +1,10 @@
 //! Finds the caveats of a comparison.
 
+use itertools::Itertools;
 use strum::IntoEnumIterator;
 
 use super::caveat::{Aspect, Caveat};
-use super::entries::Conditions;
+use super::entries::{Conditions, key};
 use super::pooling::Pool;
 use super::{Comparison, Summary};
 use crate::base::grouping::{distinct, grouped};
@@ -50,11 +51,9 @@ pub fn caveats(comparison: &Comparison, pools: &[Pool]) -> Vec<Caveat> {
             .filter(|chips| !chips.is_empty())
     };
     let unpriced = lacking(|summary| summary.price.is_none());
-    caveats.extend(
-        unpriced
-            .filter(|chips| chips.len() < comparison.summary.len())
-            .map(|chips| Caveat::Unpriced { chips }),
-    );
+    if let Some(chips) = unpriced.filter(|chips| chips.len() < comparison.summary.len()) {
+        caveats.push(Caveat::Unpriced { chips });
+    }
     if comparison.power_basis.is_some() {
         let unpowered = lacking(|summary| summary.relative.is_some() && summary.relative_per_watt.is_none());
         caveats.extend(unpowered.map(|chips| Caveat::Unpowered { chips }));
@@ -69,8 +68,7 @@ fn unlike(aspect: Aspect, by_benchmark: &[&[Pool]]) -> Vec<Caveat> {
     let differing = by_benchmark.iter().filter_map(|pools| {
         let side = |pool: &Pool| Some((pool.row.chip.clone(), aspect.of(&pool.row.conditions)?));
         let sides: Vec<_> = pools.iter().filter_map(side).collect();
-        let differs =
-            sides.iter().any(|(_, own)| super::entries::key(own) != super::entries::key(&sides[0].1));
+        let differs = !sides.iter().map(|(_, own)| key(own)).all_equal();
         differs.then(|| (pools[0].row.benchmark.clone(), sides))
     });
     let alike = grouped(differing, |(_, sides)| sides.clone());
@@ -91,7 +89,7 @@ fn set_aside(pools: &[Pool]) -> impl Iterator<Item = Caveat> {
             conditions.ranks.map(|ranks| format!("on {ranks} ranks")),
             Aspect::Span.of(conditions),
         ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        parts.into_iter().flatten().join(" ")
     };
     let alike = grouped(pools.iter().filter(|pool| pool.has_others), |pool| (&pool.row.chip, kept(pool)));
     alike.into_iter().map(move |alike| Caveat::SetAside {
@@ -105,10 +103,10 @@ fn set_aside(pools: &[Pool]) -> impl Iterator<Item = Caveat> {
 fn unlike_precisions(comparison: &Comparison) -> Option<Caveat> {
     let gemms = comparison.rows.iter().filter_map(|row| {
         // A variant's words follow its id.
-        let BenchmarkId::Gemm(precision) = BenchmarkId::known(row.benchmark.split(' ').next()?)? else {
-            return None;
-        };
-        Some((&row.chip, precision))
+        match BenchmarkId::known(row.benchmark.split(' ').next()?)? {
+            BenchmarkId::Gemm(precision) => Some((&row.chip, precision)),
+            _ => None,
+        }
     });
     let chips = grouped(gemms, |(chip, _)| *chip);
     let is_common = |precision| chips.iter().all(|own| own.iter().any(|(_, other)| *other == precision));
@@ -116,7 +114,7 @@ fn unlike_precisions(comparison: &Comparison) -> Option<Caveat> {
         return None;
     }
     let side = |own: &Vec<(&String, Precision)>| {
-        (own[0].0.clone(), distinct(own.iter().map(|(_, precision)| precision.to_string())).join(" and "))
+        (own[0].0.clone(), own.iter().map(|(_, precision)| precision).unique().join(" and "))
     };
     let sides = chips.iter().map(side).collect();
     Some(Caveat::Unlike { aspect: Aspect::Precision, benchmarks: vec![Family::Gemm.to_string()], sides })

@@ -2,12 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::domain::benchmark::Family;
-use crate::domain::benchmark::Span;
-use crate::domain::benchmark::transfer::Direction;
-use crate::domain::benchmark::transfer::HostMemory;
-use crate::domain::benchmark::transfer::P2P;
-use crate::domain::finding::Role;
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::entries::{Conditions, Entries, Observation, PowerBasis, Quote};
@@ -15,12 +10,15 @@ use super::{Caveat, Price, Scope, Term};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
 use crate::base::units::Watts;
+use crate::domain::benchmark::transfer::{Direction, HostMemory, P2P};
+use crate::domain::benchmark::{Family, Span};
+use crate::domain::finding::Role;
 use crate::domain::record::{Device, DeviceKind, Measurement, Record, Statistic, Verdict};
 
 /// `name` stands in for the record's own.
 pub fn entries(record: &Record, name: Option<&str>) -> Entries {
     let name = name.or(name_of(record));
-    let kinds = grouped(contestants(record), |device| kind_of(device));
+    let kinds = grouped(compared_devices(record), |device| kind_of(device));
     let mut entries = Entries::default();
     for devices in &kinds {
         let kind = kind_of(devices[0]);
@@ -96,28 +94,22 @@ pub fn is_anonymous(record: &Record) -> bool {
         device.kind == DeviceKind::Storage
             || [Device::UNNAMED_CPU, Device::UNNAMED].contains(&kind_of(device))
     };
-    name_of(record).is_none() && contestants(record).iter().any(is_unknown)
+    name_of(record).is_none() && compared_devices(record).iter().any(is_unknown)
 }
 
 fn kind_of(device: &Device) -> &str {
     device.spec.as_deref().unwrap_or(&device.name)
 }
 
-/// The host's CPU is no contestant beside its accelerators, nor is a second way to reach one of them.
-pub fn contestants(record: &Record) -> Vec<&Device> {
+/// The host's CPU is left out beside its accelerators, and so is a second way to reach one of them.
+pub fn compared_devices(record: &Record) -> Vec<&Device> {
     let measured: HashSet<_> =
         record.measurements.iter().flat_map(|measurement| &measurement.devices).collect();
     let standing = |device: &Device| {
-        let is_real = device.kind != DeviceKind::Software;
-        (
-            measured.contains(&device.id),
-            device.is_main_accelerator(&record.devices),
-            is_real,
-            !device.is_alias(),
-        )
+        let (is_measured, is_real) = (measured.contains(&device.id), device.kind != DeviceKind::Software);
+        (is_measured, device.is_main_accelerator(&record.devices), is_real, !device.is_alias())
     };
-    let highest = record.devices.iter().map(standing).max();
-    record.devices.iter().filter(|device| Some(standing(device)) == highest).collect()
+    record.devices.iter().max_set_by_key(|device| standing(device))
 }
 
 pub fn headlines(record: &Record) -> impl Iterator<Item = &Measurement> {
@@ -158,7 +150,7 @@ pub fn benchmark(measurement: &Measurement) -> String {
         (params.concurrent.is_some() && measurement.id() != P2P).then_some("all at once"),
         params.variant.as_deref(),
     ];
-    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    words.into_iter().flatten().join(" ")
 }
 
 pub fn observation(device: &Device, measurement: &Measurement) -> Option<Observation> {
@@ -202,11 +194,8 @@ fn conditions(device: &Device, measurement: &Measurement) -> Conditions {
         .into_iter()
         .filter_map(|name| Some(format!("{name} {}", param(measurement, name)?)))
         .reduce(|all, next| format!("{all} {next}"));
-    let shape = case
-        .shape()
-        .map(|shape| shape.to_string())
-        .or(case.bytes().map(|bytes| bytes.to_string()))
-        .or(lengths);
+    let size = case.bytes().map(|bytes| bytes.to_string());
+    let shape = case.shape().map(|shape| shape.to_string()).or(size).or(lengths);
     let precision = param(measurement, "precision").or_else(|| match measurement.family() {
         Family::Gemm if measurement.is_held_to_vector_peak() => Some("fp32 arithmetic".into()),
         Family::Gemm => Some(measurement.id().variant()),

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::cells::{count, has_unit_after, noise, quantity, unit_in_heading, watts};
 use super::entries::{Conditions, Entries, Observation, PowerBasis, Quote, key};
 use super::{Caveat, Price, spelling};
@@ -141,7 +143,7 @@ fn price(table: &Table, row: Row) -> anyhow::Result<Option<Price>> {
     // In a table of quotes alone, the unit can only be the price's.
     let unit = row.text("unit").filter(|_| table.heading("result").is_none());
     let context = [table.heading("price"), row.text("price basis"), row.text("currency"), unit];
-    let context = context.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let context = context.into_iter().flatten().join(" ");
     let read = |figure| spelling::price(&figure, &context).map_err(|problem| row.error("price", problem));
     row.figure("price")?.map(read).transpose()
 }

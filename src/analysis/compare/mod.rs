@@ -18,14 +18,14 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 
 pub use caveat::{Aspect, Caveat};
-pub use entries::{Conditions, Entries, PowerBasis, Quote};
+pub use entries::{Conditions, Entries, PowerBasis};
 pub use from_record::{benchmark, headlines};
 pub use price::{Price, Scope, Term};
 pub use ranking::{Lead, Winners};
 pub use regression::{Change, Regression};
-
 pub use spelling::price as parse_price;
 
+use crate::base::grouping::distinct;
 use crate::base::units::Watts;
 use crate::domain::record::Record;
 
@@ -106,12 +106,8 @@ pub struct Summary {
 }
 
 impl Comparison {
-    pub fn row(&self, chip: &str, benchmark: &str) -> Option<&Row> {
-        self.rows.iter().find(|row| row.chip == chip && row.benchmark == benchmark)
-    }
-
     pub fn has_regressed(&self) -> bool {
-        self.regression.as_ref().is_some_and(Regression::is_found)
+        self.regression.as_ref().is_some_and(|regression| !regression.regressed.is_empty())
     }
 }
 
@@ -127,8 +123,9 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
         Source::Table(table) => table.quotes.iter().any(|quote| quote.price.is_some()),
         Source::Record { .. } => false,
     });
-    let names = match &pair {
-        Some(pair) => pair.iter().map(|side| Some(side.name.clone())).collect(),
+    let sides = pair.as_ref().map(|pair| Vec::from_iter(pair.iter().map(|side| side.name.clone())));
+    let names = match &sides {
+        Some(sides) => sides.iter().cloned().map(Some).collect(),
         None => stand_in_names(sources),
     };
     let mut entries = Entries::default();
@@ -144,10 +141,7 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
         });
     }
     entries.unify_names()?;
-    let chips = match &pair {
-        Some(pair) => pair.iter().map(|side| side.name.clone()).collect(),
-        None => entries.chips(),
-    };
+    let chips = sides.unwrap_or_else(|| distinct(entries.observations.iter().map(|one| one.chip.clone())));
     ensure!(
         !entries.observations.is_empty(),
         "there is no result to compare. Give records with results, or a table with a `result` column."
@@ -167,8 +161,8 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
     })?;
     let pools = pooling::pools(&entries.observations, baseline)?;
     let (rows, power_basis) = rows::build(&pools, &entries, &chips, baseline, &prices, options.power)?;
-    let benchmarks = crate::base::grouping::distinct(pools.iter().map(|pool| pool.row.benchmark.clone()));
-    let shared = ranking::shared(&benchmarks, &rows, chips.len());
+    let benchmarks = distinct(pools.iter().map(|pool| pool.row.benchmark.clone()));
+    let shared = ranking::held_by_all(&benchmarks, &rows, chips.len(), |row| row.relative);
     let summary = ranking::summaries(&rows, &shared, &chips, baseline, &prices);
     let mut comparison = Comparison {
         baseline: baseline.clone(),
@@ -182,7 +176,7 @@ pub fn compare(sources: &[Source], options: &Options) -> anyhow::Result<Comparis
         caveats: Vec::new(),
     };
     comparison.caveats = fairness::caveats(&comparison, &pools);
-    comparison.caveats.extend(crate::base::grouping::distinct(caveats));
+    comparison.caveats.extend(distinct(caveats));
     Ok(comparison)
 }
 

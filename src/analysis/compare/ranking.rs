@@ -1,7 +1,8 @@
 //! Geometric means over the benchmarks that all chips share, and who leads in each.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::entries::is_within_noise;
@@ -28,15 +29,14 @@ pub struct Lead {
     pub too_close: bool,
 }
 
-pub fn shared(benchmarks: &[String], rows: &[Row], chips: usize) -> Vec<String> {
-    held_by_all(benchmarks, rows, chips, |row| row.relative)
-}
-
-fn held_by_all(among: &[String], rows: &[Row], chips: usize, figure: fn(&Row) -> Option<f64>) -> Vec<String> {
-    let mut holders = HashMap::<_, usize>::new();
-    for row in rows.iter().filter(|row| figure(row).is_some()) {
-        *holders.entry(&row.benchmark).or_default() += 1;
-    }
+/// Those benchmarks for which every chip has the figure.
+pub fn held_by_all(
+    among: &[String],
+    rows: &[Row],
+    chips: usize,
+    figure: fn(&Row) -> Option<f64>,
+) -> Vec<String> {
+    let holders = rows.iter().filter(|row| figure(row).is_some()).counts_by(|row| &row.benchmark);
     among.iter().filter(|name| holders.get(name) == Some(&chips)).cloned().collect()
 }
 

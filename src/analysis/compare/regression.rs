@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::entries::{Observation, advantage, is_within_noise, key};
-use super::from_record::{benchmark, contestants, headlines, name_of, observation};
+use super::from_record::{benchmark, compared_devices, headlines, name_of, observation};
 use super::{Options, Source};
 use crate::domain::record::{Index, Measurement, MeasurementVerdict, Record, Status};
 
@@ -36,12 +37,6 @@ pub struct Change {
     pub relative: Option<f64>,
 }
 
-impl Regression {
-    pub fn is_found(&self) -> bool {
-        !self.regressed.is_empty()
-    }
-}
-
 pub struct Side<'a> {
     pub record: &'a Record,
     pub name: String,
@@ -52,9 +47,10 @@ pub fn pair<'a>(sources: &[Source<'a>], options: &Options) -> anyhow::Result<Opt
     let [Source::Record { record: first, label: first_label }, Source::Record { record: second, label }] =
         *sources
     else {
-        if options.threshold.is_some() {
-            bail!("--threshold is for a regression check. Give it exactly two records, the earlier first.");
-        }
+        ensure!(
+            options.threshold.is_none(),
+            "--threshold is for a regression check. Give it exactly two records, the earlier first."
+        );
         return Ok(None);
     };
     // One machine has one price, so prices make it a bake-off.
@@ -83,16 +79,11 @@ fn is_one_machine(first: &Record, second: &Record) -> bool {
     };
     // A log seldom says where it was taken, so only its devices' UUIDs can show that.
     let has_same_hosts = is_own(first) && is_own(second) && hosts(first) == hosts(second);
-    let (earlier, later) = (contestants(first), contestants(second));
-    let has_same_device = earlier.iter().any(|one| {
-        later.iter().filter(|other| (&one.name, &one.spec) == (&other.name, &other.spec)).any(|other| {
-            one.backend == other.backend
-                && one
-                    .uuid
-                    .as_ref()
-                    .zip(other.uuid.as_ref())
-                    .map_or(has_same_hosts, |(one, other)| one == other)
-        })
+    let (earlier, later) = (compared_devices(first), compared_devices(second));
+    let has_same_device = earlier.iter().cartesian_product(&later).any(|(one, other)| {
+        let uuids = one.uuid.as_ref().zip(other.uuid.as_ref());
+        (&one.name, &one.spec, &one.backend) == (&other.name, &other.spec, &other.backend)
+            && uuids.map_or(has_same_hosts, |(one, other)| one == other)
     });
     has_same_device || (has_same_hosts && later.is_empty())
 }

@@ -29,12 +29,8 @@ pub fn census(nodes: &[&Node]) -> (Vec<Group>, Vec<Problem>) {
             groups.entry((hardware, part.count)).or_default().insert(&node.host);
             fitted.extend(part.is_accelerator.then_some(node.host.as_str()));
             if part.is_accelerator && node.is_whole {
-                accelerators
-                    .entry(hardware)
-                    .or_default()
-                    .entry(part.count)
-                    .or_default()
-                    .insert(&node.host, node);
+                let counts = accelerators.entry(hardware).or_default();
+                counts.entry(part.count).or_default().insert(&node.host, node);
             }
         }
     }

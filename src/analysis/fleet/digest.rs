@@ -9,8 +9,7 @@ use crate::analysis::compare::{benchmark, headlines};
 use crate::analysis::noise::is_noisy;
 use crate::analysis::speed::without_standard;
 use crate::base::units::whole_percent;
-use crate::domain::benchmark::Family;
-use crate::domain::benchmark::{BenchmarkId, Case};
+use crate::domain::benchmark::{BenchmarkId, Case, Family};
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::CulpritKind;
 use crate::domain::record::{Device, DeviceKind, Index, Measurement, Record, Verdict};
@@ -23,37 +22,31 @@ pub struct Digest {
 impl Digest {
     /// `source` is what messages call the record.
     pub fn of(record: &Record, source: &str) -> Self {
-        let index = Survey::of(record, source);
+        let survey = Survey::of(record, source);
         let mut nodes: BTreeMap<&str, Node> = BTreeMap::new();
         let is_whole = lists_every_device(record);
-        let listed = record.hosts.iter().map(|host| index.name(&host.name));
-        let hosts = listed.chain(record.devices.iter().map(|device| index.host_of(device)));
-        for host in
-            hosts.chain(record.hosts.is_empty().then_some(source).filter(|_| record.devices.is_empty()))
-        {
+        let listed = record.hosts.iter().map(|host| survey.name(&host.name));
+        let hosts = listed.chain(record.devices.iter().map(|device| survey.host_of(device)));
+        let is_blank = record.hosts.is_empty() && record.devices.is_empty();
+        for host in hosts.chain(is_blank.then_some(source)) {
             let (is_named, source) = (!std::ptr::eq(host, source), source.into());
-            nodes.entry(host).or_insert(Node {
-                host: host.into(),
-                is_named,
-                source,
-                is_whole,
-                ..Node::default()
-            });
+            let node = Node { host: host.into(), is_named, source, is_whole, ..Node::default() };
+            nodes.entry(host).or_insert(node);
         }
-        let hosts: HashMap<_, _> = record.hosts.iter().map(|host| (index.name(&host.name), host)).collect();
+        let hosts: HashMap<_, _> = record.hosts.iter().map(|host| (survey.name(&host.name), host)).collect();
         for device in record.devices.iter().filter(|device| !device.is_alias()) {
-            let host = index.host_of(device);
+            let host = survey.host_of(device);
             let Some(node) = nodes.get_mut(host) else { continue };
             let part = node.parts.entry(hardware(device)).or_default();
             part.count += 1;
             part.is_accelerator = device.is_main_accelerator(&record.devices);
             part.software.extend(software::of(record, hosts.get(host).copied(), device));
         }
-        for (host, reading) in headlines(record).filter_map(|measurement| index.reading(measurement)) {
+        for (host, reading) in headlines(record).filter_map(|measurement| survey.reading(measurement)) {
             nodes.entry(host).and_modify(|node| node.readings.push(reading));
         }
         let nodes: Vec<Node> = nodes.into_values().collect();
-        Self { problems: index.problems(&nodes), nodes }
+        Self { problems: survey.problems(&nodes), nodes }
     }
 }
 
@@ -84,11 +77,8 @@ struct Survey<'a> {
 impl<'a> Survey<'a> {
     fn of(record: &'a Record, source: &'a str) -> Self {
         let devices = Index::of(record);
-        let tried = record.measurements.iter().filter(|result| {
-            result.family() == Family::Gemm
-                && !result.headline
-                && result.case.conditions.power_limit.is_none()
-        });
+        let gemms = record.measurements.iter().filter(|result| result.family() == Family::Gemm);
+        let tried = gemms.filter(|result| !result.headline && result.case.conditions.power_limit.is_none());
         let searched = tried.map(|result| (result.id(), &result.devices[..])).collect();
         Self { record, source, devices, searched }
     }
@@ -145,12 +135,10 @@ impl<'a> Survey<'a> {
         let record = self.record;
         let mut gravest: BTreeMap<Option<&str>, Problem> = BTreeMap::new();
         let only = Some(nodes).filter(|nodes| nodes.len() == 1).map(|nodes| nodes[0].host.as_str());
-        let mut note = |host, verdict, code: Code, message: &str| {
-            let known = gravest.get(&host).map_or(Verdict::Pass, |known| known.verdict);
-            if verdict > known {
-                let (code, message, source) = (code, message.into(), self.source.into());
-                gravest
-                    .insert(host, Problem { host: host.map(String::from), verdict, code, message, source });
+        let mut note = |host, verdict, code, message: &str| {
+            if verdict > gravest.get(&host).map_or(Verdict::Pass, |known| known.verdict) {
+                let (name, source) = (host.map(String::from), self.source.into());
+                gravest.insert(host, Problem { host: name, verdict, code, message: message.into(), source });
             }
         };
         let mut explained = Verdict::Pass;
@@ -164,22 +152,17 @@ impl<'a> Survey<'a> {
             explained = explained.max(verdict);
         }
         if record.verdict > explained {
-            note(
-                only,
-                record.verdict,
-                Code::Verdict,
-                "That is its record's verdict, with no finding to explain it.",
-            );
+            let message = "That is its record's verdict, with no finding to explain it.";
+            note(only, record.verdict, Code::Verdict, message);
         }
         let search = record.cluster.as_ref().and_then(|cluster| cluster.search.as_ref());
         for culprit in search.iter().filter(|search| !search.disturbed).flat_map(|search| &search.culprits) {
             if matches!(culprit.kind, CulpritKind::Node | CulpritKind::Rank) {
                 let message =
                     format!("It exchanges data at {} of the typical rate.", whole_percent(culprit.relative));
-                culprit
-                    .hosts
-                    .iter()
-                    .for_each(|host| note(Some(host), Verdict::Fail, Code::Culprit, &message));
+                for host in &culprit.hosts {
+                    note(Some(host), Verdict::Fail, Code::Culprit, &message);
+                }
             }
         }
         gravest.into_values().collect()

@@ -1,16 +1,17 @@
 //! Host names as Slurm takes them, and as no shell can take for anything else.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
+
+use itertools::Itertools;
 
 /// The list, and the suspects that are not in it. `named` is every host that has a name of its own.
 pub fn for_slurm(suspects: &BTreeSet<&str>, named: &BTreeSet<&str>) -> (String, Vec<String>) {
-    let mut bearers = HashMap::<&str, usize>::new();
-    named.iter().for_each(|host| *bearers.entry(short(host)).or_default() += 1);
+    let bearers = named.iter().counts_by(|host| short(host));
     let (listed, unlisted): (Vec<&str>, Vec<&str>) =
         suspects.iter().partition(|host| named.contains(*host) && is_plain(host));
-    let names = listed.into_iter().map(|host| if bearers[short(host)] == 1 { short(host) } else { host });
-    (names.collect::<Vec<_>>().join(","), unlisted.into_iter().map(String::from).collect())
+    let mut names = listed.into_iter().map(|host| if bearers[short(host)] == 1 { short(host) } else { host });
+    (names.join(","), unlisted.into_iter().map(String::from).collect())
 }
 
 /// Slurm knows a node by what `hostname -s` prints.

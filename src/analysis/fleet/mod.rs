@@ -17,8 +17,7 @@ pub use rates::{Distribution, Outlier};
 pub use software::{Difference, Setting};
 
 use crate::domain::finding::Code;
-use crate::domain::record::Record;
-use crate::domain::record::Verdict;
+use crate::domain::record::{Record, Verdict};
 use node::Node;
 
 #[derive(Debug, Serialize)]

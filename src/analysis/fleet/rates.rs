@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::node::{Class, Node, Reading};
@@ -82,19 +83,18 @@ pub fn compare<'a>(nodes: &[&'a Node]) -> Rates<'a> {
         if hosts.len() < 2 {
             continue;
         }
-        let standard = Standard::of(entries.iter().map(|entry| entry.reading.rate).collect(), hosts.len());
+        let (median, limit) = standard(entries.iter().map(|entry| entry.reading.rate).collect(), hosts.len());
         rates.compared.extend(hosts);
-        let pool = by_benchmark
-            .entry((&class.hardware, class.is_soak, &class.benchmark, &class.metric))
-            .or_default();
+        let benchmark = (&class.hardware, class.is_soak, &class.benchmark, &class.metric);
+        let pool = by_benchmark.entry(benchmark).or_default();
         for entry in entries {
-            let relative = entry.reading.slowest() / standard.median;
-            let is_outlier = relative < if entry.reading.is_loose { LOWEST_LIMIT } else { standard.limit };
-            rates.outliers.extend(is_outlier.then(|| outlier(entry, standard.median)));
-            if relative * standard.limit > 1.0 && !entry.reading.is_loose {
+            let relative = entry.reading.slowest() / median;
+            let is_outlier = relative < if entry.reading.is_loose { LOWEST_LIMIT } else { limit };
+            rates.outliers.extend(is_outlier.then(|| outlier(entry, median)));
+            if relative * limit > 1.0 && !entry.reading.is_loose {
                 rates.ahead.insert(&entry.node.host);
             }
-            pool.push(Placed { entry, median: standard.median, relative, is_outlier });
+            pool.push(Placed { entry, median, relative, is_outlier });
         }
     }
     rates.distributions = by_benchmark.values().filter_map(|pool| distribution(pool)).collect();
@@ -113,12 +113,9 @@ impl Outlier {
 
 /// A device that was measured more than once counts once, with its slowest result.
 fn classes<'a>(nodes: &[&'a Node]) -> HashMap<&'a Class, Vec<Entry<'a>>> {
-    let mut classes: HashMap<_, Vec<Entry>> = HashMap::new();
-    for node in nodes {
-        for reading in &node.readings {
-            classes.entry(&reading.class).or_default().push(Entry { node, reading });
-        }
-    }
+    let entries =
+        nodes.iter().flat_map(|&node| node.readings.iter().map(move |reading| Entry { node, reading }));
+    let mut classes = entries.into_group_map_by(|entry| &entry.reading.class);
     let place = |entry: &Entry<'a>| (&entry.node.host, &entry.reading.devices);
     for entries in classes.values_mut() {
         entries.sort_by(|left, right| {
@@ -133,24 +130,18 @@ fn hosts<'a>(entries: impl Iterator<Item = Entry<'a>>) -> BTreeSet<&'a str> {
     entries.map(|entry| entry.node.host.as_str()).collect()
 }
 
-struct Standard {
-    median: f64,
-    /// The share of the median under which a result is an outlier.
-    limit: f64,
-}
-
-impl Standard {
-    /// Faults only slow a device down. So of two middle rates the median is the higher, and the spread is
-    /// that of the faster half: both hold while up to half of the results are bad.
-    fn of(mut rates: Vec<f64>, hosts: usize) -> Self {
-        const NORMAL_UPPER_QUARTILE: f64 = 0.6745;
-        rates.sort_by(f64::total_cmp);
-        let faster = &rates[rates.len() / 2..];
-        let median = faster[0];
-        let spread = (stats::median(faster).unwrap_or(median) / median - 1.0) / NORMAL_UPPER_QUARTILE;
-        let lowest = if hosts < HOSTS_FOR_A_SPREAD { LOWEST_LIMIT_OF_FEW } else { LOWEST_LIMIT };
-        Self { median, limit: (1.0 - DEVIATIONS * spread).clamp(lowest, FAILING_SHARE) }
-    }
+/// The median, and the share of it under which a result is an outlier.
+///
+/// Faults only slow a device down. So of two middle rates the median is the higher, and the spread is
+/// that of the faster half: both hold while up to half of the results are bad.
+fn standard(mut rates: Vec<f64>, hosts: usize) -> (f64, f64) {
+    const NORMAL_UPPER_QUARTILE: f64 = 0.6745;
+    rates.sort_by(f64::total_cmp);
+    let faster = &rates[rates.len() / 2..];
+    let median = faster[0];
+    let spread = (stats::median(faster).unwrap_or(median) / median - 1.0) / NORMAL_UPPER_QUARTILE;
+    let lowest = if hosts < HOSTS_FOR_A_SPREAD { LOWEST_LIMIT_OF_FEW } else { LOWEST_LIMIT };
+    (median, (1.0 - DEVIATIONS * spread).clamp(lowest, FAILING_SHARE))
 }
 
 fn outlier(Entry { node, reading }: Entry, median: f64) -> Outlier {

@@ -46,12 +46,8 @@ pub fn differences(nodes: &[&Node]) -> Vec<Difference> {
         for (hardware, part) in &node.parts {
             owners.entry(hardware).or_default().insert(&node.host);
             for (name, value) in &part.software {
-                stated
-                    .entry((hardware, name))
-                    .or_default()
-                    .entry(Some(value))
-                    .or_default()
-                    .insert(&node.host);
+                let values = stated.entry((hardware, name)).or_default();
+                values.entry(Some(value)).or_default().insert(&node.host);
             }
         }
     }

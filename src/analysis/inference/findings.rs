@@ -1,8 +1,9 @@
 //! What a reader of a load test must know before trusting its headline.
 
+use itertools::Itertools;
+
 use crate::base::grouping::grouped;
-use crate::base::units::Seconds;
-use crate::base::units::counted;
+use crate::base::units::{Seconds, counted};
 use crate::domain::finding::Code;
 use crate::domain::record::inference::{FailureKind, Failures, Inference, Level, Sla};
 use crate::domain::record::{Finding, Severity};
@@ -51,8 +52,7 @@ pub fn misses(sla: Sla, level: &Level) -> String {
     };
     let over =
         [("TTFT", ttft, sla.ttft), ("TPOT", tpot, sla.tpot)].into_iter().filter(|(_, own, most)| own > most);
-    let over = over.map(|(name, own, most)| format!("P{} {name} is {own}, over {most}", sla.percentile));
-    over.collect::<Vec<_>>().join(", and ")
+    over.map(|(name, own, most)| format!("P{} {name} is {own}, over {most}", sla.percentile)).join(", and ")
 }
 
 fn outcome(inference: &Inference, known: &[Finding], is_client_strained: bool) -> Option<Finding> {
@@ -100,20 +100,18 @@ fn client_strain(inference: &Inference, level: &Level) -> Option<String> {
     }
     // Lag delays the sending and the reading. In TPOT it is spread over the answer's tokens.
     let per_token = lag * (level.output_tokens? - 1.0).max(1.0).recip();
-    let is_excused = |own: Seconds, most: Seconds, lag: Seconds| {
+    let is_explained = |own: Seconds, most: Seconds, lag: Seconds| {
         own <= most || (lag > most * TOLERANCE && own <= most + lag * 2.0)
     };
     let explains =
-        is_excused(level.sla_ttft?, sla.ttft, lag) && is_excused(level.sla_tpot?, sla.tpot, per_token);
+        is_explained(level.sla_ttft?, sla.ttft, lag) && is_explained(level.sla_tpot?, sla.tpot, per_token);
     explains.then(|| format!("at {at} it lagged by {lag}, enough to break the SLA"))
 }
 
 /// One for each kind, told at the lowest level that met it.
 fn failures(inference: &Inference) -> Vec<Finding> {
-    let mut levels: Vec<&Level> = inference.levels.iter().collect();
-    levels.sort_by_key(|level| level.concurrency);
-    let all =
-        levels.into_iter().flat_map(|level| level.failures.iter().map(move |failures| (level, failures)));
+    let levels = inference.levels.iter().sorted_by_key(|level| level.concurrency);
+    let all = levels.flat_map(|level| level.failures.iter().map(move |failures| (level, failures)));
     let tell = |alike: Vec<(&Level, &Failures)>| {
         let (level, failures) = alike[0];
         let (at, count) = (users(level.concurrency), failures.count);
@@ -149,10 +147,10 @@ fn other_lengths(inference: &Inference, level: &Level) -> Option<Finding> {
     ];
     let off =
         sides.into_iter().filter(|(_, got, asked, _)| (got / f64::from(*asked) - 1.0).abs() > TOLERANCE);
-    let off: Vec<String> = off
+    let off = off
         .map(|(what, got, asked, why)| format!("{what} had {got:.0} tokens, not {asked}: {why}."))
-        .collect();
-    (!off.is_empty()).then(|| finding(Code::OtherLengths, Severity::Warn, off.join(" ")))
+        .join(" ");
+    (!off.is_empty()).then(|| finding(Code::OtherLengths, Severity::Warn, off))
 }
 
 /// The chat template's opening is cached for real users too.

@@ -4,8 +4,7 @@ mod findings;
 
 pub use findings::{misses, users};
 
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::{Case, Conditions, inference as benchmark};
+use crate::domain::benchmark::{Case, Conditions, Params, inference as benchmark};
 use crate::domain::record::inference::{Inference, Level};
 use crate::domain::record::{
     Measurement, MeasurementVerdict, Method, Record, Statistic, Status, Telemetry, Verdict,
@@ -16,8 +15,7 @@ pub fn judge(mut record: Record) -> Record {
     let devices: Vec<String> = record.devices.iter().map(|device| device.id.clone()).collect();
     record.measurements =
         inference.curve().into_iter().map(|level| measurement(inference, level, &devices)).collect();
-    let found = findings::of(inference, &record.findings);
-    record.findings.extend(found);
+    record.findings.extend(findings::of(inference, &record.findings));
     record.conclude();
     if let Some(lowest) = record.measurements.first_mut().filter(|_| record.verdict == Verdict::Fail) {
         lowest.verdict = Some(MeasurementVerdict::Fail);

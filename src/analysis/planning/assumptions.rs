@@ -17,6 +17,13 @@ pub enum Origin {
     Default,
 }
 
+impl Origin {
+    /// What the user gave, or else the default.
+    pub fn given_or<T>(given: Option<T>, default: T) -> (T, Self) {
+        given.map_or((default, Self::Default), |value| (value, Self::Given))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Assumption {
     pub name: String,
@@ -51,7 +58,7 @@ impl Assumptions {
 
     /// The same for a share, which is shown as a percentage.
     pub fn choose_share(&mut self, name: &str, given: Option<f64>, default: f64) -> f64 {
-        let (share, origin) = given.map_or((default, Origin::Default), |share| (share, Origin::Given));
+        let (share, origin) = Origin::given_or(given, default);
         self.note(name, Some(share), format!("{}%", significant(100.0 * share)), origin);
         share
     }

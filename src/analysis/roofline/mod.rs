@@ -50,6 +50,16 @@ pub enum RoofBasis {
     Measured,
 }
 
+/// Where a figure is from, as readers see it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Provenance {
+    Measured,
+    Spec,
+    Derived,
+}
+
 /// The ceilings of one subject on one basis. What is unknown is absent, never borrowed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Roofs {
@@ -103,12 +113,11 @@ pub struct Roofline {
 }
 
 impl RoofBasis {
-    /// The word that readers see.
-    pub fn label(self, derived: bool) -> &'static str {
+    pub fn label(self, derived: bool) -> Provenance {
         match self {
-            Self::Measured => "measured",
-            Self::Spec if derived => "derived",
-            Self::Spec => "spec",
+            Self::Measured => Provenance::Measured,
+            Self::Spec if derived => Provenance::Derived,
+            Self::Spec => Provenance::Spec,
         }
     }
 }
@@ -127,7 +136,7 @@ impl Roofs {
     }
 
     /// `derived` only where the sheet holds nothing but derived peaks.
-    pub fn label(&self) -> &'static str {
+    pub fn label(&self) -> Provenance {
         let has_bandwidths = self.bandwidth.or(self.network_bandwidth).is_some();
         self.basis.label(!has_bandwidths && self.peaks.iter().all(|peak| peak.derived))
     }

@@ -1,10 +1,11 @@
 //! The roofs and kernels that a record shows.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::Note;
+use itertools::Itertools;
+
 use super::sheet::{caveats, spec_peak};
-use super::{Kernel, KernelKind, Peak, RoofBasis, Roofs, Subject, is_plausible};
+use super::{Kernel, KernelKind, Note, Peak, RoofBasis, Roofs, Subject, is_plausible};
 use crate::base::stats;
 use crate::base::units::{ByteRate, FlopRate, Intensity};
 use crate::domain::benchmark::{BenchmarkId, Family, collective::Collective, memory};
@@ -33,11 +34,8 @@ struct Group<'a> {
     results: Vec<Rated<'a>>,
 }
 
-#[derive(Clone, Copy)]
-struct Rated<'a> {
-    measurement: &'a Measurement,
-    rate: f64,
-}
+/// A result, and its rate.
+type Rated<'a> = (&'a Measurement, f64);
 
 fn groups(record: &Record) -> Vec<Group<'_>> {
     let mut groups = Vec::new();
@@ -55,7 +53,7 @@ fn groups(record: &Record) -> Vec<Group<'_>> {
         if let Some(rate) = measurement.rate().filter(is_plausible)
             && let Some(&index) = measurement.devices.first().and_then(|id| group_of_device.get(id))
         {
-            groups[index].results.push(Rated { measurement, rate });
+            groups[index].results.push((measurement, rate));
         }
     }
     groups
@@ -76,22 +74,16 @@ impl<'a> Group<'a> {
     }
 
     fn single_device_results(&self) -> impl Iterator<Item = Rated<'a>> {
-        self.results.iter().copied().filter(|result| result.measurement.devices.len() == 1)
+        self.results.iter().copied().filter(|(result, _)| result.devices.len() == 1)
     }
 
     fn headlines(&self, family: Family) -> impl Iterator<Item = Rated<'a>> {
-        self.single_device_results()
-            .filter(move |result| result.measurement.headline && result.measurement.family() == family)
+        self.single_device_results().filter(move |(result, _)| result.headline && result.family() == family)
     }
 
     fn measured_roofs(&self, notes: &mut Vec<Note>) -> Option<Roofs> {
-        let devices: BTreeSet<_> =
-            self.single_device_results().map(|result| &result.measurement.devices).collect();
-        if devices.len() > 1 {
-            notes.push(Note::Devices(format!(
-                "Measured figures are per device, the median of {}.",
-                devices.len()
-            )));
+        if let devices @ 2.. = self.single_device_results().unique_by(|(result, _)| &result.devices).count() {
+            notes.push(Note::Devices(format!("Measured figures are per device, the median of {devices}.")));
         }
         let peaks: Vec<_> = medians_by_variant(self.headlines(Family::Gemm))
             .map(|(precision, rate)| Peak { precision, rate: FlopRate(rate), derived: false })
@@ -104,9 +96,8 @@ impl<'a> Group<'a> {
     }
 
     fn measured_bandwidth(&self, notes: &mut Vec<Note>) -> Option<ByteRate> {
-        let is_cached = |result: &Rated| {
-            result.measurement.case.bytes().is_some_and(|bytes| self.device.is_cache_sized(bytes))
-        };
+        let is_cached =
+            |(result, _): &Rated| result.case.bytes().is_some_and(|bytes| self.device.is_cache_sized(bytes));
         let highest = |results: Vec<Rated>| {
             medians_by_variant(results.into_iter()).map(|(_, rate)| rate).reduce(f64::max).map(ByteRate)
         };
@@ -127,16 +118,10 @@ impl<'a> Group<'a> {
         if self.device.kind == DeviceKind::Cpu {
             return None;
         }
-        let all_reduces = || {
-            let results = self.results.iter();
-            results.filter(|result| {
-                result.measurement.headline
-                    && result.measurement.id() == BenchmarkId::Collective(Collective::AllReduce)
-            })
-        };
-        let most_devices = all_reduces().map(|result| result.measurement.devices.len()).max()?;
-        let widest = all_reduces().filter(|result| result.measurement.devices.len() == most_devices);
-        medians(widest.map(|result| ((), result.rate))).next().map(|((), rate)| ByteRate(rate))
+        let all_reduce = BenchmarkId::Collective(Collective::AllReduce);
+        let results = self.results.iter().filter(|(result, _)| result.headline && result.id() == all_reduce);
+        let widest = results.max_set_by_key(|(result, _)| result.devices.len());
+        stats::median(&Vec::from_iter(widest.iter().map(|(_, rate)| *rate))).map(ByteRate)
     }
 
     /// From the sheet; in a record without one, from the spec figures beside the measurements.
@@ -145,12 +130,9 @@ impl<'a> Group<'a> {
         let sheet = self.device.sheet.as_deref().unwrap_or(&no_sheet);
         let figure = |key: &str, stored: Option<f64>| sheet.per_device(key).or(stored).filter(is_plausible);
 
-        let mut sources: BTreeMap<String, (String, Option<f64>)> = sheet
-            .peak
-            .keys()
-            .map(|precision| (precision.clone(), (format!("peak.{precision}"), None)))
-            .collect();
-        for Rated { measurement, .. } in self.headlines(Family::Gemm) {
+        let stated = sheet.peak.keys().map(|name| (name.clone(), (format!("peak.{name}"), None)));
+        let mut sources: BTreeMap<String, (String, Option<f64>)> = stated.collect();
+        for (measurement, _) in self.headlines(Family::Gemm) {
             // Where fp64 is held against `fp64_tensor`, that peak is no roof of its own.
             if let Some(key) = &measurement.spec_key
                 && let Some(units) = key.strip_prefix("peak.")
@@ -165,7 +147,7 @@ impl<'a> Group<'a> {
         let peaks = sources.iter().filter_map(|(precision, (key, stored))| {
             Some(spec_peak(sheet, precision, key, FlopRate(figure(key, *stored)?)))
         });
-        let stored_bandwidth = self.headlines(Family::Memory).find_map(|result| result.measurement.spec);
+        let stored_bandwidth = self.headlines(Family::Memory).find_map(|(result, _)| result.spec);
         let bandwidth = figure("memory_bandwidth", stored_bandwidth).map(ByteRate);
         let roofs =
             Roofs::new(RoofBasis::Spec, peaks.collect(), bandwidth, figure("chip_link", None).map(ByteRate))?;
@@ -180,11 +162,11 @@ impl<'a> Group<'a> {
     }
 
     fn kernels(&self) -> Vec<Kernel> {
-        let points = self.single_device_results().filter_map(|result| {
-            let (kind, intensity, rate) = point(result)?;
-            let precision = (kind != KernelKind::Triad).then(|| result.measurement.id().variant());
+        let points = self.single_device_results().filter_map(|(result, rate)| {
+            let (kind, intensity, rate) = point(result, rate)?;
+            let precision = (kind != KernelKind::Triad).then(|| result.id().variant());
             // Positive floats sort as their bits do.
-            Some(((kind, precision, intensity.to_bits(), result.measurement.case.shape()), rate))
+            Some(((kind, precision, intensity.to_bits(), result.case.shape()), rate))
         });
         medians(points)
             .map(|((kind, precision, intensity, _shape), rate)| Kernel {
@@ -198,7 +180,7 @@ impl<'a> Group<'a> {
 }
 
 /// Where a result lies on the plot: its kind, operations per byte and operations per second.
-fn point(Rated { measurement, rate }: Rated) -> Option<(KernelKind, f64, f64)> {
+fn point(measurement: &Measurement, rate: f64) -> Option<(KernelKind, f64, f64)> {
     let counted = measurement.work.map(|work| work.flops.0 / work.bytes.0 as f64);
     let (kind, intensity, rate) = match measurement.id() {
         BenchmarkId::Gemm(_) => (KernelKind::Gemm, counted?, rate),
@@ -212,7 +194,7 @@ fn point(Rated { measurement, rate }: Rated) -> Option<(KernelKind, f64, f64)> {
 }
 
 fn medians_by_variant<'a>(results: impl Iterator<Item = Rated<'a>>) -> impl Iterator<Item = (String, f64)> {
-    medians(results.map(|result| (result.measurement.id().variant(), result.rate)))
+    medians(results.map(|(result, rate)| (result.id().variant(), rate)))
 }
 
 /// The median of the values under each key, in the keys' order.

@@ -1,7 +1,8 @@
 //! The roofs that a spec sheet promises.
 
-use super::Note;
-use super::{Peak, RoofBasis, Roofs, Subject, is_plausible};
+use itertools::Itertools;
+
+use super::{Note, Peak, RoofBasis, Roofs, Subject, is_plausible};
 use crate::base::units::{ByteRate, FlopRate};
 use crate::domain::spec::{Basis, Spec};
 
@@ -32,22 +33,19 @@ pub(super) fn spec_peak(sheet: &Spec, precision: &str, key: &str, rate: FlopRate
 
 /// What a reader must know before relying on the roofs taken from `sheet`.
 pub(super) fn caveats(sheet: &Spec, roofs: &Roofs) -> Vec<Note> {
-    let figures_of = |basis: Basis| {
-        let keys = sheet.origins.iter().filter(|(_, origin)| origin.basis == basis);
-        let names = keys.filter_map(|(key, _)| match key.as_str() {
-            "memory_bandwidth" => Some("memory bandwidth"),
-            "chip_link" => Some("chip link"),
-            key => key.strip_prefix("peak."),
-        });
-        names.collect::<Vec<_>>().join(", ")
-    };
     let mut notes = Vec::new();
     for (basis, wording) in [
         (Basis::Unverified, "Unverified in any source"),
         (Basis::Derived, "Derived, not stated by a source"),
         (Basis::User, "Stated in a user's spec file"),
     ] {
-        let figures = figures_of(basis);
+        let keys = sheet.origins.iter().filter(|(_, origin)| origin.basis == basis);
+        let mut names = keys.filter_map(|(key, _)| match key.as_str() {
+            "memory_bandwidth" => Some("memory bandwidth"),
+            "chip_link" => Some("chip link"),
+            key => key.strip_prefix("peak."),
+        });
+        let figures = names.join(", ");
         if !figures.is_empty() {
             notes.push(Note::Spec(format!("{wording}: {figures}.")));
         }

@@ -1,4 +1,4 @@
-//! From time served to the time of day, by which a finding is matched with the kernel's log.
+//! From time under load to the time of day, by which a finding is matched with the kernel's log.
 
 use jiff::{SignedDuration, Timestamp};
 

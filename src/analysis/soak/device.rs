@@ -1,7 +1,5 @@
 //! One device's samples, added up.
 
-use crate::domain::record::Cause;
-use crate::domain::record::Failure;
 use std::collections::BTreeMap;
 
 use super::timeline::{Mean, Timeline};
@@ -9,7 +7,7 @@ use crate::analysis::causes::{fault, is_at_thermal_target};
 use crate::base::units::{Celsius, Flops, Hertz, Seconds, Watts};
 use crate::domain::record::history::{History, Level};
 use crate::domain::record::journal::{Load, Sample, Settings};
-use crate::domain::record::{Device, Moment, Status, Telemetry, Throttle};
+use crate::domain::record::{Cause, Device, Failure, Moment, Status, Telemetry, Throttle};
 
 const SHORTEST_THROTTLING: Seconds = Seconds(0.14);
 
@@ -40,9 +38,7 @@ impl Episodes {
 #[derive(Clone)]
 pub struct Stop {
     pub time: Seconds,
-    pub status: Status,
-    pub cause: Option<Cause>,
-    pub reason: String,
+    pub failure: Failure,
     pub was_loaded: bool,
     pub wall: Option<jiff::Timestamp>,
 }
@@ -73,7 +69,7 @@ pub struct Totals {
     telemetry: Telemetry,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct DeviceStats {
     interval: Seconds,
     pulse: Option<Seconds>,
@@ -104,37 +100,23 @@ impl DeviceStats {
         Self {
             interval: settings.interval,
             pulse: settings.pulse,
-            rested: Seconds(0.0),
             early: Seconds(FIRST_MINUTES.min(settings.duration.0 / 10.0)),
-            load: None,
-            is_loaded: false,
-            latest: None,
-            is_fresh: false,
-            reached: Seconds(0.0),
-            stop: None,
-            went_wrong: None,
-            totals: Totals::default(),
             timeline: Timeline::new(settings.interval),
-            history: History::default(),
+            ..Self::default()
         }
     }
 
     pub fn begin(&mut self, load: Load) {
         (self.load, self.is_loaded) = (Some(load), true);
-        self.stop.take_if(|stop| stop.status == Status::Skipped);
+        self.stop.take_if(|stop| stop.failure.status == Status::Skipped);
     }
 
     pub fn pause(&mut self) {
         (self.latest, self.is_loaded, self.rested) = (None, false, Seconds(0.0));
     }
 
-    pub fn stop(
-        &mut self,
-        time: Seconds,
-        Failure { status, cause, reason }: Failure,
-        wall: Option<jiff::Timestamp>,
-    ) {
-        let stop = Stop { time, wall, status, cause, reason, was_loaded: self.is_loaded };
+    pub fn stop(&mut self, time: Seconds, failure: Failure, wall: Option<jiff::Timestamp>) {
+        let stop = Stop { time, wall, failure, was_loaded: self.is_loaded };
         if self.stop.as_ref().is_none_or(|known| stop.is_fault() && !known.is_fault()) {
             self.stop = Some(stop);
         }
@@ -192,9 +174,10 @@ impl DeviceStats {
 impl Stop {
     /// Trouble in setting up may be roofmark's or the machine's; trouble under load is the device's.
     pub fn is_fault(&self) -> bool {
-        let is_ours = matches!(self.cause, Some(Cause::Bug | Cause::Setup));
-        let is_failure = !matches!(self.status, Status::Ok | Status::Skipped);
-        self.status == Status::WrongResult || (self.was_loaded && is_failure && !is_ours)
+        let Failure { status, cause, .. } = self.failure;
+        let is_ours = matches!(cause, Some(Cause::Bug | Cause::Setup));
+        let is_failure = !matches!(status, Status::Ok | Status::Skipped);
+        status == Status::WrongResult || (self.was_loaded && is_failure && !is_ours)
     }
 }
 
@@ -239,20 +222,17 @@ impl Totals {
     /// Whether all that has held it back, for more than `tolerance`, is the thermal target of a desktop card.
     pub fn is_at_thermal_target(&self, device: &Device, tolerance: Seconds) -> bool {
         let mut telemetry = self.telemetry();
-        telemetry
-            .throttles
-            .iter_mut()
-            .for_each(|held| held.retain(|reason, _| *reason == Throttle::SoftwareThermal));
+        if let Some(held) = &mut telemetry.throttles {
+            held.retain(|reason, _| *reason == Throttle::SoftwareThermal);
+        }
         self.braked <= tolerance && is_at_thermal_target(device, &telemetry)
     }
 
     pub fn telemetry(&self) -> Telemetry {
         let mut telemetry = self.telemetry.clone();
-        telemetry
-            .throttles
-            .iter_mut()
-            .flat_map(BTreeMap::values_mut)
-            .for_each(|held| *held /= self.seconds.0.max(1e-9));
+        for held in telemetry.throttles.iter_mut().flat_map(BTreeMap::values_mut) {
+            *held /= self.seconds.0.max(1e-9);
+        }
         let power = self.power.get().map(Watts);
         Telemetry {
             clock: self.clock.get().map(Hertz),

@@ -1,13 +1,13 @@
 //! What a soak's history shows, each finding with its device and its time.
 
-use super::Stint;
+use super::Segment;
 use super::calendar::{Calendar, dated};
 use super::device::{DeviceStats, Episodes, Totals};
 use crate::analysis::causes::THERMAL_TARGET;
 use crate::base::units::{Seconds, counted};
 use crate::domain::finding::Code;
 use crate::domain::record::journal::Settings;
-use crate::domain::record::{Device, Finding, Severity, SoakedDevice, Status};
+use crate::domain::record::{Device, Failure, Finding, Severity, SoakedDevice, Status};
 
 /// Devices are named later, by `attributed`.
 pub fn at(time: Seconds, code: Code, severity: Severity, message: String) -> Finding {
@@ -27,17 +27,15 @@ pub fn of_device(
     };
     let stalled = tally.totals.stalled;
     let is_part_of_a_drop = soaked.drop.is_some_and(|drop| stalled.first >= Some(drop.time));
-    [
+    let findings = [
         stop(tally),
         wrong_results(tally).map(|finding| dated(finding, tally.went_wrong)),
         throttling(device, tally, settings.throttle_tolerance).map(with_its_start),
         stalls(stalled).filter(|_| !is_part_of_a_drop).map(with_its_start),
         coarse_pulse(tally, settings),
         unwatched(soaked, settings),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    ];
+    findings.into_iter().flatten().collect()
 }
 
 fn unwatched(SoakedDevice { timeline, .. }: &SoakedDevice, settings: &Settings) -> Option<Finding> {
@@ -52,18 +50,19 @@ fn unwatched(SoakedDevice { timeline, .. }: &SoakedDevice, settings: &Settings) 
 
 fn stop(tally: &DeviceStats) -> Option<Finding> {
     let stop = tally.stop.as_ref()?;
+    let Failure { status, cause, reason } = &stop.failure;
     let (code, severity, what) = match (stop.is_fault(), stop.was_loaded) {
         (true, true) => (Code::DeviceDied, Severity::Fail, "died or hung under load"),
         (true, false) => (Code::WrongResult, Severity::Fail, "got its first product wrong"),
-        (false, true) if stop.status != Status::Ok => {
+        (false, true) if *status != Status::Ok => {
             (Code::CutShort, Severity::Incomplete, "had its load interrupted")
         }
         (false, true) => (Code::LoadStopped, Severity::Info, "had its load stopped"),
         (false, false) => (Code::DeviceUnusable, Severity::Incomplete, "could not be put under load"),
     };
-    let why = if stop.reason.trim().is_empty() { "the journal does not say why" } else { &stop.reason };
+    let why = if reason.trim().is_empty() { "the journal does not say why" } else { reason };
     let finding = at(stop.time, code, severity, format!("It {what}: {why}.")).summed_up(what);
-    Some(dated(Finding { cause: stop.cause, ..finding }, stop.wall))
+    Some(dated(Finding { cause: *cause, ..finding }, stop.wall))
 }
 
 fn wrong_results(tally: &DeviceStats) -> Option<Finding> {
@@ -111,17 +110,17 @@ fn coarse_pulse(tally: &DeviceStats, settings: &Settings) -> Option<Finding> {
 }
 
 /// The break between two parts of a soak.
-pub fn gap(before: &Stint, after: &Stint, had_load: bool) -> Finding {
+pub fn gap(before: &Segment, after: &Segment, had_load: bool) -> Finding {
     let away = after.wall.duration_since(before.wall).as_secs_f64() - (after.from.0 - before.from.0);
     // The wall clock may have been set meanwhile.
     let length =
         if away > 0.0 { format!("about {}", Seconds(away.ceil())) } else { "an unknown time".into() };
     let was_rebooted = before.boot.is_some() && after.boot.is_some() && before.boot != after.boot;
     let (code, severity, what) = match &before.ending {
-        Some(reason) if before.was_killed => {
-            (Code::Gap, Severity::Warn, format!("The soak paused because {reason}"))
+        Some(reason) => {
+            let severity = if before.was_killed { Severity::Warn } else { Severity::Info };
+            (Code::Gap, severity, format!("The soak paused because {reason}"))
         }
-        Some(reason) => (Code::Gap, Severity::Info, format!("The soak paused because {reason}")),
         None if was_rebooted && had_load => {
             (Code::Reboot, Severity::Fail, "The machine went down under load, without a shutdown".into())
         }

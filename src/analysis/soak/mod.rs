@@ -23,7 +23,7 @@ use power::PowerStats;
 const MOST_FINDINGS: usize = 1000;
 
 #[derive(Clone)]
-pub struct Tally {
+pub struct SoakStats {
     pub header: Header,
     served: Seconds,
     /// In the header's order.
@@ -34,15 +34,15 @@ pub struct Tally {
     meter_failures: Option<(u64, Seconds, String)>,
     started: Option<jiff::Timestamp>,
     calendar: Calendar,
-    stint: Option<Stint>,
+    segment: Option<Segment>,
     /// Where the metrics were last served.
     pub metrics: Option<String>,
     findings: Vec<Finding>,
 }
 
-/// The part of a soak that one process serves.
+/// The part of a soak that one process runs.
 #[derive(Clone)]
-struct Stint {
+struct Segment {
     from: Seconds,
     wall: jiff::Timestamp,
     boot: Option<String>,
@@ -59,7 +59,7 @@ pub struct View {
     pub meter: Option<Watts>,
 }
 
-impl Tally {
+impl SoakStats {
     pub fn new(mut header: Header) -> Self {
         for device in &mut header.devices {
             device.sheet = device.sheet.take().map(|sheet| Spec::clone(&sheet).believable().into());
@@ -73,7 +73,7 @@ impl Tally {
             meter_failures: None,
             started: None,
             calendar: Calendar::default(),
-            stint: None,
+            segment: None,
             metrics: None,
             findings: Vec::new(),
             header,
@@ -107,11 +107,11 @@ impl Tally {
         match entry {
             Entry::Begin { time, wall, boot, metrics } => {
                 self.metrics = metrics;
-                self.begin(Stint { from: time, wall, boot, ending: None, was_killed: false });
+                self.begin(Segment { from: time, wall, boot, ending: None, was_killed: false });
             }
             Entry::Load { device, wall, load } => {
-                if let Some((stint, wall)) = self.stint.as_ref().zip(wall) {
-                    self.calendar.mark(stint.from, wall);
+                if let Some((segment, wall)) = self.segment.as_ref().zip(wall) {
+                    self.calendar.mark(segment.from, wall);
                 }
                 self.with(&device, |tally| tally.begin(*load));
             }
@@ -130,8 +130,8 @@ impl Tally {
                 self.with(&device, |tally| tally.stop(time, failure, wall));
             }
             Entry::End { reason, was_killed, .. } => {
-                if let Some(stint) = &mut self.stint {
-                    (stint.ending, stint.was_killed) = (Some(reason), was_killed);
+                if let Some(segment) = &mut self.segment {
+                    (segment.ending, segment.was_killed) = (Some(reason), was_killed);
                 }
             }
         }
@@ -187,14 +187,14 @@ impl Tally {
         }
     }
 
-    fn begin(&mut self, stint: Stint) {
-        self.started.get_or_insert(stint.wall);
-        self.calendar.mark(stint.from, stint.wall);
-        if let Some(previous) = self.stint.take() {
+    fn begin(&mut self, segment: Segment) {
+        self.started.get_or_insert(segment.wall);
+        self.calendar.mark(segment.from, segment.wall);
+        if let Some(previous) = self.segment.take() {
             let had_load = self.devices.iter().any(|tally| tally.is_loaded);
-            self.add_finding(findings::gap(&previous, &stint, had_load));
+            self.add_finding(findings::gap(&previous, &segment, had_load));
         }
-        self.stint = Some(stint);
+        self.segment = Some(segment);
         self.devices.iter_mut().for_each(DeviceStats::pause);
         self.device_power.interrupt();
         self.meter_power.interrupt();

@@ -4,7 +4,7 @@ use super::timeline::{Mean, Timeline};
 use crate::base::units::{Seconds, Watts};
 use crate::domain::record::{Moment, PowerSummary};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct PowerStats {
     interval: Seconds,
     previous: Option<(Seconds, Watts)>,
@@ -15,13 +15,7 @@ pub struct PowerStats {
 
 impl PowerStats {
     pub fn new(interval: Seconds) -> Self {
-        Self {
-            interval,
-            previous: None,
-            mean: Mean::default(),
-            extremes: PowerSummary::default(),
-            timeline: Timeline::new(interval),
-        }
+        Self { interval, timeline: Timeline::new(interval), ..Self::default() }
     }
 
     pub fn add(&mut self, time: Seconds, power: Watts) {

@@ -65,14 +65,14 @@ impl Slowdowns {
             settled.filter_map(|moment| Some((moment.time, moment.rate?))).collect();
         let trend = trend::fit(&settled);
         let open = self.brief.last().filter(|last| last.is_open() && device.kind == DeviceKind::Accelerator);
-        let found = [
+        let findings = [
             open.map(|open| self.of_drop(*open, device, calendar)),
             self.of_brief(calendar),
             warm_up_loss(tally, &settled, trend.as_ref()),
             trend.as_ref().and_then(|trend| drift(trend, &settled)),
             trend.as_ref().and_then(daily_cycle),
         ];
-        found.into_iter().flatten().collect()
+        findings.into_iter().flatten().collect()
     }
 
     fn of_drop(&self, drop: Slowdown, device: &Device, calendar: &Calendar) -> Finding {
@@ -134,8 +134,6 @@ fn daily_cycle(trend: &Trend) -> Option<Finding> {
         "Its rate has a daily cycle of {:.1}%, first lowest at this time; 1 to 2% is normal.",
         100.0 * size
     );
-    Some(
-        at(trough, Code::DailyCycle, severity, message)
-            .summed_up(format!("has a daily cycle of {}", percent(size))),
-    )
+    let summary = format!("has a daily cycle of {}", percent(size));
+    Some(at(trough, Code::DailyCycle, severity, message).summed_up(summary))
 }

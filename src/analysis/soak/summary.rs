@@ -1,6 +1,6 @@
 //! The record of a soak.
 
-use super::Tally;
+use super::SoakStats;
 use super::device::DeviceStats;
 use super::findings::{self, at};
 use super::rates::Slowdowns;
@@ -10,17 +10,17 @@ use crate::base::stats;
 use crate::base::units::{Flops, Seconds};
 use crate::domain::benchmark::{BenchmarkId, Metric};
 use crate::domain::finding::Code;
-use crate::domain::record::Failure;
 use crate::domain::record::journal::PowerScope;
 use crate::domain::record::{
-    Device, Finding, Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice, Status, attributed,
+    Device, Failure, Finding, Measurement, PowerSummary, Record, Severity, Soak, SoakedDevice, Status,
+    attributed,
 };
 
 /// Sound devices of one node differ by up to this much.
 const WORRYING_LAG: f64 = 0.05;
 const NOTABLE_LAG: f64 = 0.02;
 
-impl Tally {
+impl SoakStats {
     /// `is_running` says whether a process holds the soak now.
     pub fn record(&self, is_running: bool) -> Record {
         let header = &self.header;
@@ -36,7 +36,7 @@ impl Tally {
             minimums: header.settings.minimums.clone(),
             ..Record::new(vec![header.host.clone()], header.devices.clone())
         };
-        let mut found = self.findings.clone();
+        let mut raised = self.findings.clone();
         let mut gravest = Vec::new();
         for (index, (device, tally)) in header.devices.iter().zip(&self.devices).enumerate() {
             let soaked = &soak.devices[index];
@@ -44,23 +44,20 @@ impl Tally {
                 slowdowns[index].findings(device, tally, &soaked.timeline, &self.calendar)
             });
             gravest.push(own.iter().find(|finding| finding.severity > Severity::Warn).cloned());
-            let all = findings::of_device(device, tally, soaked, &header.settings, &self.calendar)
-                .into_iter()
-                .chain(own);
-            let all = all.chain(self.shortfall(tally));
-            found.extend(all.map(|finding| Finding { devices: vec![device.id.clone()], ..finding }));
+            let general = findings::of_device(device, tally, soaked, &header.settings, &self.calendar);
+            let all = general.into_iter().chain(own).chain(self.shortfall(tally));
+            raised.extend(all.map(|finding| Finding { devices: vec![device.id.clone()], ..finding }));
             record.measurements.push(measurement(device, tally, soaked));
         }
-        found.extend(stragglers(&record));
-        found.extend(
-            self.meter_failures
-                .as_ref()
-                .map(|failures| findings::meter_failures(failures, soak.meter_power.is_some())),
-        );
-        found.extend(self.unserved(soak.is_running));
-        found.extend(power_finding(&soak));
-        found.extend(common_drop(&soak));
-        record.findings = header.findings.iter().cloned().chain(attributed(&header.devices, found)).collect();
+        raised.extend(stragglers(&record));
+        if let Some(failures) = &self.meter_failures {
+            raised.push(findings::meter_failures(failures, soak.meter_power.is_some()));
+        }
+        raised.extend(self.unserved(soak.is_running));
+        raised.extend(power_finding(&soak));
+        raised.extend(common_drop(&soak));
+        record.findings =
+            header.findings.iter().cloned().chain(attributed(&header.devices, raised)).collect();
         record.soak = Some(soak);
 
         crate::domain::record::secrets::hide_in(&mut record);
@@ -72,12 +69,8 @@ impl Tally {
             }
         }
         // The journal has said these already, and with their times.
-        let told: Vec<String> = record
-            .findings
-            .iter()
-            .filter(|finding| finding.time.is_some())
-            .flat_map(|finding| finding.devices.clone())
-            .collect();
+        let timed = record.findings.iter().filter(|finding| finding.time.is_some());
+        let told: Vec<String> = timed.flat_map(|finding| finding.devices.clone()).collect();
         record.findings.retain(|finding| {
             let is_echo =
                 matches!(finding.code, Code::WrongResult | Code::Error | Code::Timeout | Code::Skipped);
@@ -105,6 +98,7 @@ impl Tally {
         };
         let settings = &self.header.settings;
         let meter_power = self.meter_power.summary(self.served);
+        let is_own_meter = settings.power_scope == PowerScope::Node;
         Soak {
             planned: settings.duration,
             served: self.served,
@@ -112,11 +106,7 @@ impl Tally {
             ended: self.ended().map(|ended| format!("{ended:.0}")),
             flops,
             device_power: self.device_power.summary(self.served).map(with_work),
-            meter_power: if settings.power_scope == PowerScope::Node {
-                meter_power.map(with_work)
-            } else {
-                meter_power
-            },
+            meter_power: meter_power.map(|power| if is_own_meter { with_work(power) } else { power }),
             meter_scope: settings.power_command.as_ref().map(|_| settings.power_scope),
             devices: self.header.devices.iter().zip(&self.devices).zip(slowdowns).map(soaked).collect(),
         }
@@ -124,28 +114,22 @@ impl Tally {
 
     fn unserved(&self, is_running: bool) -> Option<Finding> {
         let progress = format!("{} of {}", self.served, self.header.settings.duration);
-        let (code, message) = match self.stint.as_ref().and_then(|stint| stint.ending.as_deref()) {
-            _ if self.is_served() => return None,
-            _ if self.served >= self.header.settings.duration && !is_running => return None,
-            _ if is_running => {
-                (Code::Running, format!("The soak is still running, and has done {progress}."))
-            }
-            ending => {
-                let why = ending.unwrap_or("it was killed, could not write, or lost its machine");
-                (
-                    Code::CutShort,
-                    format!("The soak ran for {progress}: {why}. `roofmark soak --resume` runs the rest."),
-                )
-            }
+        let (code, state, message) = if is_running {
+            let message = format!("The soak is still running, and has done {progress}.");
+            (Code::Running, "is still running", message)
+        } else if self.served < self.header.settings.duration {
+            let ending = self.segment.as_ref().and_then(|segment| segment.ending.as_deref());
+            let why = ending.unwrap_or("it was killed, could not write, or lost its machine");
+            let remedy = "`roofmark soak --resume` runs the rest.";
+            (Code::CutShort, "was cut short", format!("The soak ran for {progress}: {why}. {remedy}"))
+        } else {
+            return None;
         };
-        let state = if is_running { "is still running" } else { "was cut short" };
-        Some(
-            at(self.served, code, Severity::Incomplete, message)
-                .summed_up(format!("the soak {state}, at {progress}")),
-        )
+        let summary = format!("the soak {state}, at {progress}");
+        Some(at(self.served, code, Severity::Incomplete, message).summed_up(summary))
     }
 
-    /// A device under load whose samples show no work, or that gave none while the others served the whole soak.
+    /// A device under load whose samples show no work, or that gave none while the others ran the whole soak.
     fn idleness(&self, tally: &DeviceStats) -> Option<Finding> {
         let settings = &self.header.settings;
         let is_silent = tally.is_loaded
@@ -157,7 +141,7 @@ impl Tally {
             .then(|| at(Seconds(0.0), Code::NoWork, Severity::Fail, message).summed_up("did no work"))
     }
 
-    /// A device passes only on work that was checked to the end, whatever the others served.
+    /// A device passes only on work that was checked to the end, whatever the others ran.
     fn shortfall(&self, tally: &DeviceStats) -> Option<Finding> {
         let settings = &self.header.settings;
         let worked = Seconds(tally.totals.seconds.0 - tally.totals.absent.0);
@@ -184,9 +168,7 @@ fn measurement(device: &Device, tally: &DeviceStats, soaked: &SoakedDevice) -> M
     let samples: Vec<f64> = rates.filter(|rate| *rate > 0.0).collect();
     let failure = match &tally.stop {
         _ if soaked.wrong > 0 => Some(Failure::new(Status::WrongResult, "a product differed from the first")),
-        Some(stop) if stop.status != Status::Ok => {
-            Some(Failure { status: stop.status, cause: stop.cause, reason: stop.reason.clone() })
-        }
+        Some(stop) if stop.failure.status != Status::Ok => Some(stop.failure.clone()),
         _ if samples.is_empty() || soaked.checked == 0 || tally.history.is_idle() => {
             Some(Failure::new(Status::Skipped, "no work has been checked"))
         }
@@ -229,11 +211,8 @@ fn common_drop(soak: &Soak) -> Option<Finding> {
 
 /// A synchronous job runs at the pace of its slowest device.
 fn stragglers(record: &Record) -> Vec<Finding> {
-    let rated = record
-        .devices
-        .iter()
-        .zip(&record.measurements)
-        .filter_map(|(device, result)| Some((device, result.speed()?)));
+    let results = record.devices.iter().zip(&record.measurements);
+    let rated = results.filter_map(|(device, result)| Some((device, result.speed()?)));
     let straggler = |siblings: Vec<(&Device, f64)>| {
         let (slowest, rate) = *siblings.iter().min_by(|left, right| left.1.total_cmp(&right.1))?;
         let others: Vec<f64> =

@@ -27,7 +27,7 @@ impl Mean {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Timeline {
     width: Seconds,
     /// Time, rate, power, temperature and clock.

@@ -3,8 +3,7 @@
 use anyhow::{Context, bail};
 use serde::Serialize;
 
-use crate::analysis::roofline::Note;
-use crate::analysis::roofline::{self, Subject};
+use crate::analysis::roofline::{self, Note, Provenance, Subject};
 use crate::base::grouping::distinct;
 use crate::base::units::{ByteRate, Bytes, FlopRate, Intensity, Precision};
 use crate::domain::model::Hardware;
@@ -19,12 +18,11 @@ const GPU_TILE: u64 = 16;
 #[derive(Clone, Debug, Serialize)]
 pub struct Chip {
     pub name: String,
-    pub precision: &'static str,
+    pub precision: Precision,
     pub peak: FlopRate,
-    /// `measured`, `spec` or `derived`.
-    pub peak_basis: &'static str,
+    pub peak_basis: Provenance,
     pub bandwidth: ByteRate,
-    pub bandwidth_basis: &'static str,
+    pub bandwidth_basis: Provenance,
     pub ridge: Intensity,
     pub memory: Option<Bytes>,
     pub matrix_tile: Option<u64>,
@@ -40,14 +38,14 @@ impl Chip {
         let name = &subject.name;
         let best_first = || subject.roofs.iter().rev();
         let wanted = asked.as_ref().map_or(&USUAL[..], std::slice::from_ref);
-        let found = best_first().find_map(|roofs| {
+        let best = best_first().find_map(|roofs| {
             wanted.iter().find_map(|precision| {
                 let peak = roofs.peaks.iter().find(|peak| peak.precision == precision.name())?;
-                Some((precision.name(), peak.rate, roofs.basis.label(peak.derived)))
+                Some((*precision, peak.rate, roofs.basis.label(peak.derived)))
             })
         });
-        let Some((precision, peak, peak_basis)) = found else {
-            let (wanted, known) = (wanted[0].name(), distinct(subject.precisions()).join(", "));
+        let Some((precision, peak, peak_basis)) = best else {
+            let (wanted, known) = (wanted[0], distinct(subject.precisions()).join(", "));
             match known.as_str() {
                 "" => bail!(
                     "{name} has no peak; state one in the spec file, or measure it: roofmark run gemm memory"
@@ -116,7 +114,7 @@ impl Chip {
             || (sheet.id.is_some() && matches!(sheet.vendor.as_deref(), Some("NVIDIA" | "AMD")));
         let peak = format!("peak.{}", self.precision);
         let roofs = [(peak.as_str(), self.peak_basis), ("memory_bandwidth", self.bandwidth_basis)];
-        let taken = roofs.into_iter().filter(|(_, basis)| *basis != "measured").map(|(key, _)| key);
+        let taken = roofs.into_iter().filter(|(_, basis)| *basis != Provenance::Measured).map(|(key, _)| key);
         let unverified: Vec<_> = (taken.chain(["memory", "matrix_tile"]))
             .filter(|key| sheet.basis(key) == Some(Basis::Unverified))
             .collect();

@@ -3,8 +3,7 @@
 use anyhow::bail;
 
 use super::Chip;
-use crate::analysis::roofline::Note;
-use crate::analysis::roofline::Subject;
+use crate::analysis::roofline::{Note, Subject};
 use crate::base::units::Precision;
 use crate::domain::model::{self, Model, Scenario};
 
@@ -23,7 +22,7 @@ pub fn place_operators(
         let note = match chip {
             Ok(chip) => {
                 subject.operators = model::place(model, scenario, chip.times(1), None);
-                subject.retain_precisions(|precision| asked.is_some() || precision == chip.precision);
+                subject.retain_precisions(|precision| asked.is_some() || precision == chip.precision.name());
                 format!(
                     "Operators of {} at batch {} and {} tokens, each at the {} {} roof.",
                     model.name, scenario.batch, scenario.seq, chip.peak_basis, chip.precision

@@ -23,6 +23,7 @@ use super::Bytes;
     strum::IntoStaticStr,
     strum::VariantArray,
 )]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Precision {
     Fp64,

@@ -1,6 +1,6 @@
 //! The answer to a command that would resume a soak which has finished.
 
-use crate::analysis::soak::{Tally, time_of_day};
+use crate::analysis::soak::{SoakStats, time_of_day};
 use crate::base::units::Seconds;
 use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Record, Severity, attributed};
@@ -12,7 +12,11 @@ const SHORTEST_TERM: Seconds = Seconds(3600.0);
 /// its devices now.
 ///
 /// A requeued job meets the nodes that finished before the others. So a verdict stands for as long again as the soak took.
-pub fn answer(tally: &Tally, mut record: Record, present: anyhow::Result<Vec<Finding>>) -> (Record, String) {
+pub fn answer(
+    tally: &SoakStats,
+    mut record: Record,
+    present: anyhow::Result<Vec<Finding>>,
+) -> (Record, String) {
     let age = tally.ended().map(|ended| Seconds(jiff::Timestamp::now().duration_since(ended).as_secs_f64()));
     let term = Seconds(tally.served().0.max(SHORTEST_TERM.0));
     let doubt = match &present {

@@ -2,19 +2,19 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::analysis::soak::Tally;
+use crate::analysis::soak::SoakStats;
 use crate::base::units::Seconds;
 use crate::domain::record::journal::Entry;
 use crate::measure::soak::Tracker;
 
-pub struct Live(Mutex<Tally>);
+pub struct Live(Mutex<SoakStats>);
 
 impl Live {
-    pub fn new(tally: Tally) -> Self {
+    pub fn new(tally: SoakStats) -> Self {
         Self(Mutex::new(tally))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Tally> {
+    pub fn lock(&self) -> MutexGuard<'_, SoakStats> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

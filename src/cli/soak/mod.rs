@@ -17,7 +17,7 @@ use super::output::{Output, tell};
 use super::recording::{command_line, save_companions};
 use super::sources::tally_of;
 use super::{Exit, minimums};
-use crate::analysis::soak::Tally;
+use crate::analysis::soak::SoakStats;
 use crate::base::units::Seconds;
 use crate::cli::destination::{self, Destination};
 use crate::device::backend::DeviceInfo;
@@ -79,7 +79,7 @@ impl Args {
 
 /// A soak that is ready to go on.
 struct Ready {
-    tally: Tally,
+    tally: SoakStats,
     devices: Vec<DeviceInfo>,
     /// About a resumed soak's devices.
     findings: Vec<Finding>,
@@ -193,11 +193,11 @@ fn start(args: &Args, choice: &Loaded, host: &Host) -> anyhow::Result<Ready> {
         settings,
         findings: chosen.findings,
     };
-    Ok(Ready { tally: Tally::new(header), devices: chosen.devices, findings: Vec::new() })
+    Ok(Ready { tally: SoakStats::new(header), devices: chosen.devices, findings: Vec::new() })
 }
 
 /// The soak in the folder, if it is the one that the flags ask for.
-fn saved(args: &Args, folder: &Folder) -> anyhow::Result<Tally> {
+fn saved(args: &Args, folder: &Folder) -> anyhow::Result<SoakStats> {
     let (tally, shown) = (tally_of(folder.path())?, folder.path().display());
     let wanted = args.load.settings(args.minimums()?);
     if let Err(differences) =

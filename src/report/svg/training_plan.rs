@@ -46,7 +46,7 @@ fn step(canvas: &mut Canvas, plan: &Plan, mut top: f64) -> f64 {
             Point::new(BARS_LEFT, top),
             LONGEST_BAR * (*time / parts[0].1),
             colour,
-            part.name(),
+            &part.to_string(),
             &figure,
         );
     }

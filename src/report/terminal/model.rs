@@ -94,7 +94,7 @@ fn chip(Suitability { chip, .. }: &Suitability) -> String {
     format!(
         "{} {} ({}), memory {} ({}), ridge {} FLOP/byte",
         chip.precision,
-        peak_text(chip.precision, chip.peak),
+        peak_text(chip.precision.name(), chip.peak),
         chip.peak_basis,
         chip.bandwidth,
         chip.bandwidth_basis,

@@ -39,7 +39,7 @@ fn rows(roofs: &Roofs) -> Vec<Vec<String>> {
     let rows = peaks.into_iter().map(|peak| {
         vec![
             cell(peak.map(|peak| &peak.precision)),
-            roofs.basis.label(peak.is_some_and(|peak| peak.derived)).into(),
+            roofs.basis.label(peak.is_some_and(|peak| peak.derived)).to_string(),
             cell(peak.map(|peak| peak_text(&peak.precision, peak.rate))),
             cell(roofs.bandwidth),
             cell(peak.and_then(|peak| roofs.ridge(peak.rate))),

@@ -168,6 +168,7 @@ fn logs_that_name_no_chip_are_not_taken_for_one_chip() {
         });
         assert_eq!(column(&compare_records(&records, "--json").json(), "1", "relative"), [3.0]);
         let records = records.map(|record| serde_json::from_value(record).unwrap());
-        assert_eq!(of_records(&records).unwrap().row("record 2", "gemm/bf16").unwrap().relative, Some(3.0));
+        let row = of_records(&records).unwrap().rows.pop().unwrap();
+        assert_eq!((&*row.chip, &*row.benchmark, row.relative), ("record 2", "gemm/bf16", Some(3.0)));
     }
 }

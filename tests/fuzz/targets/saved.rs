@@ -3,7 +3,7 @@
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use roofmark::analysis::planning::training::Source;
-use roofmark::analysis::soak::Tally;
+use roofmark::analysis::soak::SoakStats;
 use roofmark::analysis::suitability::Chip;
 use roofmark::analysis::{self, Expectation, roofline};
 use roofmark::domain::model;
@@ -49,7 +49,7 @@ fn journals() {
     fn run(trial: &Trial) -> Option<()> {
         let tally = trial.reads(|path| {
             let (header, reader) = Reader::open(path)?;
-            let mut tally = Tally::new(header);
+            let mut tally = SoakStats::new(header);
             if let Some(damage) = reader.read(|entry| tally.add(entry))? {
                 tally.add_damage(damage);
             }

@@ -88,22 +88,14 @@ pub(super) fn intensity(
     let Some(figure) = row.figure(column)? else { return Ok(None) };
     let stated = Some(figure.after.as_str()).filter(|unit| !unit.is_empty()).or(row.text("unit"));
     let Some(size) = stated.map_or(Some(usual), unit).filter(|_| figure.before.is_empty()) else {
-        bail!(
-            row.error(
-                column,
-                "is no number in a known unit. Write one such as 120, 120 g/kWh or 265 lb/MWh."
-            )
-        );
+        let problem = "is no number in a known unit. Write one such as 120, 120 g/kWh or 265 lb/MWh.";
+        bail!(row.error(column, problem));
     };
     let value = GridIntensity(figure.value * size.0);
     if !(0.0..=DIRTIEST.0).contains(&value.0) {
         let (value, most) = (significant(value.0), DIRTIEST.0);
-        bail!(row.error(
-            column,
-            format!(
-                "is {value} g/kWh, outside 0 to {most}. Check the column and its unit, or empty the cell."
-            )
-        ));
+        let remedy = "Check the column and its unit, or empty the cell.";
+        bail!(row.error(column, format!("is {value} g/kWh, outside 0 to {most}. {remedy}")));
     }
     Ok(Some(value))
 }

@@ -159,7 +159,9 @@ impl Grid {
             let usual = unit(heading).unwrap_or(usual);
             for &(row, written) in &rows {
                 let Some(value) = intensity(row, column, usual)? else {
-                    self.pass_over(row.text("region").unwrap_or(own_name), written, &zone);
+                    // An empty cell still takes its turn in an hour that comes twice.
+                    let key = row.text("region").unwrap_or(own_name).to_lowercase();
+                    self.regions.entry(key).and_modify(|region| _ = region.instant(written, &zone));
                     continue;
                 };
                 let region = match (row.text("region"), table.heading("region")) {
@@ -181,13 +183,6 @@ impl Grid {
         }
         self.notes.extend(self.regions.values_mut().filter_map(Region::drop_lone_halves));
         Ok(())
-    }
-
-    /// An empty cell still takes its turn in an hour that comes twice.
-    fn pass_over(&mut self, region: &str, written: Written, zone: &TimeZone) {
-        if let Some(region) = self.regions.get_mut(&region.to_lowercase()) {
-            region.instant(written, zone);
-        }
     }
 
     /// For columns and cells that state none. Notes what is read, and in what unit.

@@ -199,13 +199,8 @@ fn place(series: &Series, job: &Job, window: &Range<Unix>) -> Option<Placement> 
 
 fn gaps(series: &Series, window: &Range<Unix>) -> Vec<Gap> {
     let inside = series.gaps().filter(|gap| gap.end > window.start && gap.start < window.end);
-    inside
-        .map(|gap| Gap {
-            region: series.region.clone(),
-            start: timestamp(gap.start),
-            end: timestamp(gap.end),
-        })
-        .collect()
+    let periods = inside.map(|gap| (timestamp(gap.start), timestamp(gap.end)));
+    periods.map(|(start, end)| Gap { region: series.region.clone(), start, end }).collect()
 }
 
 fn shortcomings(series: &Series, job: &Job, window: &Range<Unix>) -> Vec<String> {

@@ -3,6 +3,7 @@
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
+use super::measured::sound;
 use super::{Measured, Request, print_power};
 use crate::analysis::energy::USUAL_OVERHEAD;
 use crate::analysis::planning::assumptions::Assumptions;
@@ -39,7 +40,7 @@ impl Chip {
         notes: &mut Vec<String>,
     ) -> anyhow::Result<Self> {
         let sheet = request.sheet.as_ref().or(measured.sheet.as_ref());
-        let rating = sheet.and_then(|sheet| sheet.power).filter(|power| (1e-3..1e10).contains(&power.0));
+        let rating = sheet.and_then(|sheet| sheet.power).and_then(sound);
         let share = |rack: Option<Watts>| Some(rack? * (rack_chips? as f64).recip());
         let (given_share, metered_share) = (share(request.rack_power), share(measured.rack));
         ensure!(

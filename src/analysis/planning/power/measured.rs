@@ -1,12 +1,13 @@
 //! What records say of one chip's power.
 
 use anyhow::ensure;
+use itertools::Itertools;
 
-use crate::analysis::energy::power_of;
+use crate::analysis::energy::{power_of, results_of};
 use crate::base::grouping::distinct;
 use crate::base::stats;
 use crate::base::units::{TokenRate, Watts};
-use crate::domain::benchmark::Family;
+use crate::domain::benchmark::{Family, Metric};
 use crate::domain::record::energy::LimitAdvice;
 use crate::domain::record::journal::PowerScope;
 use crate::domain::record::{Device, Measurement, Record, Soak, Verdict};
@@ -34,7 +35,7 @@ pub struct Measured {
 }
 
 /// A sensor that reads nothing, or a figure that was edited, counts as absent.
-fn sound(power: Watts) -> Option<Watts> {
+pub(super) fn sound(power: Watts) -> Option<Watts> {
     (1e-3..1e10).contains(&power.0).then_some(power)
 }
 
@@ -45,10 +46,8 @@ fn median(powers: impl Iterator<Item = Watts>) -> Option<Watts> {
 impl Measured {
     /// Takes what earlier records did not have. `file` names the record in messages.
     pub fn add(&mut self, record: &Record, file: &str) -> anyhow::Result<()> {
-        let mut devices: Vec<&Device> = record.devices.iter().collect();
-        if devices.iter().any(|device| device.is_main_accelerator(&record.devices)) {
-            devices.retain(|device| device.is_main_accelerator(&record.devices));
-        }
+        let devices =
+            record.devices.iter().max_set_by_key(|device| device.is_main_accelerator(&record.devices));
         let names = distinct(devices.iter().map(|device| device.name.as_str()));
         ensure!(
             names.len() <= 1,
@@ -103,16 +102,12 @@ impl Measured {
     fn add_results(&mut self, record: &Record, devices: &[&Device]) {
         let heaviest_gemm = |device: &&Device| {
             let is_usual = |result: &&Measurement| {
+                let limit = result.case.conditions.power_limit;
                 result.family() == Family::Gemm
                     && result.rate().is_some()
-                    && result.devices == std::slice::from_ref(&device.id)
-                    && result
-                        .case
-                        .conditions
-                        .power_limit
-                        .is_none_or(|limit| Some(limit) == device.original_limit())
+                    && limit.is_none_or(|limit| Some(limit) == device.original_limit())
             };
-            let powers = record.measurements.iter().filter(is_usual).filter_map(power_of);
+            let powers = results_of(record, device).filter(is_usual).filter_map(power_of);
             stats::maximum(powers.map(|power| power.0)).map(Watts)
         };
         if self.peak.is_none() {
@@ -133,9 +128,7 @@ impl Measured {
 }
 
 fn token_rate(record: &Record) -> Option<TokenRate> {
-    let mut rates = record
-        .measurements
-        .iter()
-        .filter(|result| result.headline && result.id().variant() == "tokens-per-chip");
+    let is_in_tokens = |result: &&Measurement| result.headline && result.id().metric() == Metric::Tokens;
+    let mut rates = record.measurements.iter().filter(is_in_tokens);
     rates.find_map(Measurement::rate).filter(|rate| (1e-6..1e9).contains(rate)).map(TokenRate)
 }

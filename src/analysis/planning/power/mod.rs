@@ -158,11 +158,8 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
     };
 
     let limit = |power: Option<Watts>, room: Option<u64>, each: Watts, wanted: u64| {
-        power.zip(room).map(|(power, chips)| Limit {
-            power,
-            chips,
-            is_kept: wanted <= how_many_fit(power, each),
-        })
+        let (power, chips) = power.zip(room)?;
+        Some(Limit { power, chips, is_kept: wanted <= how_many_fit(power, each) })
     };
     let in_fullest_rack = if whole_rack.is_some() { chips_per_rack } else { chips.min(chips_per_rack) };
     let rack_limit = limit(request.rack_limit, rack_room, in_rack, in_fullest_rack);
@@ -171,6 +168,8 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
     let mean_site_power = (chip.mean + chip.overhead) * pue * count(chips);
     let swing = Watts(chip.peak.0 - chip.idle.0);
     let supply = request.site_limit.unwrap_or(site_power);
+    let fixed_supply =
+        measured.sweep.as_ref().and_then(|sweep| supply::fill(sweep, supply, chip.overhead, pue));
     Ok(Plan {
         name: sheet.map(|sheet| sheet.name.clone()).or(measured.name.clone()),
         chip,
@@ -189,10 +188,7 @@ pub fn plan(request: &Request, measured: &Measured) -> anyhow::Result<Plan> {
         rack_swing: swing * count(in_fullest_rack),
         measured_swing: measured.swing.map(|swing| swing * count(chips)),
         run: Run::of(request, measured.token_rate, chips, mean_site_power, &mut assumptions)?,
-        fixed_supply: measured
-            .sweep
-            .as_ref()
-            .and_then(|sweep| supply::fill(sweep, supply, chip.overhead, pue)),
+        fixed_supply,
         assumptions,
         notes,
     })

@@ -57,14 +57,9 @@ impl Run {
             }
         };
         let tokens = request.tokens.or(site_rate.map(|rate| rate.0 * seconds.0));
-        let (price, origin) =
-            request.price.map_or((USUAL_PRICE, Origin::Default), |price| (price, Origin::Given));
-        assumptions.note(
-            "price of a kWh",
-            Some(price),
-            in_currency(price, request.currency.as_deref()),
-            origin,
-        );
+        let (price, origin) = Origin::given_or(request.price, USUAL_PRICE);
+        let text = in_currency(price, request.currency.as_deref());
+        assumptions.note("price of a kWh", Some(price), text, origin);
         let energy = site * seconds;
         let cost = energy.kilowatt_hours() * price;
         Ok(Self {

@@ -125,16 +125,10 @@ pub fn plan(failures: Failures, policy: &Policy, assumptions: Assumptions) -> an
 
     let basis = if mtbf <= policy.costs.checkpoint * NEAR { Basis::Simulation } else { Basis::Formula };
     let job = policy.chosen_job(mtbf)?;
-    let chosen = outcome(policy.mode, job, basis, policy.seed);
-    let goodput = chosen.shares.goodput;
-    let mut modes = Vec::from_iter(
-        Mode::VARIANTS
-            .iter()
-            .copied()
-            .filter(|mode| *mode != policy.mode)
-            .map(|mode| outcome(mode, policy.best_job(mode, mtbf), basis, policy.seed)),
-    );
-    modes.insert(policy.mode as usize, chosen);
+    let job_in = |mode| if mode == policy.mode { job } else { policy.best_job(mode, mtbf) };
+    let outcome = |&mode| outcome(mode, job_in(mode), basis, policy.seed);
+    let modes: Vec<Outcome> = Mode::VARIANTS.iter().map(outcome).collect();
+    let goodput = modes[policy.mode as usize].shares.goodput;
 
     let paid_chips = |spares: u64| chips.map(|chips| chips + spares * chips_per_node);
     let working_share = |spares: u64| Some(chips? as f64 / paid_chips(spares)? as f64);

@@ -1,8 +1,7 @@
 //! What ended jobs or took nodes down, and which of it counts as a failure.
 
-use std::collections::BTreeMap;
-
 use anyhow::bail;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::base::suggest;
@@ -56,16 +55,14 @@ impl Selection {
 
     /// The most frequent first.
     pub fn count_causes<'a>(&self, labels: impl Iterator<Item = Label<'a>>) -> Vec<Cause> {
-        let mut counts: BTreeMap<Label, u64> = BTreeMap::new();
-        labels.for_each(|label| *counts.entry(label).or_default() += 1);
-        let cause = |(label, count): (Label, u64)| Cause {
+        let counts =
+            labels.counts().into_iter().sorted_by_key(|&(label, count)| (std::cmp::Reverse(count), label));
+        let cause = |(label, count): (Label, usize)| Cause {
             level: label.0.map(str::to_owned),
             name: label.1.into(),
-            count,
+            count: count as u64,
             counted: self.counts(label),
         };
-        let mut causes: Vec<Cause> = counts.into_iter().map(cause).collect();
-        causes.sort_by_key(|cause| std::cmp::Reverse(cause.count));
-        causes
+        counts.map(cause).collect()
     }
 }

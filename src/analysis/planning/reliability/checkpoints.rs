@@ -33,17 +33,15 @@ pub struct Transfers {
 fn choose(
     assumptions: &mut Assumptions,
     name: &str,
-    known: [Option<Seconds>; 2],
+    [given, measured]: [Option<Seconds>; 2],
     default: Seconds,
 ) -> Seconds {
-    let [given, measured] = known;
     assumptions.choose(name, &[(given, Origin::Given), (measured, Origin::Measured)], default, |time| time.0)
 }
 
 impl Checkpoints {
     pub fn mode(&self, assumptions: &mut Assumptions) -> Mode {
-        let (mode, origin) =
-            self.mode.map_or((Mode::Blocking, Origin::Default), |mode| (mode, Origin::Given));
+        let (mode, origin) = Origin::given_or(self.mode, Mode::Blocking);
         assumptions.note("checkpoints", None, mode.name(), origin);
         mode
     }

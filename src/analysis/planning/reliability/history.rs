@@ -1,8 +1,7 @@
 //! What a log of jobs or of faults says: failures in a running time, their causes and their trend.
 
-use std::collections::HashSet;
-
 use anyhow::ensure;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::causes::{Cause, Label, Selection};
@@ -136,7 +135,7 @@ pub fn of_jobs(
 }
 
 pub fn failed_nodes(trace: &Trace) -> usize {
-    HashSet::<&str>::from_iter(trace.faults.iter().map(|fault| fault.node.as_str())).len()
+    trace.faults.iter().unique_by(|fault| &fault.node).count()
 }
 
 fn label(fault: &Fault) -> Label<'_> {

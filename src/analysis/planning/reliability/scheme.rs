@@ -73,16 +73,12 @@ impl Scheme {
             memory_share: if mode == Mode::Tiered { costs.memory_share } else { 0.0 },
         };
         let cycles = by_daly.cycles_per_write();
-        let in_step =
+        let aligned =
             [1.0, (cycles - 1.0).max(1.0), cycles].map(|cycles| Seconds(write.0 / cycles - stall.0));
-        let others = in_step
-            .into_iter()
-            .filter(|interval| interval.0 > 0.0)
-            .map(|interval| Self { interval, ..by_daly });
-        others.fold(
-            by_daly,
-            |best, other| if other.running(mtbf).kept > best.running(mtbf).kept { other } else { best },
-        )
+        aligned.into_iter().filter(|interval| interval.0 > 0.0).fold(by_daly, |best, interval| {
+            let other = Self { interval, ..by_daly };
+            if other.running(mtbf).kept > best.running(mtbf).kept { other } else { best }
+        })
     }
 
     pub fn cycle(&self) -> Seconds {

@@ -11,7 +11,7 @@ use super::{
     Estimate, FasterNetwork, Job, Layout, MOST_CHIPS, Memory, Part, Request, Run, Software, Step, best,
 };
 use crate::analysis::planning::assumptions::{Assumptions, Origin};
-use crate::base::units::{Bytes, FlopRate, Flops, Seconds, TokenRate};
+use crate::base::units::{Bytes, FlopRate, Flops, Precision, Seconds, TokenRate};
 use crate::domain::model::Convention;
 
 /// The curve goes from a sixteenth of the chips to eight times as many.
@@ -25,7 +25,7 @@ pub struct Plan {
     pub active_parameters: u64,
     pub chip: String,
     pub chips: u64,
-    pub precision: &'static str,
+    pub precision: Precision,
     pub seq: u64,
     pub batch: u64,
     pub layout: Layout,
@@ -184,7 +184,7 @@ fn warnings(request: &Request, job: &Job, estimate: &Estimate) -> impl Iterator<
         format!("The model was made for sequences of up to {longest} tokens, and these have {}.", job.seq)
     });
     let precision = request.source.linear.precision;
-    let wide = (!matches!(precision, "bf16" | "fp16" | "fp8")).then(|| {
+    let wide = (!matches!(precision, Precision::Bf16 | Precision::Fp16 | Precision::Fp8)).then(|| {
         format!(
             "The chip has no 16-bit rate. Its {precision} rate is used, but memory and traffic count 16 bits."
         )

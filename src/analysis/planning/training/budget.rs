@@ -51,8 +51,7 @@ pub struct Run {
 
 impl Terms {
     pub fn budget(&self, chips: u64, assumptions: &mut Assumptions) -> Budget {
-        let tokens = self.tokens.unwrap_or(USUAL_TOKENS);
-        let origin = if self.tokens.is_some() { Origin::Given } else { Origin::Default };
+        let (tokens, origin) = Origin::given_or(self.tokens, USUAL_TOKENS);
         assumptions.note("token budget", Some(tokens), grouped(tokens), origin);
         let usual = job_mtbf(DEFAULT_CHIP_HOURS_PER_FAILURE, chips);
         let mtbf = assumptions.choose("job MTBF", &[(self.mtbf, Origin::Given)], usual, |time| time.0);

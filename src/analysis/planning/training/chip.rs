@@ -1,10 +1,10 @@
 //! The rates that one chip sustains, from a record or else from its sheet.
 
 use crate::analysis::planning::assumptions::{Assumptions, Origin};
-use crate::analysis::roofline;
+use crate::analysis::roofline::{self, Provenance};
 use crate::analysis::suitability::Chip;
 use crate::base::units::{ByteRate, FlopRate, Precision};
-use crate::domain::benchmark::Family;
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::record::{Device, DeviceKind, Measurement, Record, Statistic, Verdict};
 use crate::domain::spec::Spec;
 
@@ -59,31 +59,31 @@ impl Source {
         }
     }
 
+    /// The record's sound headlines of a benchmark, on devices of the plan's kind.
+    pub(super) fn headlines(&self, id: BenchmarkId) -> Vec<&Measurement> {
+        let Some((record, device)) = &self.record else { return Vec::new() };
+        let is_like = |id: &String| record.device(id).is_some_and(|other| other.name == device.name);
+        let all = record.measurements.iter().filter(|one| one.headline && one.id() == id);
+        all.filter(|one| one.rate().is_some() && one.devices.first().is_some_and(is_like)).collect()
+    }
+
     /// Why a record's rates may not be those that a job gets.
     pub fn warnings(&self) -> Vec<String> {
         let Some((record, device)) = &self.record else { return Vec::new() };
-        let is_used = |one: &&Measurement| {
-            let is_like = |id: &String| record.device(id).is_some_and(|other| other.name == device.name);
-            one.family() == Family::Gemm
-                && one.id().variant() == self.linear.precision
-                && one.headline
-                && one.rate().is_some()
-                && one.devices.first().is_some_and(is_like)
-        };
-        let gemms = || record.measurements.iter().filter(is_used);
+        let gemms = self.headlines(BenchmarkId::Gemm(self.linear.precision));
         let is_small =
-            |one: &Measurement| one.case.shape().is_some_and(|shape| shape.flops().0 / 2.0 < LARGE_GEMM);
+            |one: &&Measurement| one.case.shape().is_some_and(|shape| shape.flops().0 / 2.0 < LARGE_GEMM);
         let kinds = [
             (
                 record.verdict == Verdict::Fail,
                 "The record's verdict is fail, so its rates may be a faulty chip's.",
             ),
             (
-                gemms().any(|one| one.statistic == Some(Statistic::Best)),
+                gemms.iter().any(|one| one.statistic == Some(Statistic::Best)),
                 "The record's GEMM rate is that of its best run, not a sustained one, so the plan may be too fast.",
             ),
             (
-                device.kind == DeviceKind::Accelerator && gemms().any(is_small),
+                device.kind == DeviceKind::Accelerator && gemms.iter().any(is_small),
                 "The record's GEMM is too small to fill the chip, so the plan may be too slow. Measure without --shape.",
             ),
         ];
@@ -103,7 +103,7 @@ impl Source {
 
     /// A sheet's peak is cut to what sound chips typically reach, or else to the middle of their band.
     fn gemm(&self, chip: &Chip, assumptions: &mut Assumptions) -> FlopRate {
-        let band = |chip: &Chip| self.sheet.bands.get(&format!("gemm/{}", chip.precision).into());
+        let band = |chip: &Chip| self.sheet.bands.get(&BenchmarkId::Gemm(chip.precision));
         let usual = band(chip)
             .or(band(&self.wide))
             .map(|band| band.typical.unwrap_or(band.floor.midpoint(band.ceiling)).clamp(1e-6, 1.0));
@@ -119,8 +119,8 @@ fn wide(precision: Option<Precision>) -> Option<Precision> {
     precision.filter(|precision| *precision != Precision::Fp8)
 }
 
-fn share_of(basis: &str, usual: f64) -> (f64, Origin) {
-    if basis == "measured" { (1.0, Origin::Measured) } else { (usual, Origin::Sheet) }
+fn share_of(basis: Provenance, usual: f64) -> (f64, Origin) {
+    if basis == Provenance::Measured { (1.0, Origin::Measured) } else { (usual, Origin::Sheet) }
 }
 
 /// `752 TFLOP/s (76% of 989.4 TFLOP/s)`.

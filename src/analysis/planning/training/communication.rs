@@ -73,11 +73,8 @@ impl Routes {
         let layers = job.shape.layers.div_ceil(layout.pp) as f64;
         let collective = |bytes_each: f64| {
             let of = |route: Route, parameters: f64| {
-                if parameters > 0.0 {
-                    route.time(bytes_each * parameters / layers) * layers
-                } else {
-                    Seconds(0.0)
-                }
+                let of_a_layer = route.time(bytes_each * parameters / layers);
+                if parameters > 0.0 { of_a_layer * layers } else { Seconds(0.0) }
             };
             of(self.replicas, held.dense) + of(self.expert_replicas, held.experts)
         };

@@ -1,14 +1,15 @@
 //! The fabric of a cluster, from what was given, measured or stated.
 
 use anyhow::ensure;
+use itertools::Itertools;
 
 use super::chip::{Source, derated};
 use super::fabric::{Fabric, Wiring};
+use crate::analysis::links::ranks;
 use crate::analysis::planning::assumptions::{Assumptions, Origin};
 use crate::base::stats;
 use crate::base::units::{ByteRate, scaled};
-use crate::domain::benchmark::Span;
-use crate::domain::benchmark::{BenchmarkId, collective::Collective};
+use crate::domain::benchmark::{BenchmarkId, Span, collective::Collective};
 use crate::domain::record::Measurement;
 use crate::domain::spec::Spec;
 
@@ -144,14 +145,9 @@ fn usual_card(sheet: &Spec, wiring: Wiring) -> ByteRate {
 ///
 /// An all-reduce comes last, since switches that reduce make it faster than the links are.
 fn measured_ring(source: &Source, span: Option<Span>) -> Option<(ByteRate, usize)> {
-    let (record, device) = source.record.as_ref()?;
-    let is_like = |id: &String| record.device(id).is_some_and(|other| other.name == device.name);
-    let ranks = |one: &Measurement| one.case.ranks().map_or(one.devices.len(), |ranks| ranks as usize);
+    let (record, _) = source.record.as_ref()?;
     let per_chip = |one: &Measurement| {
-        let hosts = || {
-            let hosts = one.devices.iter().filter_map(|id| record.device(id)?.host.as_ref());
-            hosts.collect::<std::collections::BTreeSet<_>>().len()
-        };
+        let hosts = || one.devices.iter().filter_map(|id| record.device(id)?.host.as_ref()).unique().count();
         let nodes = one.case.collective().nodes.map_or_else(hosts, |nodes| nodes as usize);
         match span {
             None => one.rate(),
@@ -159,15 +155,12 @@ fn measured_ring(source: &Source, span: Option<Span>) -> Option<(ByteRate, usize
         }
     };
     [Collective::AllGather, Collective::ReduceScatter, Collective::AllReduce].into_iter().find_map(|kind| {
-        let results = record.measurements.iter().filter(|one| {
-            (one.id(), one.case.conditions.span) == (BenchmarkId::Collective(kind), span)
-                && one.headline
-                && one.devices.first().is_some_and(is_like)
-                && per_chip(one).is_some_and(|rate| (1e3..1e18).contains(&rate))
-        });
-        let most = results.clone().map(ranks).max()?;
-        let rates: Vec<f64> = results.filter(|one| ranks(one) == most).filter_map(per_chip).collect();
-        Some((ByteRate(stats::median(&rates)?), most))
+        let results = source.headlines(BenchmarkId::Collective(kind)).into_iter();
+        let results = results.filter(|one| one.case.conditions.span == span);
+        let rates = results.filter_map(|one| Some((ranks(one), per_chip(one)?)));
+        let widest = rates.filter(|(_, rate)| (1e3..1e18).contains(rate)).max_set_by_key(|(ranks, _)| *ranks);
+        let median = stats::median(&Vec::from_iter(widest.iter().map(|(_, rate)| *rate)))?;
+        Some((ByteRate(median), widest[0].0))
     })
 }
 

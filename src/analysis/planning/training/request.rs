@@ -24,11 +24,6 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(model: Model, source: Source, chips: u64) -> Self {
-        let (fixed, network, terms) = Default::default();
-        Self { model, source, chips, seq: None, batch: None, gradients: None, fixed, network, terms }
-    }
-
     pub fn job(&self, assumptions: &mut Assumptions) -> anyhow::Result<Job> {
         let Self { model, source, chips, .. } = self;
         let count = |count: u64| count as f64;
@@ -38,9 +33,8 @@ impl Request {
         self.fixed.check(&shape, *chips, seq)?;
         let usual = self.batch_for(*chips, seq);
         let batch = assumptions.choose("global batch", &[(self.batch, Origin::Given)], usual, count);
-        let gradients = self.gradients.unwrap_or(Precision::Fp32);
-        let origin = if self.gradients.is_some() { Origin::Given } else { Origin::Default };
-        assumptions.note("gradients", None, gradients.name(), origin);
+        let (gradients, origin) = Origin::given_or(self.gradients, Precision::Fp32);
+        assumptions.note("gradients", None, gradients, origin);
 
         let capacity = source.linear.memory;
         if let Some(capacity) = capacity {
@@ -53,7 +47,7 @@ impl Request {
             chips: *chips,
             seq,
             batch,
-            is_fp8: source.linear.precision == Precision::Fp8.name(),
+            is_fp8: source.linear.precision == Precision::Fp8,
             gradient_bytes: gradients.size_of(1).0 as f64,
             rates: source.rates(assumptions),
             capacity,

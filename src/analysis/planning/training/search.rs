@@ -1,6 +1,7 @@
 //! The best layout among those that a user has left open.
 
 use anyhow::Context;
+use itertools::{Itertools, iproduct};
 use strum::VariantArray;
 
 use super::Job;
@@ -88,7 +89,7 @@ fn sizes(job: &Job, fixed: &Fixed) -> Vec<Layout> {
     let eps = choices(fixed.ep, shape.experts, shape.experts);
     let mut layouts = Vec::new();
     for tp in choices(fixed.tp, shape.kv_heads.unwrap_or(shape.heads), job.fabric.domain) {
-        for (pp, cp) in pps.iter().flat_map(|pp| cps.iter().map(move |cp| (*pp, *cp))) {
+        for (&pp, &cp) in pps.iter().cartesian_product(&cps) {
             let dp = chips / (tp * pp * cp);
             if dp * tp * pp * cp != *chips || !batch.is_multiple_of(dp) {
                 continue;
@@ -125,15 +126,10 @@ fn schedules(job: &Job, fixed: &Fixed, sizes: Layout) -> Vec<Layout> {
     micro_batch_sizes.retain(|size| *size <= most && sizes.micro_batches.is_multiple_of(*size));
     let zeros = open(fixed.zero, &[1, 2, 3]);
 
-    let mut layouts = Vec::new();
-    for recompute in open(fixed.recompute, Recompute::VARIANTS) {
-        for &virtual_stages in &chunkings {
-            for &micro_batch in &micro_batch_sizes {
-                let micro_batches = sizes.micro_batches / micro_batch;
-                let layout = Layout { virtual_stages, micro_batch, micro_batches, recompute, ..sizes };
-                layouts.extend(zeros.iter().map(|&zero| Layout { zero, ..layout }));
-            }
-        }
-    }
-    layouts
+    let all = iproduct!(open(fixed.recompute, Recompute::VARIANTS), &chunkings, &micro_batch_sizes, &zeros);
+    let layouts = all.map(|(recompute, &virtual_stages, &micro_batch, &zero)| {
+        let micro_batches = sizes.micro_batches / micro_batch;
+        Layout { virtual_stages, micro_batch, micro_batches, recompute, zero, ..sizes }
+    });
+    layouts.collect()
 }

@@ -8,36 +8,29 @@ use super::memory::{LocalParameters, candidate_stages};
 use super::{Job, compute};
 use crate::base::units::Seconds;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
+    #[strum(to_string = "compute")]
     Compute,
+    #[strum(to_string = "memory-bound work")]
     MemoryBound,
+    #[strum(to_string = "tensor-parallel traffic")]
     TensorParallel,
+    #[strum(to_string = "context-parallel traffic")]
     ContextParallel,
+    #[strum(to_string = "expert-parallel traffic")]
     ExpertParallel,
+    #[strum(to_string = "pipeline traffic")]
     PipelineParallel,
+    #[strum(to_string = "data-parallel traffic")]
     DataParallel,
+    #[strum(to_string = "pipeline bubble")]
     PipelineBubble,
+    #[strum(to_string = "uneven stages")]
     UnevenStages,
+    #[strum(to_string = "stragglers")]
     Stragglers,
-}
-
-impl Part {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Compute => "compute",
-            Self::MemoryBound => "memory-bound work",
-            Self::TensorParallel => "tensor-parallel traffic",
-            Self::ContextParallel => "context-parallel traffic",
-            Self::ExpertParallel => "expert-parallel traffic",
-            Self::PipelineParallel => "pipeline traffic",
-            Self::DataParallel => "data-parallel traffic",
-            Self::PipelineBubble => "pipeline bubble",
-            Self::UnevenStages => "uneven stages",
-            Self::Stragglers => "stragglers",
-        }
-    }
 }
 
 /// The mean chip's time. Traffic counts only as far as it does not hide behind work.

@@ -16,7 +16,7 @@ pub fn unvalidated(source: &Source, job: &Job, layout: &Layout) -> Vec<&'static 
     let kinds = [
         (!has_runs, "this chip"),
         (job.shape.experts > 1, "a mixture of experts"),
-        (!matches!(source.linear.precision, "bf16" | "fp16"), "arithmetic that is not 16-bit"),
+        (source.linear.precision.bits() != 16, "arithmetic that is not 16-bit"),
         (layout.zero == 3 && layout.replicas() > 1, "sharded weights (ZeRO 3)"),
         (!is_switched, "a torus or a mesh"),
         (is_switched && job.fabric.domain.min(job.chips) > LARGEST_DOMAIN, "a domain of more than 8 chips"),

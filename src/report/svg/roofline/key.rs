@@ -50,7 +50,7 @@ impl Row {
         let cells = [
             if scene.has_several_subjects { without_brand(outline.name) } else { String::new() },
             ceiling.precisions.join(", "),
-            if has_one_basis { "" } else { roofs.basis.label(ceiling.derived) }.into(),
+            if has_one_basis { String::new() } else { roofs.basis.label(ceiling.derived).to_string() },
             peak_text(ceiling.precisions[0], ceiling.rate),
             or_blank(roofs.ridge(ceiling.rate)),
             or_blank(roofs.network_ridge(ceiling.rate)),

@@ -62,9 +62,8 @@ fn tuned(plan: &Plan) -> String {
 }
 
 fn limit(plan: &Plan) -> String {
-    let share = |(part, time): &(Part, Seconds)| {
-        format!("{} ({})", part.name(), whole_percent(*time / plan.step_seconds))
-    };
+    let share =
+        |(part, time): &(Part, Seconds)| format!("{part} ({})", whole_percent(*time / plan.step_seconds));
     let longest: Vec<String> = plan.step.longest_first().iter().take(2).map(share).collect();
     match plan.limit {
         Limit::MemoryCapacity => "memory capacity; give more chips, or fix less of the layout".into(),
@@ -111,7 +110,7 @@ fn faster_network(plan: &Plan, network: &FasterNetwork) -> String {
 
 fn step(plan: &Plan) -> String {
     let row = |(part, time): (Part, Seconds)| {
-        vec![part.name().into(), time.to_string(), percent(time / plan.step_seconds)]
+        vec![part.to_string(), time.to_string(), percent(time / plan.step_seconds)]
     };
     text::table(&["part of a step", ">time", ">share"], plan.step.longest_first().into_iter().map(row))
 }

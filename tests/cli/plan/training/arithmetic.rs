@@ -9,7 +9,7 @@ use roofmark::domain::model;
 use roofmark::domain::spec;
 
 use super::{LLAMA_8B, LLAMA_405B, assert_within, number, plan};
-use crate::support::assert_close;
+use crate::support::{assert_close, training_plan};
 
 const PARAMETERS_OF_8B: f64 = 8_030_261_248.0;
 
@@ -95,7 +95,8 @@ fn experts_are_reached_fastest_through_a_switch_and_slowest_over_the_network() {
 
 fn job(model: &str, spec: &str, chips: u64, seq: u64) -> Job {
     let source = Source::of_sheet(spec::load(spec).unwrap(), None).unwrap();
-    let request = Request { seq: Some(seq), ..Request::new(model::load(model).unwrap(), source, chips) };
+    let request =
+        Request { seq: Some(seq), ..training_plan::request(model::load(model).unwrap(), source, chips) };
     request.job(&mut Assumptions::default()).unwrap()
 }
 

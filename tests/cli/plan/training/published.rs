@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use strum::VariantArray;
 
+use crate::support::training_plan;
+
 const MANUAL: &str = include_str!("../../../../docs/plan.md");
 
 struct Published {
@@ -43,7 +45,11 @@ impl Published {
             seq: count("sequence_length"),
             batch: count("global_batch"),
             fixed,
-            ..Request::new(model(run), Source::of_sheet(sheet, precision).unwrap(), count("chips").unwrap())
+            ..training_plan::request(
+                model(run),
+                Source::of_sheet(sheet, precision).unwrap(),
+                count("chips").unwrap(),
+            )
         };
         let job = request.job(&mut Assumptions::default()).unwrap();
         let tokens_per_second_per_chip = run["tokens_per_s_per_chip"].as_f64().unwrap_or_else(|| {
