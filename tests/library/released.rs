@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use roofmark::domain::record::{Finding, Severity, file};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::background::Background;
 use crate::support::{BINARY, Folder, doubles, items, number};
@@ -43,6 +43,21 @@ fn every_kind_of_record_opens_whole() {
     for name in names.iter().map(String::as_str).chain(["0.1.0/soak-10s/soak.json", "record-v1.json"]) {
         assert_kept(&saved(name), &reported(name), name);
     }
+}
+
+#[test]
+fn an_unknown_benchmark_parameter_and_finding_code_survive_a_round_trip() {
+    let mut later = saved("record-v1.json");
+    later["measurements"][0]["id"] = "attention/fp8".into();
+    later["measurements"][1]["params"]["layout"] = json!({"order": ["t", "n"], "padding": null});
+    let finding = json!({"code": "fan-stalled", "severity": "info", "devices": [], "message": "m"});
+    later["findings"].as_array_mut().unwrap().push(finding);
+    let folder = Folder::new();
+    folder.write("later.json", later.to_string());
+
+    let record = file::read(&folder.path("later.json")).unwrap();
+    assert_kept(&later, &serde_json::from_str(&file::to_json(&record)).unwrap(), "saved again");
+    assert_kept(&later, &folder.run("report later.json --json").exits(0).json(), "reported");
 }
 
 #[test]
