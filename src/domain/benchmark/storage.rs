@@ -1,7 +1,5 @@
 //! `storage/`: one large file, written and read as a checkpoint is.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
 use super::{Definition, Metric};
@@ -14,11 +12,7 @@ pub enum Kind {
     Read,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Params {
-    /// The size of one array or message.
-    pub bytes: Option<Bytes>,
-}
+pub type Params = super::memory::Params;
 
 impl Definition for Kind {
     type Params = Params;

@@ -22,19 +22,13 @@ fn entries() -> Vec<Entry> {
     toml::from_str::<Catalog>(include_str!("catalog.toml")).expect("tests read the catalog").model
 }
 
-impl Entry {
-    fn into_model(self) -> Model {
-        let model = from_config(&self.id, &self.config).expect("tests count every built-in model");
-        Model {
-            name: self.name,
-            source: format!("config.json of {} on Hugging Face", self.repository),
-            ..model
-        }
-    }
+fn into_model(Entry { id, name, repository, config }: Entry) -> Model {
+    let model = from_config(&id, &config).expect("tests count every built-in model");
+    Model { name, source: format!("config.json of {repository} on Hugging Face"), ..model }
 }
 
 pub fn built_ins() -> Vec<Model> {
-    entries().into_iter().map(Entry::into_model).collect()
+    entries().into_iter().map(into_model).collect()
 }
 
 /// By id, name or repository, in any letter case.
@@ -42,5 +36,5 @@ pub fn find(typed: &str) -> Option<Model> {
     let is_named = |entry: &Entry| {
         [&entry.id, &entry.name, &entry.repository].iter().any(|name| name.eq_ignore_ascii_case(typed))
     };
-    entries().into_iter().find(is_named).map(Entry::into_model)
+    entries().into_iter().find(is_named).map(into_model)
 }

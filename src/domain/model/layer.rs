@@ -160,10 +160,6 @@ impl Mlp {
         self.width * if self.gated { 2 } else { 1 }
     }
 
-    pub fn biases(self, hidden: u64) -> u64 {
-        self.up_width() + hidden
-    }
-
     fn matrices(self, [up, down]: [&'static str; 2], part: Part, hidden: u64) -> [Matrix; 2] {
         [Matrix::new(up, part, hidden, self.up_width()), Matrix::new(down, part, self.width, hidden)]
     }
@@ -211,7 +207,7 @@ impl Layer {
 
     fn expert_biases(&self, how_many: fn(Experts) -> u64) -> u64 {
         let biased = self.experts().filter(|experts| experts.biased);
-        biased.map_or(0, |experts| how_many(experts) * experts.expert.biases(self.hidden))
+        biased.map_or(0, |experts| how_many(experts) * (experts.expert.up_width() + self.hidden))
     }
 
     /// How many of `tokens` the last of them attends to.

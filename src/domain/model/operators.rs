@@ -73,10 +73,6 @@ impl Pass {
         self.batch as f64 * if self.phase == Phase::Decode { 1.0 } else { self.seq as f64 }
     }
 
-    fn formats(&self) -> Formats {
-        if self.phase == Phase::Training { Formats::default() } else { self.formats }
-    }
-
     fn operator(&self, name: &'static str, part: Part, form: Form, forward: Cost) -> Operator {
         let cost = forward * if self.phase == Phase::Training { 3.0 } else { 1.0 };
         Operator { name, part, form, layers: 1, cost }
@@ -85,7 +81,8 @@ impl Pass {
     fn projection(&self, matrix: Matrix, tokens: f64) -> Operator {
         let Matrix { inputs, outputs, .. } = matrix;
         let rows = tokens * matrix.used as f64;
-        let of_weights = matrix.cost(self.formats().weights, tokens);
+        let formats = if self.phase == Phase::Training { Formats::default() } else { self.formats };
+        let of_weights = matrix.cost(formats.weights, tokens);
         let bytes = of_weights.bytes + bytes_of(ACTIVATIONS, rows * (inputs + outputs) as f64);
         let tokens = (rows / matrix.copies_reached(tokens)).round() as u64;
         let form = Form::Projection { tokens, inputs, outputs };
@@ -149,12 +146,6 @@ impl Layer {
 }
 
 impl Model {
-    /// The output projection. Serving needs it for each sequence's last token only.
-    fn logits_operator(&self, pass: &Pass) -> Operator {
-        let tokens = if pass.phase == Phase::Training { pass.tokens() } else { pass.batch as f64 };
-        pass.projection(self.logits(), tokens)
-    }
-
     /// One operator of each name, summed over the layers that have it.
     pub fn operators(&self, pass: &Pass) -> Vec<Operator> {
         let mut merged: Vec<Operator> = Vec::new();
@@ -172,7 +163,9 @@ impl Model {
                 }
             }
         }
-        merged.push(self.logits_operator(pass));
+        // Serving needs the output projection for each sequence's last token only.
+        let sampled = if pass.phase == Phase::Training { pass.tokens() } else { pass.batch as f64 };
+        merged.push(pass.projection(self.logits(), sampled));
         merged.sort_by_key(|operator| (operator.form == Form::Elementwise, operator.part));
         merged
     }

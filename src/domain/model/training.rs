@@ -28,20 +28,17 @@ impl Convention {
             Self::Palm => "PaLM",
         }
     }
-
-    fn share_of_attention(self) -> f64 {
-        match self {
-            Self::SixN => 0.0,
-            Self::Causal => 0.5,
-            Self::Palm => 1.0,
-        }
-    }
 }
 
 impl Layer {
     /// Forward and backward, in sequences of `seq` tokens. A window bounds the length that is counted.
     pub fn training_flops_per_token(&self, convention: Convention, seq: u64) -> Flops {
-        let keys = convention.share_of_attention() * self.visible(seq) as f64;
+        let share_of_attention = match convention {
+            Convention::SixN => 0.0,
+            Convention::Causal => 0.5,
+            Convention::Palm => 1.0,
+        };
+        let keys = share_of_attention * self.visible(seq) as f64;
         let attention = keys * self.attention.flops_per_pair(self.attention.head_sizes());
         Flops(6.0 * self.active_parameters() as f64 + 3.0 * attention)
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -190,12 +191,8 @@ impl Device {
                 Identified::Unknown => return None,
                 Identified::Differs { id, differences } => {
                     let message = format!("The sheet of {id} does not apply: {}.", differences.join("; "));
-                    return Some(Finding::new(
-                        Code::SpecMismatch,
-                        Severity::Warn,
-                        std::slice::from_ref(&self.id),
-                        message,
-                    ));
+                    let devices = std::slice::from_ref(&self.id);
+                    return Some(Finding::new(Code::SpecMismatch, Severity::Warn, devices, message));
                 }
             },
         };
@@ -224,12 +221,8 @@ pub fn full_names(devices: &[Device], ids: &[String]) -> String {
         return format!("{} and {} more devices", ids[0], ids.len() - 1);
     }
     let only = devices.iter().find(|device| ids == std::slice::from_ref(&device.id));
-    let identity: Vec<&str> = only
-        .into_iter()
-        .flat_map(|device| [device.uuid.as_deref(), device.pci.as_deref()])
-        .flatten()
-        .collect();
-    if identity.is_empty() { ids.join(", ") } else { format!("{} ({})", ids[0], identity.join(", ")) }
+    let identity = only.into_iter().flat_map(|device| [&device.uuid, &device.pci]).flatten().join(", ");
+    if identity.is_empty() { ids.join(", ") } else { format!("{} ({identity})", ids[0]) }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! A device's rate through a burn of any length, in bounded memory, and the times at which it was slow.
+//! A device's rate through a run of any length, in bounded memory, and the times at which it was slow.
 
 use super::{Finding, Severity, Slowdown};
 use crate::base::stats;
@@ -90,7 +90,7 @@ impl History {
         }
     }
 
-    /// In order. `planned` is the length of the burn. With under `fewest_samples`, a slowdown is not lasting,
+    /// In order. `planned` is the length of the run. With under `fewest_samples`, a slowdown is not lasting,
     /// since one long sample may be a job that was suspended.
     pub fn slowdowns(&self, planned: Seconds, fewest_samples: f64) -> Vec<Slowdown> {
         let lasting = (planned.0 / 10.0).clamp(30.0, 600.0).min(planned.0 / 4.0);
@@ -171,7 +171,7 @@ impl Slowdown {
         self.rate < DEEP * self.usual && self.seconds >= LONGEST_STALL
     }
 
-    /// Whether the burn ended in a deep spell, too soon to tell if that would last.
+    /// Whether the run ended in a deep spell, too soon to tell if that would last.
     pub fn is_open(&self) -> bool {
         self.is_deep() && !self.has_recovered && !self.is_lasting
     }
@@ -188,7 +188,7 @@ impl Slowdown {
         );
         let (severity, message) = match self.is_lasting {
             true => (severity, message),
-            false => (Severity::Incomplete, message + " It takes a longer burn to tell whether that lasts."),
+            false => (Severity::Incomplete, message + " It takes a longer run to tell whether that lasts."),
         };
         Finding { time: Some(self.time), ..Finding::new(Code::RateDrop, severity, &[], message) }
             .summed_up(format!("fell to {share} of its rate {when}"))

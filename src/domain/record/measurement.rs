@@ -189,6 +189,17 @@ impl MeasurementVerdict {
     }
 }
 
+/// What `--min gemm/bf16=700TFLOP/s` states.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Minimum {
+    /// The benchmark, as in `gemm/bf16`.
+    pub id: BenchmarkId,
+    /// The worst `value` that passes.
+    pub rate: f64,
+    #[serde(rename = "unit")]
+    pub metric: Metric,
+}
+
 /// The arithmetic and the traffic of one operation. A GEMM's bytes are its three matrices, once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Work {

@@ -1,10 +1,7 @@
 //! What no record may hold: a power command, which often has a password in it, and a URL's credentials.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{Finding, Record};
+use crate::base::pattern;
 use crate::domain::finding::Code;
 
 /// What stands in a secret's place.
@@ -41,10 +38,7 @@ pub fn hide_in_command(words: &mut [String]) -> Vec<String> {
 
 /// `text` without the user, password, query and fragment of any URL in it.
 pub fn without_credentials(text: &str) -> String {
-    static URL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"://(?:[^\s/]*@)?([^\s?#"]*)(?:[?#][^\s"]*)?"#).expect("it is a constant")
-    });
-    URL.replace_all(text, "://$1").into_owned()
+    pattern!(r#"://(?:[^\s/]*@)?([^\s?#"]*)(?:[?#][^\s"]*)?"#).replace_all(text, "://$1").into_owned()
 }
 
 /// A meter's `problem`, less each word that it printed which may be a part of `command`. Shells and

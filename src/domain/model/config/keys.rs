@@ -31,19 +31,11 @@ fn limit(key: &str) -> u64 {
 }
 
 pub struct Keys {
-    stated: Map<String, Value>,
-    defaults: Map<String, Value>,
+    pub stated: Map<String, Value>,
+    pub defaults: Map<String, Value>,
 }
 
 impl Keys {
-    pub fn new(stated: Map<String, Value>) -> Self {
-        Self { stated, defaults: Map::new() }
-    }
-
-    pub fn with_defaults(self, defaults: Map<String, Value>) -> Self {
-        Self { defaults, ..self }
-    }
-
     /// A key that is left out takes its default. One that is `null` has no value.
     pub fn get(&self, key: &str) -> Option<&Value> {
         let aliases = ALIASES.iter().filter(|(name, _)| *name == key).flat_map(|(_, aliases)| *aliases);

@@ -48,9 +48,9 @@ fn name_of(file: &Path) -> String {
 /// The model that a parsed `config.json` describes, under the name `id`.
 pub fn from_config(id: &str, config: &Value) -> anyhow::Result<Model> {
     let outer = config.as_object().context("it is not a JSON object; give the model's config.json")?;
-    let keys = Keys::new(language_model(outer));
+    let keys = Keys { stated: language_model(outer), defaults: Map::new() };
     let (family, warning) = family::identify(&keys)?;
-    let keys = keys.with_defaults(family.defaults.clone());
+    let keys = Keys { defaults: family.defaults.clone(), ..keys };
     let hidden = keys.required("hidden_size")?;
     let layers = layers::layers(&keys, &family, hidden)?;
     let positions = "max_position_embeddings";

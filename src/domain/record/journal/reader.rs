@@ -9,8 +9,7 @@ use serde::Deserialize;
 
 use super::{Entry, FILE_NAME, FORMAT, Header, Sample, VERSION};
 use crate::base::units::{Bytes, Seconds};
-use crate::domain::record::Status;
-use crate::domain::record::{Cause, Failure};
+use crate::domain::record::{Cause, Failure, Status};
 
 /// A header takes about 10 kB for each device.
 const LONGEST_LINE: Bytes = Bytes::mib(16);

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,6 @@ use anyhow::{Context, bail};
 use atomic_write_file::AtomicWriteFile;
 
 use super::{Entry, FILE_NAME, Header};
-use std::os::unix::fs::FileExt;
 
 const LOCK_NAME: &str = "lock";
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);

@@ -6,10 +6,10 @@ use std::collections::{HashMap, HashSet};
 
 use aho_corasick::AhoCorasick;
 use anyhow::Context;
-use regex::Regex;
 use serde_json::Value;
 
 use super::{Device, Record, secrets};
+use crate::base::pattern;
 use text::REMOVED;
 
 /// Keys whose values may quote another program, or the user's settings.
@@ -42,9 +42,8 @@ const VOCABULARY: [&str; 17] = [
 /// users go.
 pub fn redact(records: &mut [Record]) -> anyhow::Result<()> {
     let names = Names::of(records)?;
-    let place_in_log = Regex::new(r"(?s)^(.+?)(, line [0-9]+: .*)")?;
     for record in records {
-        number_logs(record, &place_in_log);
+        number_logs(record);
         // A meter names its BMC and its user in ways that no pattern knows.
         for message in secrets::meter_failures(&mut record.findings) {
             if let (own, printed) = secrets::split_at_output(message)
@@ -80,7 +79,8 @@ pub fn redact(records: &mut [Record]) -> anyhow::Result<()> {
 }
 
 /// An import's findings start with the log's path, which may name a user, a customer or another host.
-fn number_logs(record: &mut Record, place_in_log: &Regex) {
+fn number_logs(record: &mut Record) {
+    let place_in_log = pattern!(r"(?s)^(.+?)(, line [0-9]+: .*)");
     let mut numbers = HashMap::new();
     for finding in &mut record.findings {
         let Some(found) = place_in_log.captures(&finding.message) else { continue };

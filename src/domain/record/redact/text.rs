@@ -2,36 +2,20 @@
 
 use std::collections::HashSet;
 use std::net::{Ipv4Addr, Ipv6Addr};
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Captures;
+
+use crate::base::pattern;
 
 pub const REMOVED: &str = "redacted";
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("it is a constant")
-}
-
-/// URLs, UUIDs and MAC addresses, which may be part of a network card's name.
-static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?x) [a-z]+://[^\s,;)"]+
-        | (?:GPU-|MIG-)?[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}
-        | [[:xdigit:]]{2}(?::[[:xdigit:]]{2}){5,} | enx[[:xdigit:]]{12}"#,
-    )
-});
-/// NCCL writes a port after its host as `<45321>`.
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[^\s,;()"'`=<>\[\]{}]+(?:<[0-9]+>)?"#));
-static USER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?xi) (?: [/\\](?:home[0-9]?|users)[/\\]+ | (?:user|username|login)(?:=|:\x20?|\x20\\?['"`])\\?['"`]?
-        | (?:for|as)\x20user\x20 ) ([\w.-]*\w) | ([\w.-]+)@"#,
-    )
-});
-
 /// The owners of home folders, and whoever is called a user or stands before an `@`.
 pub fn users_in(text: &str) -> impl Iterator<Item = String> {
-    USER.captures_iter(text).map(|found| found.extract::<1>().1[0].to_owned())
+    let user = pattern!(
+        r#"(?xi) (?: [/\\](?:home[0-9]?|users)[/\\]+ | (?:user|username|login)(?:=|:\x20?|\x20\\?['"`])\\?['"`]?
+        | (?:for|as)\x20user\x20 ) ([\w.-]*\w) | ([\w.-]+)@"#
+    );
+    user.captures_iter(text).map(|found| found.extract::<1>().1[0].to_owned())
 }
 
 /// For a name or a version, which may well look like an address or a file.
@@ -44,11 +28,19 @@ pub fn clean_prose(text: &str, users: &HashSet<String>) -> String {
 }
 
 fn without(text: &str, is_private: impl Fn(&str) -> bool) -> String {
+    // URLs, UUIDs and MAC addresses, which may be part of a network card's name.
+    let identifier = pattern!(
+        r#"(?x) [a-z]+://[^\s,;)"]+
+        | (?:GPU-|MIG-)?[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}
+        | [[:xdigit:]]{2}(?::[[:xdigit:]]{2}){5,} | enx[[:xdigit:]]{12}"#
+    );
+    // NCCL writes a port after its host as `<45321>`.
+    let words = pattern!(r#"[^\s,;()"'`=<>\[\]{}]+(?:<[0-9]+>)?"#);
     let replacement = |found: &Captures| match found[0].trim_end_matches(['.', ':', '\\']) {
         word if is_private(word) => format!("{REMOVED}{}", &found[0][word.len()..]),
         _ => found[0].to_owned(),
     };
-    WORD.replace_all(&IDENTIFIER.replace_all(text, REMOVED), replacement).into_owned()
+    words.replace_all(&identifier.replace_all(text, REMOVED), replacement).into_owned()
 }
 
 fn is_rooted_path(word: &str) -> bool {
