@@ -11,24 +11,24 @@ use roofmark::device::host::Topology;
 use roofmark::domain::benchmark::Metric;
 use roofmark::domain::benchmark::collective::Collective;
 use roofmark::domain::benchmark::gemm::Shape;
-use roofmark::measure::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase};
+use roofmark::measure::bench::{AnyCase, CollectiveCase, GemmCase, IntensityCase, MemoryCase};
 use roofmark::measure::sampling::batch;
 
 const ARRAY_WORDS: u64 = 1 << 27;
 
-fn cases() -> Vec<(Case, String)> {
+fn cases() -> Vec<(AnyCase, String)> {
     let mut cases = Vec::new();
     for precision in [Precision::Fp32, Precision::Fp64, Precision::Bf16, Precision::Int8] {
-        let gemm = |side: u64| (Case::Gemm(GemmCase::new(precision, Shape::cube(side))), side.to_string());
+        let gemm = |side: u64| (AnyCase::Gemm(GemmCase::new(precision, Shape::cube(side))), side.to_string());
         cases.extend([512, 1000, 2048].map(gemm));
     }
     cases.extend(
         MemoryKernel::ALL
-            .map(|kernel| (Case::Memory(MemoryCase { kernel, words: ARRAY_WORDS }), "512MiB".into())),
+            .map(|kernel| (AnyCase::Memory(MemoryCase { kernel, words: ARRAY_WORDS }), "512MiB".into())),
     );
-    cases.push((Case::Intensity(IntensityCase { flops: 1024, words: 1 << 20 }), "128".into()));
+    cases.push((AnyCase::Intensity(IntensityCase { flops: 1024, words: 1 << 20 }), "128".into()));
     let collective =
-        |kind| (Case::Collective(CollectiveCase::sized(kind, 2, Bytes::mib(64))), "64MiB".into());
+        |kind| (AnyCase::Collective(CollectiveCase::sized(kind, 2, Bytes::mib(64))), "64MiB".into());
     cases.extend(Collective::MEASURED.map(collective));
     cases
 }

@@ -1,6 +1,6 @@
 //! `roofmark energy`: idle power, joules per unit of work and, if asked for, a sweep of the limit.
 
-use super::output::{Output, tell};
+use super::output::Output;
 use super::recording::{self, Recording, warn_of};
 use super::{Exit, choice, values};
 use crate::analysis::energy::judge;
@@ -66,16 +66,8 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
 }
 
 impl Recorder for Recording<'_> {
-    fn tell(&self, news: &str) {
-        tell(news);
-    }
-
     fn warn_of(&self, findings: &[Finding]) {
         warn_of(findings);
-    }
-
-    fn save(&self, raw: Record) {
-        Recording::save(self, raw);
     }
 
     fn measure(

@@ -4,7 +4,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::tell;
 use crate::domain::record::{Measurement, Status};
-use crate::measure::bench::Case;
+use crate::measure::bench::AnyCase;
 use crate::measure::runner::{Job, Phase};
 
 pub struct Progress {
@@ -22,14 +22,14 @@ impl Progress {
 
     pub fn working(&self, job: &Job, phase: Phase) {
         let (id, devices) = (job.case.benchmark(), job.devices.join(", "));
-        self.bar.set_message(format!("{id} on {devices}: {}", phase.describe()));
+        self.bar.set_message(format!("{id} on {devices}: {phase}"));
     }
 
     pub fn finished(&self, job: &Job, measurement: &Measurement) {
         self.bar.inc(1);
         let outcome = match (measurement.status, measurement.rate()) {
             (Status::Unsupported | Status::Skipped, _) => return,
-            (_, Some(_)) if !job.role.may_headline() || matches!(job.case, Case::Peer(_)) => return,
+            (_, Some(_)) if !job.role.may_headline() || matches!(job.case, AnyCase::Peer(_)) => return,
             (_, Some(rate)) => measurement.metric.show(rate),
             (_, None) => measurement.reason.clone().unwrap_or_default(),
         };

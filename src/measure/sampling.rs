@@ -1,10 +1,12 @@
-//! The one loop in which anything is sampled, and the rules that end it.
+//! The one loop in which anything is sampled, the rules that end it, and the result that its times give.
 
 use std::ops::RangeInclusive;
 
 use crate::base::stats;
 use crate::base::units::Seconds;
 use crate::device::backend::{self, Batch, Error, Program};
+use crate::domain::benchmark::Case;
+use crate::domain::record::{Measurement, Method, Work};
 
 /// Sampling ends at the upper count. From the lower count on, it also ends at the upper time, or as soon after the
 /// lower time as the median has settled.
@@ -49,6 +51,20 @@ impl StoppingRule {
 
 pub fn have_settled(times: &[Seconds]) -> bool {
     stats::has_settled(&times.iter().map(|time| time.0).collect::<Vec<_>>())
+}
+
+/// One of roofmark's own, with no result yet.
+pub fn blank(case: impl Into<Case>, devices: &[String]) -> Measurement {
+    Measurement { tool: Some("roofmark".into()), ..Measurement::of(case, devices) }
+}
+
+/// From the times of one operation, which is `counted` units of the metric and has passed its check.
+pub fn rated(blank: Measurement, times: &[Seconds], counted: f64, work: Work, method: Method) -> Measurement {
+    let samples = times.iter().map(|time| blank.metric.of(counted, *time)).collect();
+    let rated = blank.with_samples(samples);
+    let seconds = rated.value.map(|value| Seconds(counted / rated.metric.speed(value)));
+    let converged = Some(stats::has_settled(&rated.samples));
+    Measurement { seconds, converged, work: Some(work), method: Some(method), ..rated }
 }
 
 pub fn per_launch(batch: &Batch) -> Seconds {

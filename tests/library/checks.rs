@@ -14,7 +14,7 @@ use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::domain::benchmark::transfer::Direction;
 use roofmark::domain::benchmark::transfer::HostMemory;
 use roofmark::domain::record::{Measurement, Record, Status, Verdict};
-use roofmark::measure::bench::{Case, CollectiveCase, GemmCase, IntensityCase, MemoryCase, TransferCase};
+use roofmark::measure::bench::{AnyCase, CollectiveCase, GemmCase, IntensityCase, MemoryCase, TransferCase};
 use roofmark::measure::runner::{Checks, Phase, Sampling, measure, to_measurement};
 use roofmark::measure::worker::Sensors;
 
@@ -30,14 +30,14 @@ const SAMPLING: Sampling = Sampling {
     checks: Checks::Added,
 };
 
-fn gemm(precision: Precision, [m, n, k]: [u64; 3]) -> Case {
-    Case::Gemm(GemmCase::new(precision, Shape { m, n, k }))
+fn gemm(precision: Precision, [m, n, k]: [u64; 3]) -> AnyCase {
+    AnyCase::Gemm(GemmCase::new(precision, Shape { m, n, k }))
 }
 
 /// One of each benchmark whose every output bit is known.
-fn exact_cases() -> Vec<Case> {
+fn exact_cases() -> Vec<AnyCase> {
     let transfer = |two_way| {
-        Case::Transfer(TransferCase {
+        AnyCase::Transfer(TransferCase {
             direction: Direction::H2d,
             two_way,
             host_memory: HostMemory::Pinned,
@@ -45,22 +45,22 @@ fn exact_cases() -> Vec<Case> {
         })
     };
     let mut cases = vec![gemm(Precision::Int8, [301, 203, 9]), transfer(false), transfer(true)];
-    cases.push(Case::Intensity(IntensityCase { flops: 16, words: WORDS }));
-    cases.extend(MemoryKernel::ALL.map(|kernel| Case::Memory(MemoryCase { kernel, words: WORDS })));
+    cases.push(AnyCase::Intensity(IntensityCase { flops: 16, words: WORDS }));
+    cases.extend(MemoryKernel::ALL.map(|kernel| AnyCase::Memory(MemoryCase { kernel, words: WORDS })));
     cases.extend(
         Collective::MEASURED
-            .map(|kind| Case::Collective(CollectiveCase { kind, ranks: 2, words: 2 * WORDS })),
+            .map(|kind| AnyCase::Collective(CollectiveCase { kind, ranks: 2, words: 2 * WORDS })),
     );
     cases
 }
 
-fn all_cases() -> Vec<Case> {
+fn all_cases() -> Vec<AnyCase> {
     let inexact =
         [Precision::Fp64, Precision::Fp32, Precision::Bf16].map(|precision| gemm(precision, [65, 33, 40]));
     [exact_cases(), inexact.into()].concat()
 }
 
-fn measured(device: &mut StandIn, case: &Case, progress: &dyn Fn(Phase)) -> Measurement {
+fn measured(device: &mut StandIn, case: &AnyCase, progress: &dyn Fn(Phase)) -> Measurement {
     let _machine = take_the_machine();
     let outcome =
         measure(in_place::session(device.clone()).as_mut(), &Sensors::default(), case, SAMPLING, progress);
@@ -68,7 +68,7 @@ fn measured(device: &mut StandIn, case: &Case, progress: &dyn Fn(Phase)) -> Meas
 }
 
 #[track_caller]
-fn assert_sound(mut device: StandIn, case: &Case) {
+fn assert_sound(mut device: StandIn, case: &AnyCase) {
     let result = measured(&mut device, case, &drop);
     assert!(result.checked && result.rate().is_some(), "{case:?}: {:?}", result.reason);
 }
@@ -85,7 +85,7 @@ fn assert_wrong(result: Measurement) -> String {
 }
 
 #[track_caller]
-fn assert_caught(mut device: StandIn, case: &Case) -> String {
+fn assert_caught(mut device: StandIn, case: &AnyCase) -> String {
     assert_wrong(measured(&mut device, case, &drop))
 }
 
@@ -155,7 +155,7 @@ fn one_low_bit_is_caught_wherever_results_are_exact() {
     for case in exact_cases() {
         assert_caught(spoiling(25_013, |word| word ^ 1), &case);
     }
-    let write = Case::Memory(MemoryCase { kernel: MemoryKernel::Write, words: WORDS });
+    let write = AnyCase::Memory(MemoryCase { kernel: MemoryKernel::Write, words: WORDS });
     assert_eq!(
         assert_caught(spoiling(25_013, |word| word ^ 1), &write),
         "1 of 50001 words of the output are wrong; word 25013 is 3.0000002 and should be 3"

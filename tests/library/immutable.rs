@@ -16,7 +16,7 @@ use roofmark::device::backend::{
 use roofmark::domain::benchmark::collective::Collective;
 use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::measure::bench::conformance::{conform, group_cases, local_cases};
-use roofmark::measure::bench::{Case, GemmCase};
+use roofmark::measure::bench::{AnyCase, GemmCase};
 use roofmark::measure::runner::{Checks, Sampling, measure};
 use roofmark::measure::worker::Sensors;
 
@@ -201,18 +201,18 @@ impl Program for Compiled {
     }
 }
 
-const FP8: Case = Case::Gemm(GemmCase::new(Precision::Fp8, Shape { m: 17, n: 7, k: 33 }));
+const FP8: AnyCase = AnyCase::Gemm(GemmCase::new(Precision::Fp8, Shape { m: 17, n: 7, k: 33 }));
 
 #[test]
 fn it_conforms_in_all_that_it_supports() {
     let mut device = Immutable::claiming(Fp8Format::E4m3Fnuz);
     // Plain loops are slow.
-    let is_small = |case: &Case| case.work().flops.0 < 1e6 && case.work().bytes < Bytes::mib(1);
+    let is_small = |case: &AnyCase| case.work().flops.0 < 1e6 && case.work().bytes < Bytes::mib(1);
     let mut passed = Vec::new();
     for case in local_cases().into_iter().chain(group_cases(4)).filter(is_small) {
         match conform(&mut device, &case) {
             Ok(1) => passed.push(case.benchmark()),
-            Err(Error::Unsupported(_)) if matches!(case, Case::Gemm(_)) => {}
+            Err(Error::Unsupported(_)) if matches!(case, AnyCase::Gemm(_)) => {}
             outcome => panic!("{case:?}: {outcome:?}"),
         }
     }

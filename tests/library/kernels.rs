@@ -10,7 +10,7 @@ use roofmark::device::backend::{Backend, Error, Session};
 use roofmark::device::host::Topology;
 use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::measure::bench::conformance::{conform, group_cases, local_cases};
-use roofmark::measure::bench::{Case, GemmCase};
+use roofmark::measure::bench::{AnyCase, GemmCase};
 use strum::IntoEnumIterator;
 
 use crate::emulated_avx512;
@@ -39,11 +39,11 @@ fn assert_conforms(isa: Isa, threads: usize, private_cache: Bytes) -> Vec<Precis
     let mut precisions = Vec::new();
     for case in local_cases().into_iter().chain(group_cases(threads as u32)) {
         match (conform(session.as_mut(), &case), case) {
-            (Ok(1..), Case::Gemm(gemm)) => precisions.push(gemm.precision),
+            (Ok(1..), AnyCase::Gemm(gemm)) => precisions.push(gemm.precision),
             (Ok(1..), _) => {}
-            (Err(Error::Unsupported(_)), Case::Gemm(gemm))
+            (Err(Error::Unsupported(_)), AnyCase::Gemm(gemm))
                 if session.signature(Op::Gemm { precision: gemm.precision, shape: gemm.shape }).is_err() => {}
-            (Err(Error::Unsupported(_)), Case::Collective(_) | Case::Peer(_)) if threads == 1 => {}
+            (Err(Error::Unsupported(_)), AnyCase::Collective(_) | AnyCase::Peer(_)) if threads == 1 => {}
             (outcome, _) => panic!("{name} on {threads} threads, {case:?}: {outcome:?}"),
         }
     }
@@ -77,7 +77,7 @@ fn the_lanes_and_tiles_of_avx512_conform() {
 #[test]
 fn a_product_wider_than_a_slab_is_right() {
     let _machine = take_the_machine();
-    let case = Case::Gemm(GemmCase::new(Precision::Fp64, Shape { m: 19, n: 4700, k: 1024 }));
+    let case = AnyCase::Gemm(GemmCase::new(Precision::Fp64, Shape { m: 19, n: 4700, k: 1024 }));
     conform(open(Isa::available().swap_remove(0), 3, USUAL_CACHE).as_mut(), &case).unwrap();
 }
 
@@ -93,7 +93,7 @@ fn any_shape_is_multiplied_rightly() {
         let mut session = open(isas[isa].clone(), threads, Bytes::kib(cache));
         for precision in Precision::iter() {
             if session.signature(Op::Gemm { precision, shape: Shape { m, n, k } }).is_ok() {
-                conform(session.as_mut(), &Case::Gemm(GemmCase::new(precision, Shape { m, n, k })))?;
+                conform(session.as_mut(), &AnyCase::Gemm(GemmCase::new(precision, Shape { m, n, k })))?;
             }
         }
         Ok(())

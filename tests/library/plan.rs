@@ -5,7 +5,7 @@ use roofmark::device::backend::ProcessModel;
 use roofmark::device::backend::{DeviceInfo, Limits};
 use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::domain::record::{Device, DeviceKind, Record};
-use roofmark::measure::bench::{Case, choose};
+use roofmark::measure::bench::{AnyCase, choose};
 use roofmark::measure::runner::{Effort, Results, Role, RunOptions, Schedule, Timings};
 
 const EFFORTS: [Effort; 3] = [Effort::Quick, Effort::Standard, Effort::Full];
@@ -116,7 +116,7 @@ fn a_named_shape_may_exceed_the_budget_but_not_the_memory() {
         Schedule::new(&order, &[cpu(2, Bytes::mib(32), Bytes::mib(16))], None)
     };
     let cases = Vec::from_iter(planned(2048).unwrap().jobs().map(|job| job.case));
-    assert!(matches!(cases[..], [Case::Gemm(gemm)] if gemm.shape == Shape::cube(2048)));
+    assert!(matches!(cases[..], [AnyCase::Gemm(gemm)] if gemm.shape == Shape::cube(2048)));
     assert!(planned(2049).unwrap_err().to_string().contains("give a smaller --shape"));
 }
 

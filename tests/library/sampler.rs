@@ -7,7 +7,7 @@ use roofmark::device::backend::{
     Batch, Error, KernelInfo, MemoryKernel, Program, Reset, Result, Tensor, Ticket,
 };
 use roofmark::domain::record::{Measurement, Method, Telemetry};
-use roofmark::measure::bench::{Case, MemoryCase};
+use roofmark::measure::bench::{AnyCase, MemoryCase};
 use roofmark::measure::runner::{Checks, Sampler, Sampling, Timings, to_measurement};
 
 use crate::support::assert_close;
@@ -68,7 +68,7 @@ fn sampled(mut sampler: Sampler) -> Measurement {
     sampler.warm_up(&mut all_right).unwrap();
     let sustained = sampler.sustained(&mut all_right).unwrap();
     let timings = Timings { burst, sustained, method: Method::default(), telemetry: Telemetry::default() };
-    to_measurement(&Case::Memory(MemoryCase { kernel: MemoryKernel::Read, words: 250 }), &[], Ok(timings))
+    to_measurement(&AnyCase::Memory(MemoryCase { kernel: MemoryKernel::Read, words: 250 }), &[], Ok(timings))
 }
 
 #[test]

@@ -14,7 +14,8 @@ use crate::cli::{BAD_INPUT, Exit, refuse, values};
 use crate::device::host;
 use crate::device::host::network::Network;
 use crate::domain::record::{Host, Record};
-use crate::measure::cluster::{self, Bootstrap, Commission, Ending, Launch, Observer};
+use crate::measure::cluster::{self, Bootstrap, Commission, Ending, Launch};
+use crate::measure::runner::Observer;
 use crate::report::svg;
 
 /// A launcher ends all ranks when one exits with an error.
@@ -99,7 +100,7 @@ pub fn run(args: &super::Args, output: Output) -> anyhow::Result<Exit> {
     let commission = Commission {
         launch: &launch,
         bootstrap: &bootstrap,
-        order: &options,
+        options: &options,
         workers: &choice.workers,
         host: host.clone(),
         discover: &discover,

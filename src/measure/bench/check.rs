@@ -29,23 +29,14 @@ impl Span {
     fn verify(&self, session: &mut dyn Session, output: Tensor) -> Result<()> {
         let Range { start, end } = self.words;
         let wrong = self.count_wrong(session, output, start..end)?;
-        // The device has compared every word. The host looks for itself at both ends, or at the
-        // first wrong word.
-        let windows = match wrong {
-            0 => vec![start, end.saturating_sub(WINDOW).max(start)],
-            _ => vec![self.first_wrong_window(session, output)?],
-        };
-        for first in windows {
-            if let Some(difference) =
-                self.first_difference(session, output, first..end.min(first + WINDOW))?
-            {
-                return Err(self.error(wrong.max(1), &difference));
-            }
+        // The device has compared every word. The host looks for itself at the first wrong word, or at both ends.
+        if wrong > 0 {
+            let first = self.first_wrong_window(session, output)?;
+            self.verify_window(session, output, first, wrong)?;
+            return Err(self.error(wrong, "a second look finds them right, so reads are unreliable"));
         }
-        match wrong {
-            0 => Ok(()),
-            _ => Err(self.error(wrong, "a second look finds them right, so reads are unreliable")),
-        }
+        self.verify_window(session, output, start, 1)?;
+        self.verify_window(session, output, end.saturating_sub(WINDOW).max(start), 1)
     }
 
     fn error(&self, wrong: u64, detail: &str) -> Error {
@@ -71,22 +62,20 @@ impl Span {
         Ok(start)
     }
 
-    fn first_difference(
-        &self,
-        session: &mut dyn Session,
-        output: Tensor,
-        words: Range<u64>,
-    ) -> Result<Option<String>> {
+    /// `wrong` is the count for the message, should a word differ.
+    fn verify_window(&self, session: &mut dyn Session, output: Tensor, first: u64, wrong: u64) -> Result<()> {
+        let words = first..self.words.end.min(first + WINDOW);
         let mut found = vec![0f32; (words.end - words.start) as usize];
         let mut expected = found.clone();
         session.read(output, WORD * words.start, bytemuck::cast_slice_mut(&mut found))?;
         self.expected_from(words.start).write(&mut expected);
         let mut triples = words.zip(found).zip(expected);
         let difference = triples.find(|((_, found), expected)| found.to_bits() != expected.to_bits());
-        Ok(difference.map(|((word, found), expected)| match found.to_le_bytes() {
-            [POISON, POISON, POISON, POISON] => format!("word {word} was never written"),
-            _ => format!("word {word} is {found} and should be {expected}"),
-        }))
+        let Some(((word, found), expected)) = difference else { return Ok(()) };
+        Err(match found.to_le_bytes() {
+            [POISON, POISON, POISON, POISON] => self.error(wrong, &format!("word {word} was never written")),
+            _ => self.error(wrong, &format!("word {word} is {found} and should be {expected}")),
+        })
     }
 }
 

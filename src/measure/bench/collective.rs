@@ -4,14 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
 use super::verifier::Check;
-use super::{Case, Effort, Footprint, Point, Prepared, Role, Sizes, Stage, Verifier, WORD, Workload};
+use super::{AnyCase, Effort, Footprint, Point, Prepared, Role, Sizes, Stage, Verifier, WORD, Workload};
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::{Call, Error, Op, Place, Result, Session};
-use crate::domain::benchmark::BenchmarkId;
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::collective;
-use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::collective::{self, Collective};
+use crate::domain::benchmark::{BenchmarkId, Params};
 use crate::domain::record::Work;
 
 /// A rank's block is a whole number of these words: 16 bytes.
@@ -109,14 +107,14 @@ impl Workload for CollectiveCase {
 
     fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
         let BenchmarkId::Collective(kind) = *id else { return Vec::new() };
-        let most = sizes.devices * sizes.found.limits.ranks;
-        let case = |ranks, size| Case::Collective(CollectiveCase::sized(kind, ranks, size));
-        let large = sizes.large(sizes.found.limits.large_collective, |size| case(most, size));
+        let most = sizes.devices * sizes.info.limits.ranks;
+        let case = |ranks, size| AnyCase::Collective(CollectiveCase::sized(kind, ranks, size));
+        let large = sizes.large(sizes.info.limits.large_collective, |size| case(most, size));
         if most < 2 {
             return vec![Point { case: case(most, large), role: Role::Headline }];
         }
         let fewer = (1..).map(|power| 1 << power).take_while(|ranks| *ranks < most);
-        let counts = fewer.filter(|_| sizes.order.effort != Effort::Quick).chain([most]);
+        let counts = fewer.filter(|_| sizes.options.effort != Effort::Quick).chain([most]);
         counts
             .flat_map(|ranks| sizes.sweep(SMALL_COLLECTIVE, 4, true, large, move |size| case(ranks, size)))
             .collect()
@@ -159,10 +157,8 @@ impl Workload for CollectiveCase {
         if self.ranks < 2 {
             return Err(Error::Unsupported("it needs two or more ranks".into()));
         }
-        self.set_up_ranks(
-            session,
-            (0..self.ranks).map(|rank| (rank, Place::Rank(rank), format!("rank {rank}"))),
-        )
+        let own = (0..self.ranks).map(|rank| (rank, Place::Rank(rank), format!("rank {rank}")));
+        self.set_up_ranks(session, own)
     }
 }
 

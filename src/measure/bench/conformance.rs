@@ -2,23 +2,23 @@
 //! the checks notice when an output is wrong.
 
 use super::verifier::Verifier;
-use super::{Case, Prepared, Stage, WORD, conformance_cases};
+use super::{AnyCase, Prepared, Stage, WORD, conformance_cases};
 use crate::base::units::Bytes;
 use crate::device::backend::{Error, Reset, Result, Session, Tensor, pattern};
 use crate::measure::sampling::batch;
 
 /// The cases for one device.
-pub fn local_cases() -> Vec<Case> {
+pub fn local_cases() -> Vec<AnyCase> {
     conformance_cases(1).filter(|case| case.stage() != Stage::BetweenDevices).collect()
 }
 
 /// The cases for a group of up to `most_ranks`.
-pub fn group_cases(most_ranks: u32) -> Vec<Case> {
+pub fn group_cases(most_ranks: u32) -> Vec<AnyCase> {
     conformance_cases(most_ranks).filter(|case| case.stage() == Stage::BetweenDevices).collect()
 }
 
 /// Puts every program that the back end offers for `case` to the test, and says how many there were.
-pub fn conform(session: &mut dyn Session, case: &Case) -> Result<usize> {
+pub fn conform(session: &mut dyn Session, case: &AnyCase) -> Result<usize> {
     let programs = case.set_up(session).and_then(|prepared| exercise(session, prepared));
     session.release();
     programs

@@ -1,19 +1,17 @@
 //! Matrix multiplication on random data: 2·M·N·K operations.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
-use super::product_check::{self, ProductCheck};
-use super::{Case, Footprint, Point, Prepared, Role, Sizes, Verifier, Workload, gemm_shapes};
+use super::{
+    AnyCase, Footprint, Point, Prepared, Role, Sizes, Verifier, Workload, gemm_shapes, product_check,
+};
 use crate::base::units::{Bytes, Precision};
 use crate::device::backend::pattern::{Fill, Random};
 use crate::device::backend::{Call, Op, Place, Result, Session, Signature, operand_sizes};
-use crate::domain::benchmark::BenchmarkId;
-use crate::domain::benchmark::Params;
 use crate::domain::benchmark::gemm::Shape;
-use crate::domain::model::Phase;
-use crate::domain::record::DeviceKind;
-use crate::domain::record::Work;
-use strum::IntoEnumIterator;
+use crate::domain::benchmark::{BenchmarkId, Params};
+use crate::domain::record::{DeviceKind, Work};
 
 /// Tiny operands would need thousands of copies to outgrow a cache, and are bound by latency anyway.
 const MOST_COPIES: u64 = 32;
@@ -54,26 +52,15 @@ impl GemmCase {
 
     /// With enough copies of the inputs to add up to `rotation`.
     pub fn rotating_through(precision: Precision, shape: Shape, rotation: Bytes) -> Self {
-        let mut case = Self::new(precision, shape);
-        if rotation > Bytes(0) {
-            case.copies = rotation.0.div_ceil(case.input_size().0).clamp(2, MOST_COPIES);
-        }
-        case
-    }
-
-    fn input_size(&self) -> Bytes {
-        self.shape.input_size(self.precision)
-    }
-
-    fn output_size(&self, element: Bytes) -> Bytes {
-        element * self.shape.m * self.shape.n
+        let filling = || rotation.0.div_ceil(shape.input_size(precision).0).clamp(2, MOST_COPIES);
+        Self { copies: if rotation > Bytes(0) { filling() } else { 1 }, ..Self::new(precision, shape) }
     }
 }
 
 /// The room for a GEMM's further outputs. An accelerator reads a sixteenth of its memory in about 2 ms,
 /// which is all that a check may take from a batch if the chip is to stay hot.
-fn spare_beside(sizes: &Sizes, case: &Case) -> Bytes {
-    match sizes.found.device.kind {
+fn spare_beside(sizes: &Sizes, case: &AnyCase) -> Bytes {
+    match sizes.info.device.kind {
         DeviceKind::Accelerator => {
             Bytes(sizes.budget.0.saturating_sub(case.footprint().device.0)).min(sizes.budget / 12)
         }
@@ -89,20 +76,17 @@ impl Workload for GemmCase {
     fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
         let BenchmarkId::Gemm(precision) = *id else { return Vec::new() };
         const CANDIDATES: usize = 3;
-        let gemm = |shape| GemmCase::rotating_through(precision, shape, sizes.found.limits.gemm_rotation);
-        let case = |shape| Case::Gemm(gemm(shape));
+        let gemm = |shape| GemmCase::rotating_through(precision, shape, sizes.info.limits.gemm_rotation);
+        let case = |shape| AnyCase::Gemm(gemm(shape));
         let point = |shape, role| {
             let spare = if role == Role::Sweep { Bytes(0) } else { spare_beside(sizes, &case(shape)) };
-            Point { case: Case::Gemm(GemmCase { spare, ..gemm(shape) }), role }
+            Point { case: AnyCase::Gemm(GemmCase { spare, ..gemm(shape) }), role }
         };
-        if let Some(shape) = sizes.order.shape {
+        if let Some(shape) = sizes.options.shape {
             return vec![point(shape, Role::Headline)];
         }
-        if let Some(model) = &sizes.order.model {
-            let points = model
-                .gemms
-                .iter()
-                .map(|gemm| point(gemm.shape, Role::headline_if(gemm.phase == Phase::Prefill)));
+        if let Some(model) = &sizes.options.model {
+            let points = model.gemms.iter().map(|gemm| point(gemm.shape, Role::headline_if(gemm.is_prefill)));
             let (mut fitting, too_large): (Vec<_>, Vec<_>) =
                 points.partition(|point| sizes.is_within_budget(&point.case));
             // A headline there must be, or else the error that says why there is none.
@@ -112,7 +96,7 @@ impl Workload for GemmCase {
             }
             return fitting;
         }
-        let mut side = gemm_shapes::usual_side(sizes.found, precision);
+        let mut side = gemm_shapes::usual_side(sizes.info, precision);
         while side > 128 && !sizes.is_within_budget(&case(Shape::cube(side))) {
             side /= 2;
         }
@@ -122,7 +106,7 @@ impl Workload for GemmCase {
                 shapes.retain(|shape| sizes.is_within_budget(&case(*shape)));
                 shapes.into_iter()
             };
-            let contenders = fitting(gemm_shapes::contenders(sizes.found, side));
+            let contenders = fitting(gemm_shapes::contenders(sizes.info, side));
             if contenders.len() > CANDIDATES {
                 points.extend(contenders.map(|shape| point(shape, Role::Probe)));
                 points.extend([(); CANDIDATES].map(|()| point(Shape::cube(side), Role::Candidate)));
@@ -157,8 +141,8 @@ impl Workload for GemmCase {
     }
 
     fn footprint(&self) -> Footprint {
-        let widest_output = self.precision.size_of(1).max(Bytes(4));
-        Footprint::on_device((self.input_size() + self.output_size(widest_output)) * self.copies)
+        let widest_output = self.precision.size_of(1).max(Bytes(4)) * self.shape.m * self.shape.n;
+        Footprint::on_device((self.shape.input_size(self.precision) + widest_output) * self.copies)
     }
 
     fn set_up(&self, session: &mut dyn Session) -> Result<Prepared> {
@@ -176,7 +160,7 @@ impl Workload for GemmCase {
         let inputs = (0..copies).map(copy).collect::<Result<_>>()?;
         let further = (spare.0 / product_size.0).min(MOST_PRODUCTS.saturating_sub(copies));
         let kept = copies + further - further % copies;
-        let check = ProductCheck(product_check::reference(shape, a, b, output));
+        let check = product_check::reference(shape, a, b, output);
         let reuse = match copies {
             1 => "the same operands at every launch".into(),
             _ => format!("rotated through {copies} copies"),

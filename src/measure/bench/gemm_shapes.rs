@@ -7,15 +7,15 @@ use crate::domain::record::DeviceKind;
 
 /// The side of the usual square. On an accelerator a slow precision, such as a GeForce's fp64,
 /// gets a smaller one, so that it takes no longer than the others.
-pub fn usual_side(found: &DeviceInfo, precision: Precision) -> u64 {
+pub fn usual_side(info: &DeviceInfo, precision: Precision) -> u64 {
     const LONGEST_LAUNCH: Seconds = Seconds(0.04);
     const SMALLEST: u64 = 2048;
-    let mut side = found.limits.gemm_side;
-    if found.device.kind == DeviceKind::Cpu || side <= SMALLEST {
+    let mut side = info.limits.gemm_side;
+    if info.device.kind == DeviceKind::Cpu || side <= SMALLEST {
         return side;
     }
     let name = precision.name();
-    let sheet = found.device.sheet.as_ref();
+    let sheet = info.device.sheet.as_ref();
     let stated =
         [format!("peak.{name}_tensor"), format!("peak.{name}")].iter().find_map(|key| sheet?.per_device(key));
     let peak = stated.unwrap_or(match precision {
@@ -37,10 +37,10 @@ pub fn lesser(side: u64) -> Vec<Shape> {
 
 /// Shapes that may beat the square. A GPU's library hands out tiles of 128 by 256 to its units, and
 /// is fastest where they come to whole waves and a long `k` spreads each tile's fixed cost.
-pub fn contenders(found: &DeviceInfo, side: u64) -> Vec<Shape> {
+pub fn contenders(info: &DeviceInfo, side: u64) -> Vec<Shape> {
     let mut shapes = vec![Shape::cube(side / 2 * 3), Shape { m: side / 4 * 3, n: side / 4 * 3, k: 2 * side }];
-    if found.limits.heats_with.is_some() && side == found.limits.gemm_side {
-        let units = found.device.compute_units.map_or(0, u64::from);
+    if info.limits.heats_with.is_some() && side == info.limits.gemm_side {
+        let units = info.device.compute_units.map_or(0, u64::from);
         for (waves, depths) in [
             (1, [16_384, 40_960]),
             (2, [8192, 32_768]),

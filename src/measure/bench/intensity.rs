@@ -3,13 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Case, Effort, Footprint, Point, Prepared, Role, Sizes, Verifier, WORD, Workload};
+use super::{AnyCase, Effort, Footprint, Point, Prepared, Role, Sizes, Verifier, WORD, Workload};
 use crate::base::units::{Bytes, Flops};
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::{Call, Op, Place, Result, Session};
-use crate::domain::benchmark::BenchmarkId;
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::intensity;
+use crate::domain::benchmark::{BenchmarkId, Params, intensity};
 use crate::domain::record::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,15 +23,15 @@ impl Workload for IntensityCase {
     }
 
     fn points(_: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
-        let flops: &[u32] = match sizes.order.effort {
+        let flops: &[u32] = match sizes.options.effort {
             Effort::Quick => &[1, 16, 64, 256, 4096],
             Effort::Standard => &[1, 4, 16, 32, 64, 128, 256, 1024, 4096],
             Effort::Full => &[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096],
         };
-        let most_work = (sizes.found.limits.gemm_side as f64).powi(3);
+        let most_work = (sizes.info.limits.gemm_side as f64).powi(3);
         let point = |&per_word: &u32| {
             let case =
-                |size: Bytes| Case::Intensity(IntensityCase { flops: per_word, words: size.0 / WORD.0 });
+                |size: Bytes| AnyCase::Intensity(IntensityCase { flops: per_word, words: size.0 / WORD.0 });
             // Where arithmetic is the limit, a smaller array gives the same rate in less time.
             let affordable = WORD * ((most_work / f64::from(per_word)) as u64);
             let wanted =

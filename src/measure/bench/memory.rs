@@ -4,13 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span, Sum};
 use super::sizes::SMALLEST_ARRAY;
-use super::{Case, Footprint, Point, Prepared, Sizes, Verifier, WORD, Workload};
+use super::{AnyCase, Footprint, Point, Prepared, Sizes, Verifier, WORD, Workload};
 use crate::base::units::{Bytes, Flops};
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::{Call, DType, MemoryKernel, Op, Place, Result, Session};
-use crate::domain::benchmark::BenchmarkId;
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::memory;
+use crate::domain::benchmark::{BenchmarkId, Params, memory};
 use crate::domain::record::Work;
 
 const SCALAR: f32 = 3.0;
@@ -30,7 +28,7 @@ impl Workload for MemoryCase {
     fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
         let is_it = |kernel: &MemoryKernel| BenchmarkId::Memory(kernel.kind()) == *id;
         let Some(kernel) = MemoryKernel::ALL.into_iter().find(is_it) else { return Vec::new() };
-        let case = |size: Bytes| Case::Memory(MemoryCase { kernel, words: size.0 / WORD.0 });
+        let case = |size: Bytes| AnyCase::Memory(MemoryCase { kernel, words: size.0 / WORD.0 });
         sizes.sweep(SMALLEST_ARRAY, 2, false, sizes.large(sizes.beyond_cache(), case), case)
     }
 

@@ -21,7 +21,7 @@ pub use verifier::{Counts, Verifier};
 
 use crate::base::units::Bytes;
 use crate::device::backend::{Call, Result, Session};
-use crate::domain::benchmark::{self, BenchmarkId, Params};
+use crate::domain::benchmark::{BenchmarkId, Case, Params};
 use crate::domain::record::Work;
 
 /// The size of the `f32` that arrays and messages are made of.
@@ -45,7 +45,7 @@ pub trait Workload {
 
     fn params(&self) -> Params;
 
-    fn case(&self) -> benchmark::Case {
+    fn case(&self) -> Case {
         self.params().into()
     }
 
@@ -121,13 +121,13 @@ macro_rules! workloads {
     ($($name:ident($module:ident::$case:ident),)*) => {
         $(pub use $module::$case;)*
 
-        /// A benchmark at one point of its sweep.
+        /// Any workload at one point of its sweep. A record describes it as a [`Case`].
         #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-        pub enum Case {
+        pub enum AnyCase {
             $($name($case),)*
         }
 
-        impl std::ops::Deref for Case {
+        impl std::ops::Deref for AnyCase {
             type Target = dyn Workload;
 
             fn deref(&self) -> &Self::Target {
@@ -149,8 +149,8 @@ macro_rules! workloads {
             Vec::new()
         }
 
-        fn conformance_cases(ranks: u32) -> impl Iterator<Item = Case> {
-            std::iter::empty()$(.chain($case::conformance_cases(ranks).into_iter().map(Case::$name)))*
+        fn conformance_cases(ranks: u32) -> impl Iterator<Item = AnyCase> {
+            std::iter::empty()$(.chain($case::conformance_cases(ranks).into_iter().map(AnyCase::$name)))*
         }
     };
 }

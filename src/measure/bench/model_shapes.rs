@@ -1,5 +1,7 @@
 //! A model's own GEMMs, for `run gemm --model`.
 
+use itertools::Itertools;
+
 use crate::base::grouping::{distinct, grouped};
 use crate::device::backend::DeviceInfo;
 use crate::domain::benchmark::Case;
@@ -20,7 +22,7 @@ pub struct ModelShapes {
 
 #[derive(Clone, Debug)]
 pub struct Gemm {
-    pub phase: Phase,
+    pub is_prefill: bool,
     /// As in `prefill qkv_proj`.
     operator: String,
     /// Outputs, tokens and inputs, which is how frameworks hand a linear layer to BLAS.
@@ -30,26 +32,21 @@ pub struct Gemm {
 impl ModelShapes {
     /// The prefill of one prompt of `seq` tokens, and a decode step of `batch` sequences.
     pub fn new(model: &Model, seq: Option<u64>, batch: u64, devices: &[DeviceInfo]) -> Self {
-        let has_accelerator = devices.iter().any(|found| found.device.kind == DeviceKind::Accelerator);
+        let has_accelerator = devices.iter().any(|info| info.device.kind == DeviceKind::Accelerator);
         let seq = seq.unwrap_or(if has_accelerator { model.usual_seq() } else { PROMPT_ON_A_CPU });
-        let mut gemms: Vec<Gemm> = Vec::new();
+        let mut gemms = Vec::new();
         for (phase, batch) in [(Phase::Prefill, 1), (Phase::Decode, batch)] {
             for operator in model.operators(&Pass { phase, batch, seq, formats: Formats::default() }) {
-                let Form::Projection { tokens, inputs, outputs } = operator.form else { continue };
-                let shape = Shape { m: outputs, n: tokens, k: inputs };
+                let Form::Projection { tokens: n, inputs: k, outputs: m } = operator.form else { continue };
+                let is_prefill = phase == Phase::Prefill;
                 // A prompt's logits are those of one token, as in decode.
-                let is_repeat = (phase, operator.part) == (Phase::Prefill, Part::Logits)
-                    || gemms.iter().any(|known| known.shape == shape);
-                if !is_repeat {
-                    gemms.push(Gemm {
-                        phase,
-                        operator: format!("{} {}", phase.name(), operator.name),
-                        shape,
-                    });
+                if !is_prefill || operator.part != Part::Logits {
+                    let operator = format!("{} {}", phase.name(), operator.name);
+                    gemms.push(Gemm { is_prefill, operator, shape: Shape { m, n, k } });
                 }
             }
         }
-        Self { model: model.id.clone(), gemms }
+        Self { model: model.id.clone(), gemms: gemms.into_iter().unique_by(|gemm| gemm.shape).collect() }
     }
 
     /// Names the model and the operator, if `case` is one of its GEMMs.

@@ -3,13 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Case, Footprint, Point, Prepared, Role, Sizes, Stage, Verifier, WORD, Workload};
+use super::{AnyCase, Footprint, Point, Prepared, Role, Sizes, Stage, Verifier, WORD, Workload};
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::{Call, Error, Op, Place, Result, Session};
-use crate::domain::benchmark::BenchmarkId;
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::transfer;
+use crate::domain::benchmark::{BenchmarkId, Params, transfer};
 use crate::domain::record::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,8 +25,8 @@ impl Workload for PeerCase {
 
     /// Every ordered pair; or, with one device, the one case that says why there is none.
     fn points(_: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {
-        let case = |from, to, size: Bytes| Case::Peer(PeerCase { from, to, words: size.0 / WORD.0 });
-        let size = sizes.large(sizes.found.limits.large_transfer, |size| case(0, 0, size));
+        let case = |from, to, size: Bytes| AnyCase::Peer(PeerCase { from, to, words: size.0 / WORD.0 });
+        let size = sizes.large(sizes.info.limits.large_transfer, |size| case(0, 0, size));
         let pairs = (0..sizes.devices).flat_map(|from| (0..sizes.devices).map(move |to| (from, to)));
         let pairs = pairs.filter(|(from, to)| from != to || sizes.devices == 1);
         pairs.map(|(from, to)| Point { case: case(from, to, size), role: Role::Headline }).collect()
@@ -44,10 +42,8 @@ impl Workload for PeerCase {
     }
 
     fn params(&self) -> Params {
-        Params::Transfer(
-            transfer::Kind::P2p,
-            transfer::Params { bytes: Some(WORD * self.words), ..Default::default() },
-        )
+        let bytes = Some(WORD * self.words);
+        Params::Transfer(transfer::Kind::P2p, transfer::Params { bytes, ..Default::default() })
     }
 
     fn ranks(&self) -> Vec<u32> {

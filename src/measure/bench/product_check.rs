@@ -10,8 +10,6 @@ use crate::domain::benchmark::gemm::Shape;
 /// The host looks for itself at a grid of this many rows and columns, corners included.
 const GRID: u64 = 32;
 
-pub struct ProductCheck(pub Reference);
-
 pub fn reference(shape: Shape, a: Random, b: Random, output: DType) -> Reference {
     const SAMPLES: u64 = 1024;
     let mean_square = (0..SAMPLES).map(|index| a.value(index).powi(2)).sum::<f64>() / SAMPLES as f64;
@@ -45,18 +43,18 @@ fn summing_tolerance(precision: Precision, k: u64) -> f64 {
     tolerance * if is_rounded { excess.sqrt() } else { excess }
 }
 
-impl Check for ProductCheck {
+impl Check for Reference {
     fn describe(&self) -> String {
         "every entry against an independent reference".into()
     }
 
     fn verify(&self, session: &mut dyn Session, product: Tensor) -> Result<Option<f64>> {
-        let Shape { m, n, .. } = self.0.shape;
+        let Shape { m, n, .. } = self.shape;
         // The device has compared every entry. The host looks at one that it calls wrong, or at a grid.
-        let comparison = session.compare(product, &self.0)?;
+        let comparison = session.compare(product, self)?;
         if let Some(index) = comparison.wrong.filter(|index| *index < m * n) {
             let (row, column) = (index % m, index / m);
-            self.verify_entry(session, product, row, column, self.0.entry(row, column))?;
+            self.verify_entry(session, product, row, column, self.entry(row, column))?;
         }
         let used_on_grid = self.verify_grid(session, product)?;
         if comparison.right != m * n {
@@ -71,13 +69,13 @@ impl Check for ProductCheck {
     }
 }
 
-impl ProductCheck {
+impl Reference {
     fn verify_grid(&self, session: &mut dyn Session, product: Tensor) -> Result<f64> {
-        let Reference { shape, a, b, .. } = self.0;
-        let rows: Vec<_> = spread(shape.m, 1).map(|row| (row, self.0.line(a, row))).collect();
+        let Reference { shape, a, b, .. } = *self;
+        let rows: Vec<_> = spread(shape.m, 1).map(|row| (row, self.line(a, row))).collect();
         let mut most_used = 0f64;
         for column in spread(shape.n, 2) {
-            let right = self.0.line(b, column);
+            let right = self.line(b, column);
             for (row, left) in &rows {
                 most_used =
                     most_used.max(self.verify_entry(session, product, *row, column, dot(left, &right))?);
@@ -95,7 +93,7 @@ impl ProductCheck {
         column: u64,
         expected: f64,
     ) -> Result<f64> {
-        let Reference { shape, output, tolerance, .. } = self.0;
+        let Reference { shape, output, tolerance, .. } = *self;
         let mut bytes = vec![0; output.size().0 as usize];
         session.read(product, output.size() * (row + column * shape.m), &mut bytes)?;
         let found = output.decode(&bytes);

@@ -1,6 +1,6 @@
 //! What the sizes of a benchmark are chosen by: the user's options, and the device's memory and caches.
 
-use super::Case;
+use super::AnyCase;
 use super::options::{Effort, RunOptions};
 use crate::base::units::Bytes;
 use crate::device::backend::DeviceInfo;
@@ -11,7 +11,7 @@ pub const SMALLEST_ARRAY: Bytes = Bytes::kib(8);
 const ASSUMED_CACHE: Bytes = Bytes::mib(128);
 
 pub struct Point {
-    pub case: Case,
+    pub case: AnyCase,
     pub role: Role,
 }
 
@@ -41,8 +41,8 @@ impl Role {
 }
 
 pub struct Sizes<'a> {
-    pub order: &'a RunOptions,
-    pub found: &'a DeviceInfo,
+    pub options: &'a RunOptions,
+    pub info: &'a DeviceInfo,
     /// How many devices the worker has open.
     pub devices: u32,
     pub budget: Bytes,
@@ -51,9 +51,9 @@ pub struct Sizes<'a> {
 }
 
 /// What a case takes of one device's memory. A CPU holds every rank, and the host's side too.
-pub fn memory_on(found: &DeviceInfo, case: &Case) -> Bytes {
+pub fn memory_on(info: &DeviceInfo, case: &AnyCase) -> Bytes {
     let footprint = case.footprint();
-    match found.device.kind {
+    match info.device.kind {
         DeviceKind::Cpu | DeviceKind::Software => {
             footprint.device * case.ranks().len() as u64 + footprint.host
         }
@@ -63,21 +63,21 @@ pub fn memory_on(found: &DeviceInfo, case: &Case) -> Bytes {
 
 impl Sizes<'_> {
     pub fn is_full(&self) -> bool {
-        self.order.effort == Effort::Full
+        self.options.effort == Effort::Full
     }
 
-    pub fn is_within_budget(&self, case: &Case) -> bool {
-        memory_on(self.found, case) <= self.budget
+    pub fn is_within_budget(&self, case: &AnyCase) -> bool {
+        memory_on(self.info, case) <= self.budget
             && self.host_budget.is_none_or(|budget| case.footprint().host <= budget)
     }
 
     /// The size that the user named, or else the largest up to `wanted` that the budget allows.
-    pub fn large(&self, wanted: Bytes, case: impl Fn(Bytes) -> Case) -> Bytes {
+    pub fn large(&self, wanted: Bytes, case: impl Fn(Bytes) -> AnyCase) -> Bytes {
         let steps = std::iter::successors(Some(wanted), |size| Some(Bytes(size.0 / 8 * 7 / 4096 * 4096)));
         let mut fitting = steps
             .take_while(|size| *size > SMALLEST_ARRAY)
             .filter(|size| self.is_within_budget(&case(*size)));
-        self.order.bytes.or_else(|| fitting.next()).unwrap_or(SMALLEST_ARRAY)
+        self.options.bytes.or_else(|| fitting.next()).unwrap_or(SMALLEST_ARRAY)
     }
 
     /// Sizes from `small` in steps of `factor` with `--full`, or else `small` alone if `always`;
@@ -88,9 +88,9 @@ impl Sizes<'_> {
         factor: u64,
         always: bool,
         large: Bytes,
-        case: impl Fn(Bytes) -> Case,
+        case: impl Fn(Bytes) -> AnyCase,
     ) -> Vec<Point> {
-        let count = match self.order.bytes {
+        let count = match self.options.bytes {
             Some(_) => 0,
             None if self.is_full() => usize::MAX,
             None => usize::from(always),
@@ -103,9 +103,9 @@ impl Sizes<'_> {
 
     /// STREAM's rule: four times the last-level cache. Where it is cheap, twice that.
     pub fn beyond_cache(&self) -> Bytes {
-        let cache = self.found.device.caches.last().copied().unwrap_or(ASSUMED_CACHE);
+        let cache = self.info.device.caches.last().copied().unwrap_or(ASSUMED_CACHE);
         let least = cache * Device::CACHES_PER_ARRAY;
-        let ample = if self.order.effort == Effort::Quick { least } else { (least * 2).min(Bytes::gib(1)) };
-        least.max(ample).max(self.found.limits.large_array)
+        let ample = if self.options.effort == Effort::Quick { least } else { (least * 2).min(Bytes::gib(1)) };
+        least.max(ample).max(self.info.limits.large_array)
     }
 }

@@ -3,17 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::{INTEGER_DATA, Span};
-use super::{Case, Effort, Footprint, Point, Prepared, Role, Sizes, Stage, Verifier, WORD, Workload};
+use super::{AnyCase, Effort, Footprint, Point, Prepared, Role, Sizes, Stage, Verifier, WORD, Workload};
 use crate::base::units::Bytes;
 use crate::device::backend::pattern::{Fill, Sequence};
 use crate::device::backend::{Call, Op, Place, Result, Session};
-use crate::domain::benchmark::BenchmarkId;
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::transfer;
-use crate::domain::benchmark::transfer::Direction;
-use crate::domain::benchmark::transfer::HostMemory;
-use crate::domain::record::DeviceKind;
-use crate::domain::record::Work;
+use crate::domain::benchmark::transfer::{self, Direction, HostMemory};
+use crate::domain::benchmark::{BenchmarkId, Params};
+use crate::domain::record::{DeviceKind, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TransferCase {
@@ -30,15 +26,15 @@ const SMALL_TRANSFER: Bytes = Bytes(64);
 
 /// The points at which `direction` is timed.
 fn one_way(sizes: &Sizes, direction: Direction, two_way: bool) -> Vec<Point> {
-    let large = sizes.found.limits.large_transfer;
-    let large = if sizes.order.effort == Effort::Quick { large.min(Bytes::mib(64)) } else { large };
+    let large = sizes.info.limits.large_transfer;
+    let large = if sizes.options.effort == Effort::Quick { large.min(Bytes::mib(64)) } else { large };
     let case = |host_memory, size: Bytes| {
-        Case::Transfer(TransferCase { direction, two_way, host_memory, words: size.0 / WORD.0 })
+        AnyCase::Transfer(TransferCase { direction, two_way, host_memory, words: size.0 / WORD.0 })
     };
     let pinned = |size| case(HostMemory::Pinned, size);
     let large = sizes.large(large, pinned);
     let mut points = sizes.sweep(SMALL_TRANSFER, 4, !two_way, large, pinned);
-    if !two_way && sizes.found.device.kind != DeviceKind::Cpu {
+    if !two_way && sizes.info.device.kind != DeviceKind::Cpu {
         points.push(Point { case: case(HostMemory::Pageable, large), role: Role::Sweep });
     }
     points

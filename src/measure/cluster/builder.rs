@@ -1,6 +1,6 @@
 //! The job's record, as rank 0 puts it together. It is true, and saved, at every stage.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::job_dir::JobDir;
@@ -11,13 +11,7 @@ use crate::domain::benchmark::Family;
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::Cluster;
 use crate::domain::record::{Finding, Host, Measurement, Record, Severity, Status, attributed};
-
-/// Where rank 0's news and results go.
-pub trait Observer {
-    fn tell(&self, news: &str);
-
-    fn save(&self, raw: Record);
-}
+use crate::measure::runner::Observer;
 
 pub struct RecordBuilder<'a> {
     /// `None` on the other ranks.
@@ -154,22 +148,14 @@ impl<'a> RecordBuilder<'a> {
 
     /// What many nodes say alike is said once.
     fn local_findings(&self) -> Vec<Finding> {
-        let (mut merged, mut places) = (Vec::<(Finding, Vec<String>)>::new(), HashMap::new());
-        for (rank, finding) in
-            self.local.iter().flat_map(|(rank, node)| node.findings.iter().map(move |one| (rank, one)))
-        {
-            let place = *places.entry((&finding.code, &finding.message)).or_insert(merged.len());
-            if place == merged.len() {
-                merged.push((Finding { devices: Vec::new(), ..finding.clone() }, Vec::new()));
-            }
-            merged[place].0.devices.extend(finding.devices.clone());
-            merged[place].1.push(self.hosts[*rank].clone());
-        }
-        let with_hosts = |(finding, hosts): (Finding, Vec<String>)| match self.machines.len() {
-            1 => finding,
-            _ => Finding { message: format!("On {}: {}", host_list(hosts), finding.message), ..finding },
+        let all = self.local.iter().flat_map(|(rank, node)| node.findings.iter().map(|one| (*rank, one)));
+        let merged = |alike: Vec<(usize, &Finding)>| {
+            let devices = alike.iter().flat_map(|(_, finding)| finding.devices.clone()).collect();
+            let hosts = host_list(alike.iter().map(|(rank, _)| self.hosts[*rank].clone()));
+            let place = if self.machines.len() == 1 { String::new() } else { format!("On {hosts}: ") };
+            Finding { devices, message: place + &alike[0].1.message, ..alike[0].1.clone() }
         };
-        merged.into_iter().map(with_hosts).collect()
+        grouped(all, |(_, finding)| (&finding.code, &finding.message)).into_iter().map(merged).collect()
     }
 }
 

@@ -12,8 +12,7 @@ use crate::base::stats;
 use crate::base::units::Seconds;
 use crate::device::backend::RankGroup;
 use crate::domain::record::Finding;
-use crate::measure::bench::CollectiveCase;
-use crate::measure::bench::Workload;
+use crate::measure::bench::{CollectiveCase, Workload};
 
 /// Work that goes more slowly than these is taken to have hung: bytes on a link, and terms of a check.
 const SLOWEST_LINK: f64 = 1e8;
@@ -64,11 +63,8 @@ impl Groups {
             unique_id: unique_ids.swap_remove(group),
         });
         let takes_part = !layout.uses_gpus || layout.players().any(|player| player.rank == rank);
-        comm.work::<()>(
-            takes_part.then_some(Request::Join(rank_group)),
-            comm.timeout * SETUP_TIMEOUTS,
-            Seconds(0.0),
-        )?;
+        let join = takes_part.then_some(Request::Join(rank_group));
+        comm.work::<()>(join, comm.timeout * SETUP_TIMEOUTS, Seconds(0.0))?;
         comm.decide((), drop)?;
         Ok(Self { members, own: place.map(|(group, _)| group), uses_gpus: layout.uses_gpus })
     }

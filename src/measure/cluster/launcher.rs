@@ -9,14 +9,18 @@ const OPEN_MPI: &[&str] = &["libmpi.so.40"];
 const MPICH: &[&str] = &["libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"];
 const STANDARD: &[&str] = &["libmpi_abi.so.1"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Launcher {
+    #[strum(to_string = "torchrun")]
     Torchrun,
+    #[strum(to_string = "Open MPI's mpirun")]
     OpenMpi,
     /// The launcher of MPICH, MVAPICH and Intel MPI.
+    #[strum(to_string = "Hydra's mpirun")]
     Hydra,
     Slurm,
     /// Another that speaks MPICH's protocol, such as Flux.
+    #[strum(to_string = "a PMI launcher")]
     Pmi,
 }
 
@@ -37,18 +41,6 @@ const VARIABLES: [(Launcher, [&str; 4]); 5] = [
     (Launcher::Slurm, ["SLURM_STEP_ID", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"]),
     (Launcher::Pmi, ["PMI_RANK", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"]),
 ];
-
-impl Launcher {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Torchrun => "torchrun",
-            Self::OpenMpi => "Open MPI's mpirun",
-            Self::Hydra => "Hydra's mpirun",
-            Self::Slurm => "Slurm",
-            Self::Pmi => "a PMI launcher",
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Launch {

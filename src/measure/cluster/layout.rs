@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::liveness::{host_list, named};
+use super::liveness::{host_list, subject};
 use crate::base::grouping::{distinct, grouped};
-use crate::base::units::{Bytes, capitalised};
+use crate::base::units::Bytes;
 use crate::device::backend::{Address, DeviceInfo};
 use crate::device::vendor;
 use crate::domain::finding::Code;
@@ -53,8 +53,8 @@ impl Layout {
     /// With a finding for each reason that leaves ranks out. `hosts` has that of each rank.
     pub fn new(nodes: &[Node], hosts: &[String], has_mpi: bool) -> (Self, Vec<Finding>) {
         const LARGE_ON_A_CPU: Bytes = Bytes::mib(16);
-        let is_native = |found: &&DeviceInfo| {
-            vendor::native_backends().any(|native| found.device.backend.as_deref() == Some(native.name))
+        let is_native = |info: &&DeviceInfo| {
+            vendor::native_backends().any(|native| info.device.backend.as_deref() == Some(native.name))
         };
         let backend = nodes
             .iter()
@@ -62,19 +62,15 @@ impl Layout {
             .find(is_native)
             .and_then(|gpu| gpu.device.backend.clone());
         let uses_gpus = backend.is_some();
-        let mut layout = Self {
-            uses_gpus,
-            backend: backend.unwrap_or_default(),
-            large: Bytes(u64::MAX),
-            capacity: Bytes(u64::MAX),
-            ..Self::default()
-        };
-        let mut left_out: Vec<(&str, Vec<usize>)> = Vec::new();
+        let (backend, unlimited) = (backend.unwrap_or_default(), Bytes(u64::MAX));
+        let mut layout =
+            Self { uses_gpus, backend, large: unlimited, capacity: unlimited, ..Self::default() };
+        let mut left_out: Vec<(&str, usize)> = Vec::new();
         let mut cliques: Vec<(usize, &Clique)> = Vec::new();
         for Node { ranks, devices } in nodes {
             let gpus: Vec<&DeviceInfo> = devices.iter().filter(is_native).collect();
-            let cpu = devices.iter().find(|found| found.device.kind == DeviceKind::Cpu);
-            let (seats, why) = match cpu {
+            let cpu = devices.iter().find(|info| info.device.kind == DeviceKind::Cpu);
+            let (assigned, why) = match cpu {
                 _ if gpus.iter().any(|gpu| !gpu.device.details.contains_key("nccl")) => (Vec::new(), NO_NCCL),
                 _ if gpus.iter().any(|gpu| gpu.device.is_mig_instance()) => {
                     (Vec::new(), "NCCL does not work across MIG instances")
@@ -85,35 +81,28 @@ impl Layout {
                 Some(_) => (Vec::new(), NO_MPI),
                 None => (Vec::new(), NO_DEVICE),
             };
-            let seated: Vec<&Device> = seats.iter().take(ranks.len()).map(|found| &found.device).collect();
-            layout.has_uneven_links |= uses_gpus && !are_linked_alike(&seated);
-            if let [Some(clique)] = distinct(seated.iter().map(|gpu| gpu.clique()))[..] {
+            let used: Vec<&Device> = assigned.iter().take(ranks.len()).map(|info| &info.device).collect();
+            layout.has_uneven_links |= uses_gpus && !are_linked_alike(&used);
+            if let [Some(clique)] = distinct(used.iter().map(|gpu| gpu.clique()))[..] {
                 cliques.push((layout.nodes.len(), clique));
             }
             let sharing = if uses_gpus { 1 } else { ranks.len() as u64 };
             let mut players = Vec::new();
-            for (&rank, DeviceInfo { device, limits }) in ranks.iter().zip(seats) {
+            for (&rank, DeviceInfo { device, limits }) in ranks.iter().zip(assigned) {
                 let wanted = if uses_gpus { limits.large_collective } else { LARGE_ON_A_CPU };
                 let affordable = Bytes(1 << (limits.memory_budget / sharing / 2).0.max(1).ilog2());
                 layout.large = layout.large.min(wanted).min(affordable);
                 layout.capacity = layout.capacity.min(limits.memory_capacity / sharing / 2);
                 players.push(Player { rank, device: Address::of(device) });
             }
-            match (&ranks[players.len()..], left_out.iter_mut().find(|(known, _)| *known == why)) {
-                ([], _) => {}
-                (rest, Some((_, known))) => known.extend(rest),
-                (rest, None) => left_out.push((why, rest.to_vec())),
-            }
+            left_out.extend(ranks[players.len()..].iter().map(|rank| (why, *rank)));
             layout.nodes.extend(Some(players).filter(|players| !players.is_empty()));
         }
         let domains = grouped(cliques, |(_, clique)| *clique).into_iter().filter(|nodes| nodes.len() > 1);
         layout.domains = domains.map(|nodes| nodes.into_iter().map(|(place, _)| place).collect()).collect();
-        let finding = |(why, mut ranks): (&str, Vec<usize>)| {
-            ranks.sort_unstable();
-            let message = format!(
-                "{} took no part in the job's collectives: {why}.",
-                capitalised(&named(&ranks, hosts))
-            );
+        let finding = |alike: Vec<(&str, usize)>| {
+            let (why, ranks) = (alike[0].0, Vec::from_iter(alike.iter().map(|(_, rank)| *rank)));
+            let message = format!("{} took no part in the job's collectives: {why}.", subject(&ranks, hosts));
             Finding::new(Code::RankLeftOut, Severity::Incomplete, &[], message)
         };
         let spare =
@@ -122,12 +111,12 @@ impl Layout {
         let note =
             format!("There are fewer ranks than GPUs on {spare}. Start one for each, to load all links.");
         let note = (!spare.is_empty()).then(|| Finding::new(Code::SpareGpus, Severity::Info, &[], note));
-        (layout, left_out.into_iter().map(finding).chain(note).collect())
+        (layout, grouped(left_out, |(why, _)| *why).into_iter().map(finding).chain(note).collect())
     }
 
     /// The largest message that fits in every rank's memory, and in MPI's count.
     pub fn largest(&self) -> Bytes {
-        self.capacity.min(if self.uses_gpus { self.capacity } else { Bytes::gib(4) })
+        if self.uses_gpus { self.capacity } else { self.capacity.min(Bytes::gib(4)) }
     }
 
     pub fn players(&self) -> impl Iterator<Item = &Player> {

@@ -1,5 +1,6 @@
 //! Works out, from what each rank says of itself, which of them brought the job down.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::base::grouping::{distinct, first_of, grouped};
@@ -41,7 +42,7 @@ impl Answer {
     }
 }
 
-pub struct RollCall<'a> {
+pub struct LivenessCheck<'a> {
     /// `None` for a rank that gave none.
     pub answers: &'a [Option<Answer>],
     /// Empty before the ranks have met.
@@ -52,16 +53,14 @@ pub struct RollCall<'a> {
     pub doing: &'a str,
 }
 
-impl RollCall<'_> {
+impl LivenessCheck<'_> {
     /// The finding, and the ranks that it names.
     pub fn verdict(&self) -> (Finding, Vec<usize>) {
         let (code, ranks, what) = self.cause();
         let mut message = format!("The job ended during {}: {what}.", self.doing);
         if !self.unreachable.is_empty() {
-            message += &format!(
-                " {} could not be asked. Start the job in a folder that all nodes share.",
-                capitalised(&listed(self.unreachable))
-            );
+            let who = subject(self.unreachable, &[]);
+            message += &format!(" {who} could not be asked. Start the job in a folder that all nodes share.");
         }
         (Finding::new(code, Severity::Incomplete, &[], message), ranks)
     }
@@ -84,10 +83,9 @@ impl RollCall<'_> {
                 (Code::Interrupted, Vec::new(), format!("it was interrupted by {signal}"))
             }
             (_, Some(State::Interrupted(signal))) => {
-                let what = format!(
-                    "it was interrupted by {signal}, and {} gave no answer in the moment left",
-                    self.named(&silent)
-                );
+                let who = self.named(&silent);
+                let what =
+                    format!("it was interrupted by {signal}, and {who} gave no answer in the moment left");
                 (Code::Interrupted, silent, what)
             }
             _ if !silent.is_empty() => {
@@ -138,14 +136,11 @@ impl RollCall<'_> {
         }
         ranks.sort_unstable();
         let waited = self.present().find_map(|(_, answer)| answer.waited).map(|time| format!(" for {time}"));
-        let waited = waited.unwrap_or_default();
+        let (who, waited) = (self.named(&ranks), waited.unwrap_or_default());
         let what = match ranks.len() {
             0 => format!("no message got through{waited}, though the ranks that answer are well"),
-            1 => format!("{} hung, with no progress{waited}", self.named(&ranks)),
-            _ => format!(
-                "{} made no progress{waited}, so one of them, or a link between them, hung",
-                self.named(&ranks)
-            ),
+            1 => format!("{who} hung, with no progress{waited}"),
+            _ => format!("{who} made no progress{waited}, so one of them, or a link between them, hung"),
         };
         (Code::RankHung, ranks, what)
     }
@@ -175,6 +170,11 @@ pub fn named(ranks: &[usize], hosts: &[String]) -> String {
     if hosts.is_empty() { listed(ranks) } else { format!("{} on {}", listed(ranks), some_of(&hosts)) }
 }
 
+/// The same to open a sentence, for ranks in any order.
+pub fn subject(ranks: &[usize], hosts: &[String]) -> String {
+    capitalised(&named(&ranks.iter().copied().sorted().collect_vec(), hosts))
+}
+
 /// `n1, n2`, cut short where there are many.
 pub fn host_list(hosts: impl IntoIterator<Item = String>) -> String {
     some_of(&distinct(hosts))
@@ -190,7 +190,7 @@ mod tests {
             states.map(|state| state.map(|(state, batches)| Answer { batches, ..Answer::new(state) }));
         let hosts = ["a", "a", "b", "b"].map(String::from);
         let (finding, ranks) =
-            RollCall { answers: &answers, hosts: &hosts, unreachable, doing: "x" }.verdict();
+            LivenessCheck { answers: &answers, hosts: &hosts, unreachable, doing: "x" }.verdict();
         (ranks, finding.message)
     }
 

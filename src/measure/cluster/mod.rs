@@ -19,20 +19,20 @@ mod timing;
 mod tracing;
 mod watch;
 
-pub use builder::Observer;
 pub use communicator::Bootstrap;
 pub use launcher::Launch;
 pub use serve::serve;
 
 use crate::base::units::Seconds;
-use crate::device::backend::{DeviceInfo, Setup};
+use crate::device::backend::DeviceInfo;
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::Cluster;
 use crate::domain::record::{Finding, Host, Record, Severity};
-use crate::measure::runner::{RunOptions, Workers};
+use crate::measure::runner::{Observer, RunOptions, Workers};
 use builder::RecordBuilder;
 use communicator::Communicator;
-use liveness::{Answer, RollCall, State};
+use layout::Layout;
+use liveness::{Answer, LivenessCheck, State};
 use watch::{Stop, poll};
 
 const INCOMPLETE: u8 = 3;
@@ -42,13 +42,23 @@ pub type Discover<'a> = dyn Fn(&Host) -> anyhow::Result<(Vec<DeviceInfo>, Vec<Fi
 pub struct Commission<'a> {
     pub launch: &'a Launch,
     pub bootstrap: &'a Bootstrap,
-    pub order: &'a RunOptions,
+    pub options: &'a RunOptions,
     pub workers: &'a Workers,
     pub host: Host,
     /// The devices to measure on this node.
     pub discover: &'a Discover<'a>,
     /// Why this rank cannot go ahead. It is told once all have met, so that none is left waiting.
     pub objection: Option<String>,
+}
+
+/// One rank's part in the job, which each step works on.
+struct Job<'a, 'b> {
+    commission: &'b Commission<'a>,
+    comm: Box<Communicator<'a>>,
+    builder: RecordBuilder<'b>,
+    layout: Layout,
+    /// What this node has measured, and rank 0 does not have yet.
+    unsent: Option<Record>,
 }
 
 /// How the job ends for one rank.
@@ -87,19 +97,22 @@ impl Dismissal<'_> {
 /// `observer` is rank 0's.
 pub fn run<'a>(commission: &Commission<'a>, observer: Option<&dyn Observer>) -> Ending<'a> {
     let Commission { launch, workers, .. } = *commission;
-    let mut comm = Box::new(Communicator::new(launch, workers));
-    let cluster = Cluster { launcher: Some(launch.launcher.name().into()), ..Cluster::default() };
-    let (mut builder, mut unsent) = (RecordBuilder::new(observer, commission.host.clone(), cluster), None);
-    let is_broken = match conduct(&mut comm, &mut builder, commission, &mut unsent) {
+    let comm = Box::new(Communicator::new(launch, workers));
+    let cluster = Cluster { launcher: Some(launch.launcher.to_string()), ..Cluster::default() };
+    let builder = RecordBuilder::new(observer, commission.host.clone(), cluster);
+    let mut job = Job { commission, comm, builder, layout: Layout::default(), unsent: None };
+    let outcome = conduct(&mut job);
+    let Job { mut comm, mut builder, unsent, .. } = job;
+    let is_broken = match outcome {
         Err(Stop::Unfit(why)) => return Ending::Unfit(why),
         Err(Stop::Broken(error)) => {
             let own = Answer { results: unsent.map(Box::new), ..comm.account_of(&error) };
             if launch.rank > 0 {
-                let ending = answer_the_roll(&comm, &builder, own);
+                let ending = report_liveness(&comm, &builder, own);
                 comm.abandon();
                 return ending;
             }
-            call_the_roll(&comm, &mut builder, own);
+            check_liveness(&comm, &mut builder, own);
             true
         }
         Ok(()) if launch.rank == 0 => false,
@@ -115,43 +128,35 @@ pub fn run<'a>(commission: &Commission<'a>, observer: Option<&dyn Observer>) -> 
     Ending::Record(Box::new(builder.record()), Dismissal { comm, is_broken })
 }
 
-fn conduct(
-    comm: &mut Communicator,
-    builder: &mut RecordBuilder,
-    commission: &Commission,
-    unsent: &mut Option<Record>,
-) -> Result<(), Stop> {
-    comm.meet(commission.bootstrap)?;
-    builder.cluster.mpi.clone_from(&comm.library);
-    builder.job_dir.clone_from(&comm.watch.job_dir);
-    let nodes = nodes::greet(comm, builder, commission)?;
-    let (survey, layout) = nodes::survey(comm, builder, commission, &nodes)?;
-    nodes::benchmark(comm, builder, commission, survey, unsent)?;
+fn conduct(job: &mut Job) -> Result<(), Stop> {
+    job.comm.meet(job.commission.bootstrap)?;
+    job.builder.cluster.mpi.clone_from(&job.comm.library);
+    job.builder.job_dir.clone_from(&job.comm.watch.job_dir);
+    let nodes = nodes::greet(job)?;
+    let survey = nodes::survey(job, &nodes)?;
+    nodes::benchmark(job, survey)?;
+    let Job { commission, comm, layout, .. } = job;
     if layout.players().count() < 2 {
         return Ok(());
     }
     if layout.uses_gpus {
         comm.doing = "the opening of the GPUs".into();
         let own = layout.players().find(|player| player.rank == comm.launch.rank);
-        comm.open_gpu(own.map(|player| Setup {
-            backend: layout.backend.clone(),
-            devices: vec![player.device.clone()],
-            libraries: commission.workers.libraries.clone(),
-            timeout: comm.timeout,
-        }))?;
+        let own = own.map(|player| std::slice::from_ref(&player.device));
+        comm.open_gpu(own.map(|device| commission.workers.setup(&layout.backend, device)))?;
         comm.decide((), drop)?;
     }
     // Pairs come first: a rank that hangs there holds up only its partner, and so is easier to name.
-    let mut wrong_exchanges = pairs::measure(comm, builder, commission.order, &layout)?;
-    wrong_exchanges.extend(scaling::measure(comm, builder, commission.order, &layout)?);
-    Ok(tracing::trace(comm, builder, commission.order, &layout, &wrong_exchanges)?)
+    let mut wrong_exchanges = pairs::measure(job)?;
+    wrong_exchanges.extend(scaling::measure(job)?);
+    Ok(tracing::trace(job, &wrong_exchanges)?)
 }
 
 fn time_to_answer(comm: &Communicator) -> Seconds {
     Seconds((comm.timeout.0 / 2.0).clamp(2.0, 60.0))
 }
 
-fn call_the_roll(comm: &Communicator, builder: &mut RecordBuilder, own: Answer) {
+fn check_liveness(comm: &Communicator, builder: &mut RecordBuilder, own: Answer) {
     /// Open MPI follows its SIGTERM with SIGKILL after a second.
     const AFTER_A_SIGNAL: Seconds = Seconds(0.4);
     let Some(job_dir) = &comm.watch.job_dir else {
@@ -159,33 +164,27 @@ fn call_the_roll(comm: &Communicator, builder: &mut RecordBuilder, own: Answer) 
     };
     job_dir.raise_alarm();
     let mut answers = vec![None; comm.launch.size];
-    let step_timeout =
+    let timeout =
         if matches!(own.state, State::Interrupted(_)) { AFTER_A_SIGNAL } else { time_to_answer(comm) };
     answers[0] = Some(own);
-    poll(step_timeout, || {
+    poll(timeout, || {
         job_dir.collect(&mut answers);
         (answers.iter().flatten().count() + comm.unreachable.len() >= answers.len()).then_some(())
     });
     for (rank, answer) in answers.iter_mut().enumerate() {
-        answer
-            .as_mut()
-            .and_then(|answer| answer.results.take())
-            .into_iter()
-            .for_each(|own| builder.set_local(rank, *own));
+        if let Some(results) = answer.as_mut().and_then(|answer| answer.results.take()) {
+            builder.set_local(rank, *results);
+        }
     }
-    let (mut finding, ranks) = RollCall {
-        answers: &answers,
-        hosts: &builder.hosts,
-        unreachable: &comm.unreachable,
-        doing: &comm.doing,
-    }
-    .verdict();
+    let Communicator { unreachable, doing, .. } = comm;
+    let check = LivenessCheck { answers: &answers, hosts: &builder.hosts, unreachable, doing };
+    let (mut finding, ranks) = check.verdict();
     let devices = ranks.iter().filter_map(|rank| builder.cluster.ranks.get(*rank)?.device.clone());
     finding.devices = crate::base::grouping::distinct(devices);
     builder.add_findings([finding]);
 }
 
-fn answer_the_roll<'a>(comm: &Communicator, builder: &RecordBuilder, own: Answer) -> Ending<'a> {
+fn report_liveness<'a>(comm: &Communicator, builder: &RecordBuilder, own: Answer) -> Ending<'a> {
     let rank = comm.launch.rank;
     let is_cause = matches!(own.state, State::Died(_) | State::Failed(_));
     let Some(job_dir) = &comm.watch.job_dir else {
@@ -196,9 +195,8 @@ fn answer_the_roll<'a>(comm: &Communicator, builder: &RecordBuilder, own: Answer
     };
     job_dir.answer(rank, &own);
     job_dir.raise_alarm();
-    let step_timeout = time_to_answer(comm) * 2.0 + Seconds(0.2 * comm.launch.size as f64);
-    let status =
-        poll(step_timeout, || job_dir.closing_status().or((!job_dir.is_visible()).then_some(INCOMPLETE)));
+    let timeout = time_to_answer(comm) * 2.0 + Seconds(0.2 * comm.launch.size as f64);
+    let status = poll(timeout, || job_dir.closing_status().or((!job_dir.is_visible()).then_some(INCOMPLETE)));
     if status.is_none() && rank == 1 {
         job_dir.remove();
         let first = liveness::named(&[0], &builder.hosts);
@@ -223,10 +221,6 @@ fn alone(comm: &Communicator, builder: &RecordBuilder, own: Answer) -> Finding {
         _ => (Code::RankHung, format!("{who} made no progress for {}", own.waited.unwrap_or(comm.timeout))),
     };
     let stop = if what.ends_with('?') { "" } else { "." };
-    Finding::new(
-        code,
-        Severity::Incomplete,
-        &[],
-        format!("The job ended during {}: {what}{stop}", comm.doing),
-    )
+    let message = format!("The job ended during {}: {what}{stop}", comm.doing);
+    Finding::new(code, Severity::Incomplete, &[], message)
 }

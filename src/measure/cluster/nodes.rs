@@ -4,14 +4,16 @@ use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Commission;
 use super::builder::RecordBuilder;
 use super::communicator::Communicator;
 use super::layout::{Layout, Node};
 use super::liveness::host_list;
 use super::watch::{ClusterError, Stop};
+use super::{Commission, Job};
+use crate::base::grouping::grouped;
 use crate::base::os;
 use crate::base::units::counted;
 use crate::device::backend::DeviceInfo;
@@ -32,7 +34,7 @@ struct Greeting {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Member {
+pub struct NodeRanks {
     pub name: String,
     pub ranks: Vec<usize>,
     /// Those that any of its ranks may use.
@@ -40,11 +42,7 @@ pub struct Member {
 }
 
 /// The nodes, in the order of their first ranks.
-pub fn greet(
-    comm: &mut Communicator,
-    builder: &mut RecordBuilder,
-    commission: &Commission,
-) -> Result<Vec<Member>, Stop> {
+pub fn greet(Job { commission, comm, builder, .. }: &mut Job) -> Result<Vec<NodeRanks>, Stop> {
     let greeting = Greeting {
         host: commission.host.clone(),
         boot: host::boot_id(),
@@ -60,8 +58,8 @@ pub fn greet(
             ));
         }
         all.iter().find_map(|greeting| greeting.objection.clone()).map_or(Ok(()), Err)?;
-        let nodes = members(&all);
-        let machine = |node: &Member| Host { name: node.name.clone(), ..all[node.ranks[0]].host.clone() };
+        let nodes = by_node(&all);
+        let machine = |node: &NodeRanks| Host { name: node.name.clone(), ..all[node.ranks[0]].host.clone() };
         builder.set_machines(nodes.iter().map(machine).collect());
         Ok(nodes)
     })?;
@@ -77,31 +75,26 @@ pub fn greet(
     Ok(nodes)
 }
 
-fn members(greetings: &[Greeting]) -> Vec<Member> {
-    let (mut nodes, mut places, mut namesakes) = (Vec::<Member>::new(), HashMap::new(), HashMap::new());
-    for (rank, Greeting { host, boot, cpus, .. }) in greetings.iter().enumerate() {
-        let place = *places.entry((&host.name, boot)).or_insert(nodes.len());
-        if place == nodes.len() {
-            let name = match *namesakes.entry(&host.name).and_modify(|count| *count += 1).or_insert(1) {
-                1 => host.name.clone(),
-                count => format!("{}-{count}", host.name),
-            };
-            nodes.push(Member { name, ranks: Vec::new(), cpus: Vec::new() });
-        }
-        let node = &mut nodes[place];
-        node.ranks.push(rank);
-        node.cpus.extend(cpus);
-        node.cpus.sort_unstable();
-        node.cpus.dedup();
-    }
-    nodes
+fn by_node(greetings: &[Greeting]) -> Vec<NodeRanks> {
+    let mut namesakes = HashMap::new();
+    let node = |ranks: Vec<usize>| {
+        let host = &greetings[ranks[0]].host.name;
+        let name = match *namesakes.entry(host).and_modify(|count| *count += 1).or_insert(1) {
+            1 => host.clone(),
+            count => format!("{host}-{count}"),
+        };
+        let cpus = ranks.iter().flat_map(|rank| &greetings[*rank].cpus).copied().sorted().dedup().collect();
+        NodeRanks { name, ranks, cpus }
+    };
+    let machine = |rank: &usize| (&greetings[*rank].host.name, &greetings[*rank].boot);
+    grouped(0..greetings.len(), machine).into_iter().map(node).collect()
 }
 
 /// What the first rank of a node has found there, and means to measure.
 pub struct Survey {
-    found: Vec<DeviceInfo>,
+    devices: Vec<DeviceInfo>,
     blank: Record,
-    plan: Schedule,
+    schedule: Schedule,
     cpus: Vec<usize>,
 }
 
@@ -122,33 +115,31 @@ fn alongside(
     })
 }
 
-pub fn survey(
-    comm: &mut Communicator,
-    builder: &mut RecordBuilder,
-    commission: &Commission,
-    nodes: &[Member],
-) -> Result<(Option<Survey>, Layout), Stop> {
+/// Also lays the job out.
+pub fn survey(job: &mut Job, nodes: &[NodeRanks]) -> Result<Option<Survey>, Stop> {
+    let Job { commission, comm, builder, .. } = job;
     comm.doing = "the search for devices".into();
     let (own, surveyed) = (nodes.iter().find(|node| node.ranks[0] == comm.launch.rank), OnceLock::new());
-    let look = |node: &Member| {
+    let look = |node: &NodeRanks| {
         // A launcher binds a rank to a part of the node, and this one measures for all of them.
         os::pin_to(&node.cpus);
         let host = Host { name: node.name.clone(), ..commission.host.clone() };
-        let (found, findings) = (commission.discover)(&host)?;
-        let plan = Schedule::new(commission.order, &found, host.memory)?;
-        let devices = found.iter().map(|found| found.device.clone()).collect();
-        let blank = Record { findings, ..Record::new(vec![host], devices) };
-        anyhow::Ok(Survey { found, blank, plan, cpus: node.cpus.clone() })
+        let (devices, findings) = (commission.discover)(&host)?;
+        let schedule = Schedule::new(commission.options, &devices, host.memory)?;
+        let listed = devices.iter().map(|info| info.device.clone()).collect();
+        let blank = Record { findings, ..Record::new(vec![host], listed) };
+        anyhow::Ok(Survey { devices, blank, schedule, cpus: node.cpus.clone() })
     };
     let work = own.map(|node| || drop(surveyed.set(look(node).map_err(|error| format!("{error:#}")))));
     alongside(comm, work, || {})?;
     let surveyed = surveyed.into_inner().transpose();
     let report = surveyed.as_ref().map_err(String::clone);
     let report =
-        report.map(|survey| survey.as_ref().map(|survey| (survey.found.clone(), survey.blank.clone())));
+        report.map(|survey| survey.as_ref().map(|survey| (survey.devices.clone(), survey.blank.clone())));
     let has_mpi = comm.library.is_some();
     let layout = comm.decide(report, |reports| lay_out(builder, commission, nodes, reports, has_mpi))?;
-    Ok((surveyed.ok().flatten(), layout.map_err(Stop::Refused)?))
+    job.layout = layout.map_err(Stop::Refused)?;
+    Ok(surveyed.ok().flatten())
 }
 
 type Report = Result<Option<(Vec<DeviceInfo>, Record)>, String>;
@@ -156,7 +147,7 @@ type Report = Result<Option<(Vec<DeviceInfo>, Record)>, String>;
 fn lay_out(
     builder: &mut RecordBuilder,
     commission: &Commission,
-    nodes: &[Member],
+    nodes: &[NodeRanks],
     reports: Vec<Report>,
     has_mpi: bool,
 ) -> Result<Layout, String> {
@@ -167,17 +158,17 @@ fn lay_out(
     }
     let mut equipment = Vec::new();
     for (rank, report) in reports.into_iter().enumerate() {
-        let Ok(Some((mut found, blank))) = report else { continue };
-        found.iter_mut().for_each(|found| found.device.id = builder.full_id(rank, &found.device.id));
-        equipment.push(found);
+        let Ok(Some((mut devices, blank))) = report else { continue };
+        devices.iter_mut().for_each(|info| info.device.id = builder.full_id(rank, &info.device.id));
+        equipment.push(devices);
         builder.set_local(rank, blank);
     }
-    if super::scaling::collectives(commission.order).is_empty() {
+    if super::scaling::collectives(commission.options).is_empty() {
         return Ok(Layout::default());
     }
     let equipped = nodes.iter().zip(&equipment).map(|(node, devices)| Node { ranks: &node.ranks, devices });
     let (layout, findings) = Layout::new(&equipped.collect::<Vec<_>>(), &builder.hosts, has_mpi);
-    if let Some(bytes) = commission.order.bytes.filter(|bytes| *bytes > layout.largest()) {
+    if let Some(bytes) = commission.options.bytes.filter(|bytes| *bytes > layout.largest()) {
         return Err(format!(
             "the ranks have room for messages of {}, not {bytes}; give a smaller --bytes",
             layout.largest()
@@ -192,31 +183,25 @@ fn lay_out(
 }
 
 /// All nodes at the same time. If the job breaks, `unsent` is left with what this node had by then.
-pub fn benchmark(
-    comm: &mut Communicator,
-    builder: &mut RecordBuilder,
-    commission: &Commission,
-    survey: Option<Survey>,
-    unsent: &mut Option<Record>,
-) -> Result<(), ClusterError> {
+pub fn benchmark(job: &mut Job, survey: Option<Survey>) -> Result<(), ClusterError> {
+    let Job { commission, comm, builder, unsent, .. } = job;
     comm.doing = "the nodes' own benchmarks".into();
     builder.tell("every node runs its own benchmarks");
     // The input has been accepted, and an earlier record of the same name must not pass for this job's.
     builder.save();
-    let (mut order, workers, started) = (commission.order.clone(), commission.workers, Instant::now());
+    let (mut options, workers, started) = (commission.options.clone(), commission.workers, Instant::now());
     // A node with one device has no collective of its own, and needs none: the job has them.
-    order
-        .benchmarks
-        .iter_mut()
-        .for_each(|chosen| chosen.required &= chosen.benchmark.family() != Family::Collective);
+    for chosen in &mut options.benchmarks {
+        chosen.required &= chosen.benchmark.family() != Family::Collective;
+    }
     let own = survey
         .as_ref()
-        .map(|survey| (survey, Mutex::new(Results::new(survey.blank.clone(), &order, &survey.plan))));
+        .map(|survey| (survey, Mutex::new(Results::new(survey.blank.clone(), &options, &survey.schedule))));
     let results = || own.as_ref().map(|(_, results)| results.lock().unwrap_or_else(PoisonError::into_inner));
     let work = own.as_ref().map(|(survey, _)| {
         || {
             os::pin_to(&survey.cpus);
-            runner::supervise(&survey.plan, workers, |event| match (event, results()) {
+            runner::supervise(&survey.schedule, workers, |event| match (event, results()) {
                 (Event::Fault(fault), Some(mut results)) => {
                     results.add_fault(fault, started.elapsed().into())
                 }

@@ -1,13 +1,13 @@
 //! Runs the rounds of the search for culprits, of which the first is the bisection.
 
 use super::builder::RecordBuilder;
-use super::communicator::Communicator;
 use super::exchanges::{Groups, Outcome, WrongExchange};
 use super::layout::{Layout, Player};
-use super::liveness::{host_list, named};
-use super::scaling::{budget, rates};
+use super::liveness::{host_list, named, subject};
+use super::scaling::budget;
 use super::search::{Blame, Pair, Search};
 use super::watch::ClusterError;
+use super::{Commission, Job};
 use crate::base::grouping::distinct;
 use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, capitalised};
@@ -15,8 +15,7 @@ use crate::domain::benchmark::collective::Collective;
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::{self, Bisection, Culprit, CulpritKind};
 use crate::domain::record::{Finding, Severity};
-use crate::measure::bench::CollectiveCase;
-use crate::measure::runner::RunOptions;
+use crate::measure::bench::{CollectiveCase, Workload};
 
 /// Ranks that lose more than this share of their CPU time may be slow for that reason alone.
 const MOST_CONTENTION: f64 = 0.1;
@@ -26,19 +25,13 @@ const UNEVEN_LINKS: &str = "No slow GPU was searched for by pairs, since bridges
                             of this node slower than others. `roofmark run transfer` measures each path.";
 
 /// Gives the exchanges that went wrong.
-pub fn measure(
-    comm: &mut Communicator,
-    builder: &mut RecordBuilder,
-    order: &RunOptions,
-    layout: &Layout,
-) -> Result<Vec<WrongExchange>, ClusterError> {
-    let case = CollectiveCase::between_processes(
-        Collective::SendReceive,
-        2,
-        order.bytes.unwrap_or(layout.large.min(Bytes::mib(256))),
-    );
-    let (mut parts, is_one_node) =
-        (layout.parts().into_iter().map(Part::new).collect::<Vec<_>>(), layout.nodes.len() == 1);
+pub fn measure(job: &mut Job) -> Result<Vec<WrongExchange>, ClusterError> {
+    let Job { commission: Commission { options, .. }, comm, builder, layout, .. } = job;
+    let size = options.bytes.unwrap_or(layout.large.min(Bytes::mib(256)));
+    let case = CollectiveCase::between_processes(Collective::SendReceive, 2, size);
+    let part = |layout: Layout| Part { search: Search::new(&layout.sizes()), layout, pairs: Vec::new() };
+    let mut parts: Vec<Part> = layout.parts().into_iter().map(part).collect();
+    let is_one_node = layout.nodes.len() == 1;
     if is_one_node && !layout.uses_gpus {
         parts[0].search.threshold = THRESHOLD_BETWEEN_CORES;
     }
@@ -51,27 +44,20 @@ pub fn measure(
         comm.doing = format!("round {round} of the exchanges in pairs");
         let groups = Groups::form(comm, layout, next)?;
         // Twice the usual time, so that pairs which start a moment apart still overlap.
-        let (following, wrong) = groups.measure(comm, case, budget(order) * 2.0, |outcomes, faults| {
-            let rate = |outcome: &Outcome| stats::median(&rates(&case, &outcome.slowest.batched));
-            let is_right = |outcome: &&Outcome| outcome.wrong.is_empty();
-            let rates: Vec<ByteRate> = outcomes
-                .iter()
-                .map(|outcome| ByteRate(Some(outcome).filter(is_right).and_then(rate).unwrap_or(0.0)))
-                .collect();
+        let (following, wrong) = groups.measure(comm, case, budget(options) * 2.0, |outcomes, faults| {
+            let rates: Vec<ByteRate> = outcomes.iter().map(|outcome| rate(&case, outcome)).collect();
             let waits = outcomes.iter().filter_map(|outcome| outcome.slowest.contention);
             disturbed |=
                 !layout.uses_gpus && (builder.is_crowded || stats::maximum(waits) > Some(MOST_CONTENTION));
             add_round(&mut parts, &rates);
             builder.add_faults(faults);
             builder.add_findings(wrong_data(&outcomes, &builder.hosts));
-            if round == 1 && outcomes.iter().all(|outcome| is_right(&outcome)) {
+            if round == 1 && outcomes.iter().all(|outcome| outcome.wrong.is_empty()) {
                 builder.cluster.bisection = Some(bisection(builder, layout, &halves, &rates, case.size()));
             }
             if parts[0].search.rounds > 0 {
-                builder.tell(&format!(
-                    "exchanges in pairs, round {round}: typically {}",
-                    parts[0].search.typical()
-                ));
+                let typical = parts[0].search.typical();
+                builder.tell(&format!("exchanges in pairs, round {round}: typically {typical}"));
             }
             let mut next = next_round(&mut parts);
             if is_one_node && layout.has_uneven_links && layout.players().count() > 2 {
@@ -80,14 +66,9 @@ pub fn measure(
             } else if next.is_empty() {
                 let culprits = parts.iter().flat_map(|part| culprits(builder, part, disturbed)).collect();
                 let (typical, threshold) = (parts[0].search.typical(), parts[0].search.threshold);
-                builder.cluster.search = Some(cluster::Search {
-                    rounds: round,
-                    bytes: case.size(),
-                    typical,
-                    threshold,
-                    disturbed,
-                    culprits,
-                });
+                let (rounds, bytes) = (round, case.size());
+                let search = cluster::Search { rounds, bytes, typical, threshold, disturbed, culprits };
+                builder.cluster.search = Some(search);
             }
             builder.save();
             (next, groups.wrong_exchanges(case, &outcomes))
@@ -98,18 +79,18 @@ pub fn measure(
     Ok(wrong_exchanges)
 }
 
+/// Wrong data counts as no rate.
+fn rate(case: &CollectiveCase, Outcome { slowest, wrong }: &Outcome) -> ByteRate {
+    let rates: Vec<f64> = slowest.batched.iter().map(|time| case.counted() / f64::from(*time)).collect();
+    ByteRate(stats::median(&rates).filter(|_| wrong.is_empty()).unwrap_or(0.0))
+}
+
 /// Nodes whose pairs can be held to one standard. All parts are searched at the same time.
 struct Part {
     layout: Layout,
     search: Search,
     /// Those of the round under way.
     pairs: Vec<Pair>,
-}
-
-impl Part {
-    fn new(layout: Layout) -> Self {
-        Self { search: Search::new(&layout.sizes()), layout, pairs: Vec::new() }
-    }
 }
 
 /// The ranks of each pair, part by part.
@@ -128,10 +109,8 @@ fn add_round(parts: &mut [Part], mut rates: &[ByteRate]) {
 
 fn wrong_data(outcomes: &[Outcome], hosts: &[String]) -> Option<Finding> {
     let what = outcomes.iter().find_map(|outcome| outcome.slowest.wrong.as_ref())?;
-    let mut ranks: Vec<usize> = outcomes.iter().flat_map(|outcome| outcome.wrong.clone()).collect();
-    ranks.sort_unstable();
-    let message =
-        format!("{} received wrong data from a partner: {what}.", capitalised(&named(&ranks, hosts)));
+    let ranks: Vec<usize> = outcomes.iter().flat_map(|outcome| outcome.wrong.clone()).collect();
+    let message = format!("{} received wrong data from a partner: {what}.", subject(&ranks, hosts));
     Some(Finding::new(Code::WrongResult, Severity::Fail, &[], message))
 }
 
@@ -144,11 +123,8 @@ fn bisection(
 ) -> Bisection {
     // Each rank's share of its node's network.
     let network = builder.network();
-    let shares = layout.nodes.iter().flat_map(|node| {
-        let share = network.map(|rate| rate.0 / node.len() as f64);
-        std::iter::repeat_n(share, node.len())
-    });
-    let shares: Vec<Option<f64>> = shares.collect();
+    let of_node = |ranks: usize| vec![network.map(|rate| rate.0 / ranks as f64); ranks];
+    let shares: Vec<Option<f64>> = layout.sizes().into_iter().flat_map(of_node).collect();
     let spec: Option<f64> = pairs.iter().map(|[left, right]| Some(shares[*left]?.min(shares[*right]?))).sum();
     let across_nodes = layout.nodes.len() > 1;
     Bisection {
@@ -189,25 +165,16 @@ fn culprits(
                 Severity::Warn,
                 format!("The path between {who} is slow, though each is sound with others"),
             ),
-            CulpritKind::Unresolved if places.iter().all(|place| search.is_crowded_out(*place)) => (
-                Code::SlowPairs,
-                Severity::Warn,
-                format!(
-                    "Every pair with {who} was slow, but more ranks share the network there than on most nodes"
-                ),
-            ),
-            CulpritKind::Unresolved if places.iter().all(|place| search.is_on_a_slow_rail(*place)) => (
-                Code::SlowPairs,
-                Severity::Warn,
-                format!(
-                    "Every pair with {who} was slow, as in that place on every node, so the cause may be elsewhere"
-                ),
-            ),
-            CulpritKind::Unresolved => (
-                Code::SlowPairs,
-                Severity::Warn,
-                format!("Every pair with {who} was slow, but too few were tried to be sure"),
-            ),
+            CulpritKind::Unresolved => {
+                let doubt = if places.iter().all(|place| search.is_crowded_out(*place)) {
+                    "but more ranks share the network there than on most nodes"
+                } else if places.iter().all(|place| search.is_on_a_slow_rail(*place)) {
+                    "as in that place on every node, so the cause may be elsewhere"
+                } else {
+                    "but too few were tried to be sure"
+                };
+                (Code::SlowPairs, Severity::Warn, format!("Every pair with {who} was slow, {doubt}"))
+            }
         };
         let (severity, doubt) = match disturbed {
             true => (Severity::Warn, " Ranks had to wait for a CPU, which may be the cause."),
@@ -221,12 +188,8 @@ fn culprits(
         builder.add_findings(
             (relative > 0.0).then(|| Finding::new(code, severity, &devices, message).summed_up(summary)),
         );
-        culprits.push(Culprit {
-            kind,
-            ranks: ranks.into_iter().map(|rank| rank as u32).collect(),
-            hosts,
-            relative,
-        });
+        let ranks = ranks.into_iter().map(|rank| rank as u32).collect();
+        culprits.push(Culprit { kind, ranks, hosts, relative });
     }
     culprits
 }

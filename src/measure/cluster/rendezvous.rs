@@ -25,13 +25,8 @@ struct Notice {
     tokens: Vec<Option<u64>>,
 }
 
-/// Returns once every rank has come. `watch` then has the job's job's folder.
-pub fn meet(
-    parent: &Path,
-    launch: &Launch,
-    watch: &mut Watch,
-    step_timeout: Seconds,
-) -> Result<Mailbox, Stop> {
+/// Returns once every rank has come. `watch` then has the job's folder.
+pub fn meet(parent: &Path, launch: &Launch, watch: &mut Watch, timeout: Seconds) -> Result<Mailbox, Stop> {
     let lobby = Folder(parent.join(format!("roofmark-{}", name_part(&launch.job))));
     let unwritable = |error: std::io::Error| {
         let folder = parent.display();
@@ -42,7 +37,7 @@ pub fn meet(
     std::fs::create_dir_all(&lobby.0).map_err(unwritable)?;
     let job_dir = if launch.rank == 0 {
         let job_dir = JobDir::create(parent).map_err(unwritable)?;
-        let welcomed = welcome(&lobby, &job_dir, launch.size, watch, step_timeout);
+        let welcomed = welcome(&lobby, &job_dir, launch.size, watch, timeout);
         (1..launch.size).for_each(|rank| lobby.remove(&rank.to_string()));
         lobby.remove(NOTICE);
         let _ = std::fs::remove_dir(&lobby.0);
@@ -51,15 +46,12 @@ pub fn meet(
     } else {
         let token = RandomState::new().hash_one(std::process::id());
         lobby.put(&launch.rank.to_string(), &token.to_string()).map_err(unwritable)?;
-        let notice = watch.until(step_timeout, || {
+        let notice = watch.until(timeout, || {
             let notice: Notice = serde_json::from_str(&lobby.get(NOTICE)?).ok()?;
             (notice.tokens.get(launch.rank) == Some(&Some(token))).then_some(notice)
         });
         let absent = || {
-            format!(
-                "rank 0 did not come to {} within {step_timeout}. Do all nodes share it?",
-                parent.display()
-            )
+            format!("rank 0 did not come to {} within {timeout}. Do all nodes share it?", parent.display())
         };
         let job_dir = JobDir(Folder(parent.join(notice.map_err(|error| error.if_late(absent))?.folder)));
         job_dir.inbox().put(&launch.rank.to_string(), "1").map_err(unwritable)?;
@@ -74,12 +66,12 @@ fn welcome(
     job_dir: &JobDir,
     size: usize,
     watch: &Watch,
-    step_timeout: Seconds,
+    timeout: Seconds,
 ) -> Result<(), ClusterError> {
     let folder = job_dir.0.0.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut notice = Notice { folder, tokens: vec![None; size] };
     let mut absent: Vec<usize> = (1..size).collect();
-    let met = watch.until(step_timeout, || {
+    let met = watch.until(timeout, || {
         for (rank, _) in job_dir.inbox().by_rank(|_| true) {
             absent.retain(|other| *other != rank);
             job_dir.inbox().remove(&rank.to_string());
@@ -96,10 +88,7 @@ fn welcome(
     let place = lobby.0.parent().unwrap_or(&lobby.0).display();
     met.map_err(|error| {
         error.if_late(|| {
-            format!(
-                "{} did not come to {place} within {step_timeout}. Do all nodes share it?",
-                listed(&absent)
-            )
+            format!("{} did not come to {place} within {timeout}. Do all nodes share it?", listed(&absent))
         })
     })
 }
@@ -117,7 +106,7 @@ impl Mailbox {
         &mut self,
         own: String,
         watch: &Watch,
-        step_timeout: Seconds,
+        timeout: Seconds,
     ) -> Result<Vec<String>, ClusterError> {
         self.turn += 1;
         let (inbox, name) = (self.job_dir.inbox(), |rank: usize| format!("{}-{rank}", self.turn));
@@ -127,7 +116,7 @@ impl Mailbox {
         }
         let mut all = vec![None; self.size];
         all[0] = Some(own);
-        watch.until(step_timeout, || {
+        watch.until(timeout, || {
             for listed in inbox.names().ok()? {
                 let rank = listed
                     .strip_prefix(&format!("{}-", self.turn))
@@ -143,22 +132,12 @@ impl Mailbox {
     }
 
     /// Rank 0's answer to the last gathering, on every rank.
-    pub fn broadcast(
-        &self,
-        own: String,
-        watch: &Watch,
-        step_timeout: Seconds,
-    ) -> Result<String, ClusterError> {
+    pub fn broadcast(&self, own: String, watch: &Watch, timeout: Seconds) -> Result<String, ClusterError> {
         let (outbox, name) = (self.job_dir.outbox(), self.turn.to_string());
         if self.rank == 0 {
             return outbox.put(&name, &own).map(|()| own).map_err(unsent);
         }
-        watch.until(step_timeout, || outbox.get(&name))
-    }
-
-    /// Rank 0 has the folder removed once no other needs it.
-    pub fn close(&mut self, watch: &Watch, step_timeout: Seconds) {
-        let _ = self.gather("1".into(), watch, step_timeout);
+        watch.until(timeout, || outbox.get(&name))
     }
 }
 

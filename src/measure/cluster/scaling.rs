@@ -1,40 +1,37 @@
 //! Measures each collective on ever larger groups.
 
-use super::builder::RecordBuilder;
-use super::communicator::Communicator;
 use super::exchanges::{Groups, Outcome, WrongExchange};
 use super::layout::{Layout, Player, Turn};
 use super::liveness::named;
 use super::watch::ClusterError;
+use super::{Commission, Job};
 use crate::base::stats;
 use crate::base::units::{Bytes, Seconds, counted};
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::Span;
-use crate::domain::benchmark::collective::Collective;
-use crate::domain::benchmark::{BenchmarkId, Case, collective};
+use crate::domain::benchmark::collective::{self, Collective};
+use crate::domain::benchmark::{BenchmarkId, Case, Params, Span};
 use crate::domain::record::cluster::Tail;
-use crate::domain::record::{Measurement, Status, Telemetry, Work};
-use crate::measure::bench::CollectiveCase;
-use crate::measure::bench::Workload;
+use crate::domain::record::{Measurement, Status, Telemetry};
+use crate::measure::bench::{CollectiveCase, Workload};
 use crate::measure::runner::{Effort, RunOptions};
+use crate::measure::sampling;
 
-pub fn collectives(order: &RunOptions) -> Vec<Collective> {
+pub fn collectives(options: &RunOptions) -> Vec<Collective> {
     let kind = |benchmark: &BenchmarkId| {
         if let BenchmarkId::Collective(kind) = benchmark { Some(*kind) } else { None }
     };
-    order.benchmarks.iter().filter_map(|chosen| kind(&chosen.benchmark)).collect()
+    options.benchmarks.iter().filter_map(|chosen| kind(&chosen.benchmark)).collect()
 }
 
 /// How long one point is sampled.
-pub fn budget(order: &RunOptions) -> Seconds {
-    order.seconds.unwrap_or(Seconds(if order.effort == Effort::Quick { 0.1 } else { 0.4 }))
+pub fn budget(options: &RunOptions) -> Seconds {
+    options.seconds.unwrap_or(Seconds(if options.effort == Effort::Quick { 0.1 } else { 0.4 }))
 }
 
 /// The smallest message gives the latency and the largest the bandwidth. One between them tests the fit.
-fn cases(order: &RunOptions, layout: &Layout, kind: Collective, ranks: u32) -> Vec<CollectiveCase> {
-    let large = order.bytes.unwrap_or(layout.large);
-    let between: Vec<Bytes> = match order.effort {
-        _ if order.bytes.is_some() => Vec::new(),
+fn cases(options: &RunOptions, layout: &Layout, kind: Collective, ranks: u32) -> Vec<CollectiveCase> {
+    let large = options.bytes.unwrap_or(layout.large);
+    let between: Vec<Bytes> = match options.effort {
+        _ if options.bytes.is_some() => Vec::new(),
         Effort::Full => (5..20).map(|power| Bytes(1 << (2 * power))).filter(|size| *size < large).collect(),
         _ => vec![large / 8],
     };
@@ -45,12 +42,8 @@ fn cases(order: &RunOptions, layout: &Layout, kind: Collective, ranks: u32) -> V
 }
 
 /// Gives the exchanges that went wrong.
-pub fn measure(
-    comm: &mut Communicator,
-    builder: &mut RecordBuilder,
-    order: &RunOptions,
-    layout: &Layout,
-) -> Result<Vec<WrongExchange>, ClusterError> {
+pub fn measure(job: &mut Job) -> Result<Vec<WrongExchange>, ClusterError> {
+    let Job { commission: Commission { options, .. }, comm, builder, layout, .. } = job;
     let mut wrong_exchanges = Vec::new();
     for Turn { groups, is_quoted } in layout.turns() {
         let players: Vec<Vec<Player>> = groups.iter().map(|nodes| nodes.concat()).collect();
@@ -59,15 +52,15 @@ pub fn measure(
         comm.doing = format!("the forming of a group of {place}");
         let ranks = players.iter().map(|players| players.iter().map(|player| player.rank).collect());
         let formed = Groups::form(comm, layout, ranks.collect())?;
-        for kind in collectives(order) {
-            let (id, cases) = (BenchmarkId::Collective(kind), cases(order, layout, kind, size as u32));
+        for kind in collectives(options) {
+            let (id, cases) = (BenchmarkId::Collective(kind), cases(options, layout, kind, size as u32));
             for case in &cases {
                 comm.doing = format!("{id} of {} between {place}", case.size());
                 let is_largest = cases.last() == Some(case);
-                let wrong = formed.measure(comm, *case, budget(order), |outcomes, faults| {
+                let wrong = formed.measure(comm, *case, budget(options), |outcomes, faults| {
                     builder.add_faults(faults);
                     for ((nodes, players), outcome) in groups.iter().zip(&players).zip(&outcomes) {
-                        let blank = blank(kind, case, players, nodes.len(), is_largest && is_quoted);
+                        let blank = blank(case, players, nodes.len(), is_largest && is_quoted);
                         let measurement = measured(blank, case, outcome, &builder.hosts, layout.uses_gpus);
                         if is_largest || measurement.rate().is_none() {
                             let rate = measurement.rate().map(|rate| crate::base::units::scaled(rate, "B/s"));
@@ -85,22 +78,16 @@ pub fn measure(
     Ok(wrong_exchanges)
 }
 
-fn blank(
-    kind: Collective,
-    case: &CollectiveCase,
-    players: &[Player],
-    nodes: usize,
-    headline: bool,
-) -> Measurement {
+fn blank(case: &CollectiveCase, players: &[Player], nodes: usize, headline: bool) -> Measurement {
     let mut devices: Vec<String> = players.iter().map(|player| player.device.id.clone()).collect();
     // A CPU holds all the ranks of its node.
     devices.dedup();
     let ranks = Some(case.ranks);
     let own =
         collective::Params { bytes: Some(case.size()), ranks, processes: ranks, nodes: Some(nodes as u32) };
-    let mut case = Case::from(Params::Collective(kind, own));
+    let mut case = Case::from(Params::Collective(case.kind, own));
     case.conditions.span = (nodes > 1).then_some(Span::Nodes);
-    Measurement { tool: Some("roofmark".into()), headline, ..Measurement::of(case, &devices) }
+    Measurement { headline, ..sampling::blank(case, &devices) }
 }
 
 fn measured(
@@ -115,24 +102,15 @@ fn measured(
         let reason = format!("{} had a wrong result, where {what}", named(wrong, hosts));
         return Measurement { status: Status::WrongResult, reason: Some(reason), ..blank };
     }
-    let samples = rates(case, &slowest.batched);
-    let rated = blank.with_samples(samples);
-    let seconds = rated.value.map(|value| Seconds(case.counted() / value));
+    let times: Vec<_> = slowest.batched.iter().map(|time| Seconds(f64::from(*time))).collect();
+    let rated = sampling::rated(blank, &times, case.counted(), case.work(), slowest.method.clone());
     let contention = slowest.contention.filter(|_| !is_gpu).map(|share| share.min(1.0));
     Measurement {
-        seconds,
         tail: tail(&slowest.singles),
-        algorithm_bandwidth: seconds.map(|time| case.size() / time),
-        work: Some(Work { bytes: case.size(), ..Work::default() }),
-        converged: Some(stats::has_settled(&rated.samples)),
-        method: Some(slowest.method.clone()),
+        algorithm_bandwidth: rated.seconds.map(|time| case.size() / time),
         telemetry: contention.map(|share| Telemetry { contention: Some(share), ..Telemetry::default() }),
         ..rated
     }
-}
-
-pub fn rates(case: &CollectiveCase, times: &[f32]) -> Vec<f64> {
-    times.iter().map(|time| case.counted() / f64::from(*time)).collect()
 }
 
 fn tail(singles: &[f32]) -> Option<Tail> {

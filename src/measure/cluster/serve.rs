@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::folder::Folder;
 use super::job_dir::JobDir;
@@ -19,7 +20,6 @@ use crate::measure::bench::CollectiveCase;
 use crate::measure::worker::{
     self, LONGEST_LAST_ACT, NOT_FOR_USERS, Phase, Replies, Role, Sensors, WorkerEvent,
 };
-use serde_json::Value;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -42,7 +42,7 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub enum Started {
     Mpi { version: String, file: PathBuf, size: usize },
-    Nccl,
+    Gpu,
     NoLibrary(String),
 }
 
@@ -109,7 +109,7 @@ impl Rank {
                 self.sensors = Sensors::watch(&setup.devices, self.replies.reporter());
                 let entry =
                     backend::named(&setup.backend).ok_or_else(|| Error::Bug("no such back end".into()))?;
-                ((entry.create)(setup).open(&setup.devices)?, Started::Nccl)
+                ((entry.create)(setup).open(&setup.devices)?, Started::Gpu)
             }
             Role::MpiRank { libraries, rank } => {
                 let world = match World::start(libraries, *rank) {

@@ -65,24 +65,20 @@ impl<'a> Watch<'a> {
         if self.job_dir.as_ref().is_some_and(JobDir::is_alarmed) { Err(ClusterError::Alarm) } else { Ok(()) }
     }
 
-    pub fn until<T>(
-        &self,
-        step_timeout: Seconds,
-        mut look: impl FnMut() -> Option<T>,
-    ) -> Result<T, ClusterError> {
-        let found = poll(step_timeout, || self.check().map(|()| look()).transpose());
-        found.unwrap_or(Err(ClusterError::Late(step_timeout)))
+    pub fn until<T>(&self, timeout: Seconds, mut look: impl FnMut() -> Option<T>) -> Result<T, ClusterError> {
+        let found = poll(timeout, || self.check().map(|()| look()).transpose());
+        found.unwrap_or(Err(ClusterError::Late(timeout)))
     }
 }
 
 /// Looks less and less often. Time is counted in pauses, so a job that was suspended is not late.
-pub fn poll<T>(step_timeout: Seconds, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn poll<T>(timeout: Seconds, mut look: impl FnMut() -> Option<T>) -> Option<T> {
     let mut waited = Duration::ZERO;
     loop {
         if let found @ Some(_) = look() {
             return found;
         }
-        if waited >= step_timeout.duration() {
+        if waited >= timeout.duration() {
             return None;
         }
         let pause = (waited / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));

@@ -77,7 +77,7 @@ impl Loan {
         ensure!(
             !claim.has_file(),
             "the limit of {id} may still be an earlier sweep's. Set it right, then delete {}",
-            claim.path().display()
+            claim.path.display()
         );
         ensure!(
             device.state.as_ref().is_none_or(|state| !state.in_use),
@@ -91,7 +91,7 @@ impl Loan {
         }
         claim
             .write(&SavedLimit { original: current, swept: limits.to_vec(), boot: Boot::current() })
-            .with_context(|| format!("cannot save the original limit in {}", claim.path().display()))?;
+            .with_context(|| format!("cannot save the original limit in {}", claim.path.display()))?;
         Ok(Self { id: id.clone(), control, claim, original: current })
     }
 }
@@ -103,8 +103,8 @@ impl BorrowedLimits {
     /// Fails, with nothing changed, unless every device can be set to every limit.
     pub fn take(devices: &[DeviceInfo], limits: &[Watts], deadline: Seconds) -> anyhow::Result<Self> {
         let mut borrowed = Self(Vec::new());
-        for found in devices {
-            borrowed.0.push(Loan::prepare(&found.device, limits, deadline)?);
+        for info in devices {
+            borrowed.0.push(Loan::prepare(&info.device, limits, deadline)?);
         }
         // A driver cannot be asked about rights, but setting a limit to what it is changes nothing.
         for Loan { id, control, original, .. } in &borrowed.0 {
@@ -160,7 +160,7 @@ fn recover(uuid: &str, deadline: Seconds) -> Option<String> {
             return Some(format!(
                 "warning: The power limit of {uuid} cannot be restored, since {} is damaged ({error:#}). Check it \
                  with `{}`, set it with `{}`, and delete that file.",
-                claim.path().display(),
+                claim.path.display(),
                 control.limit.read_command(),
                 control.limit.set_command("WATTS")
             ));

@@ -17,7 +17,7 @@ use crate::measure::runner::Workers;
 pub struct Meters(Vec<Meter>);
 
 struct Meter {
-    found: DeviceInfo,
+    info: DeviceInfo,
     caller: Caller,
     sensor: Box<dyn Sensor>,
 }
@@ -26,31 +26,31 @@ impl Meters {
     /// With a finding for each device that has none.
     pub fn find(devices: &[DeviceInfo], workers: &Workers) -> (Self, Vec<Finding>) {
         let (mut meters, mut findings) = (Vec::new(), Vec::new());
-        for found in devices {
-            let (caller, device) = (Caller::new(workers.timeout), Address::of(&found.device));
+        for info in devices {
+            let (caller, device) = (Caller::new(workers.timeout), Address::of(&info.device));
             match caller.call(move || power_sensor(&device)) {
                 Ok((sensor, faults)) => {
                     findings.extend(faults);
-                    meters.push(Meter { found: found.clone(), caller, sensor });
+                    meters.push(Meter { info: info.clone(), caller, sensor });
                 }
                 Err(why) => {
-                    let (ids, message) = ([found.device.id.clone()], format!("No power sensor: {why}."));
+                    let (ids, message) = ([info.device.id.clone()], format!("No power sensor: {why}."));
                     findings.push(Finding::new(Code::NoPowerSensor, Severity::Incomplete, &ids, message));
                 }
             }
         }
-        let all: Vec<Device> = devices.iter().map(|found| found.device.clone()).collect();
+        let all: Vec<Device> = devices.iter().map(|info| info.device.clone()).collect();
         (Self(meters), attributed(&all, findings))
     }
 
     pub fn devices(&self) -> Vec<DeviceInfo> {
-        self.0.iter().map(|meter| meter.found.clone()).collect()
+        self.0.iter().map(|meter| meter.info.clone()).collect()
     }
 
-    /// With the faults that devices owned up to meanwhile. One that gives no power is left out.
+    /// With the faults that devices reported meanwhile. One that gives no power is left out.
     pub fn idle(self, window: Seconds, workers: &Workers) -> (Vec<IdlePower>, Vec<Finding>) {
         const LONGEST_SETTLING: f64 = 10.0;
-        let all: Vec<Device> = self.0.iter().map(|meter| meter.found.device.clone()).collect();
+        let all: Vec<Device> = self.0.iter().map(|meter| meter.info.device.clone()).collect();
         // Finding the devices has woken them, and clocks take seconds to fall again.
         wait(Seconds((window.0 / 2.0).min(LONGEST_SETTLING)), workers);
         let (reports, faults) = mpsc::channel();
@@ -65,8 +65,8 @@ impl Meters {
     }
 
     pub fn watch(self, reporter: Reporter) -> Watched {
-        let start = |Meter { found, caller, sensor }| {
-            (found.device.id, Arc::new(Watcher::start(vec![Some(sensor)], reporter.clone())), caller)
+        let start = |Meter { info, caller, sensor }| {
+            (info.device.id, Arc::new(Watcher::start(vec![Some(sensor)], reporter.clone())), caller)
         };
         Watched(self.0.into_iter().map(start).collect())
     }

@@ -4,7 +4,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use atomic_write_file::AtomicWriteFile;
@@ -31,8 +31,7 @@ pub struct Boot {
 
 impl Boot {
     pub fn current() -> Self {
-        let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
-        Self { host: host::describe().name, id: id.map(|id| id.trim().into()) }
+        Self { host: host::describe().name, id: host::boot_id() }
     }
 
     /// By id where there is one, since each container on a machine has another host name.
@@ -56,7 +55,7 @@ pub fn uuids() -> Vec<String> {
 
 /// The sole right to a GPU's file. The kernel ends it with the process, however that ends.
 pub struct Claim {
-    path: PathBuf,
+    pub path: PathBuf,
     _lock: File,
 }
 
@@ -75,10 +74,6 @@ impl Claim {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(refusal(error)),
         }
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     pub fn has_file(&self) -> bool {

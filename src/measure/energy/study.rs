@@ -8,20 +8,16 @@ use crate::base::units::{Watts, counted};
 use crate::device::backend::DeviceInfo;
 use crate::domain::record::energy::{Energy, PowerSweep};
 use crate::domain::record::{Finding, Record, Status};
-use crate::measure::runner::{Results, RunOptions, Schedule, Workers};
+use crate::measure::runner::{Observer, Results, RunOptions, Schedule, Workers};
 
 /// Shows and saves a study as it goes.
-pub trait Recorder {
-    fn tell(&self, news: &str);
-
+pub trait Recorder: Observer {
     fn warn_of(&self, findings: &[Finding]);
 
-    fn save(&self, raw: Record);
-
-    /// Carries out the plan. `whole` makes the record to save out of the results so far.
+    /// Carries out the schedule. `whole` makes the record to save out of the results so far.
     fn measure(
         &self,
-        plan: &Schedule,
+        schedule: &Schedule,
         workers: &Workers,
         results: &mut Results,
         whole: &dyn Fn(&Results) -> Record,
@@ -52,7 +48,7 @@ impl Study<'_> {
             (!limits.is_empty()).then(|| BorrowedLimits::take(&devices, &limits, self.work.timeout));
         let borrowed = borrowed.transpose().context("--power-limits")?;
         let sweep = borrowed.as_ref().map(|_| PowerSweep {
-            devices: devices.iter().map(|found| found.device.id.clone()).collect(),
+            devices: devices.iter().map(|info| info.device.id.clone()).collect(),
             limits: limits.clone(),
             overhead,
             ..PowerSweep::default()
@@ -89,7 +85,7 @@ impl Study<'_> {
             if self.workers.interrupt.signal().is_some() {
                 break;
             }
-            devices.retain(|found| self.is_sound(&found.device.id));
+            devices.retain(|info| self.is_sound(&info.device.id));
             let mut ready = devices.clone();
             if let Some(limit) = limit {
                 ready.retain(|DeviceInfo { device, .. }| {
@@ -102,7 +98,7 @@ impl Study<'_> {
                 let name = limit.map_or("the original limit".into(), |limit| limit.to_string());
                 self.recorder.tell(&format!("Measuring {} at {name}", counted(ready.len(), "GPU")));
                 let original =
-                    |id: &str| ready.iter().find(|found| found.device.id == id)?.device.original_limit();
+                    |id: &str| ready.iter().find(|info| info.device.id == id)?.device.original_limit();
                 self.measure(self.work.sweep_step(&ready)?, |id| limit.or_else(|| original(id)));
             }
         }
@@ -116,10 +112,15 @@ impl Study<'_> {
         swept.filter(|result| result.devices.contains(id)).all(|result| result.status == Status::Ok)
     }
 
-    fn measure(&mut self, (order, plan): (RunOptions, Schedule), limit_of: impl Fn(&str) -> Option<Watts>) {
-        let mut results = Results::new(Record::new(Vec::new(), self.record.devices.clone()), &order, &plan);
+    fn measure(
+        &mut self,
+        (options, schedule): (RunOptions, Schedule),
+        limit_of: impl Fn(&str) -> Option<Watts>,
+    ) {
+        let mut results =
+            Results::new(Record::new(Vec::new(), self.record.devices.clone()), &options, &schedule);
         let whole = |results: &Results| Work::joined(&self.record, results.snapshot(), &limit_of);
-        self.recorder.measure(&plan, self.workers, &mut results, &whole);
+        self.recorder.measure(&schedule, self.workers, &mut results, &whole);
         self.record = whole(&results);
     }
 }

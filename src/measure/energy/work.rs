@@ -20,24 +20,26 @@ pub struct Work {
 impl Work {
     /// Every precision and memory kernel.
     pub fn survey(self, devices: &[DeviceInfo]) -> anyhow::Result<(RunOptions, Schedule)> {
-        self.plan(devices, |_, benchmark| matches!(benchmark, BenchmarkId::Gemm(_) | BenchmarkId::Memory(_)))
+        self.schedule(devices, |_, benchmark| {
+            matches!(benchmark, BenchmarkId::Gemm(_) | BenchmarkId::Memory(_))
+        })
     }
 
     /// The GEMM that heats each device.
     pub fn sweep_step(self, devices: &[DeviceInfo]) -> anyhow::Result<(RunOptions, Schedule)> {
-        self.plan(devices, |found, benchmark| {
-            found.limits.heats_with.map(BenchmarkId::Gemm) == Some(benchmark)
+        self.schedule(devices, |info, benchmark| {
+            info.limits.heats_with.map(BenchmarkId::Gemm) == Some(benchmark)
         })
     }
 
-    fn plan(
+    fn schedule(
         self,
         devices: &[DeviceInfo],
         wants: impl Fn(&DeviceInfo, BenchmarkId) -> bool,
     ) -> anyhow::Result<(RunOptions, Schedule)> {
         let wanted =
-            bench::measured().filter(|benchmark| devices.iter().any(|found| wants(found, benchmark.clone())));
-        let order = RunOptions {
+            bench::measured().filter(|benchmark| devices.iter().any(|info| wants(info, benchmark.clone())));
+        let options = RunOptions {
             benchmarks: wanted.map(|benchmark| Chosen { benchmark, required: false }).collect(),
             effort: Effort::Standard,
             shape: None,
@@ -46,11 +48,11 @@ impl Work {
             seconds: Some(self.window),
             timeout: self.timeout,
         };
-        let mut plan = Schedule::new(&order, devices, self.host_memory)?;
-        for jobs in plan.stages.iter_mut().flatten().map(|lane| &mut lane.jobs) {
+        let mut schedule = Schedule::new(&options, devices, self.host_memory)?;
+        for jobs in schedule.stages.iter_mut().flatten().map(|lane| &mut lane.jobs) {
             jobs.retain(|job| {
-                let mut own = devices.iter().filter(|found| job.devices.contains(&found.device.id));
-                own.any(|found| wants(found, job.case.benchmark()))
+                let mut own = devices.iter().filter(|info| job.devices.contains(&info.device.id));
+                own.any(|info| wants(info, job.case.benchmark()))
             });
             for sampling in jobs.iter_mut().map(|job| &mut job.sampling) {
                 // The rest before a burst would only cool the device.
@@ -58,7 +60,7 @@ impl Work {
                 sampling.warm_up = Seconds(sampling.warm_up.0.max(SETTLING.0.min(self.window.0)));
             }
         }
-        Ok((order, plan))
+        Ok((options, schedule))
     }
 
     /// `record` with what a later step found. `limit_of` gives a device's limit in a step of a sweep.

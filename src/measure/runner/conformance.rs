@@ -6,14 +6,14 @@ use super::handle::{WorkerHandle, Workers};
 use super::protocol::Request;
 use super::schedule::{Target, by_backend};
 use crate::device::backend::DeviceInfo;
-use crate::domain::benchmark;
+use crate::domain::benchmark::Case;
 use crate::domain::record::Status;
-use crate::measure::bench::{Case, conformance};
+use crate::measure::bench::{AnyCase, conformance};
 
 #[derive(Serialize)]
 pub struct Trial {
     #[serde(flatten)]
-    pub case: benchmark::Case,
+    pub case: Case,
     pub devices: Vec<String>,
     pub status: Status,
     pub reason: Option<String>,
@@ -22,10 +22,10 @@ pub struct Trial {
 }
 
 pub fn conform(devices: &[DeviceInfo], workers: &Workers) -> Vec<Trial> {
-    let run = |group: &[&DeviceInfo], cases: Vec<Case>| {
+    let run = |group: &[&DeviceInfo], cases: Vec<AnyCase>| {
         let target = Target::of(group);
         let mut worker = WorkerHandle::new(&target, workers);
-        let trial = |case: Case| {
+        let trial = |case: AnyCase| {
             let step_timeout = super::pace::step_timeout(workers.timeout, &case, &group[0].limits);
             let outcome = worker.ask(&Request::Conform(case), step_timeout, &mut drop);
             let (status, reason, kernels) = match outcome {
@@ -39,11 +39,9 @@ pub fn conform(devices: &[DeviceInfo], workers: &Workers) -> Vec<Trial> {
     };
     let mut trials = Vec::new();
     for group in by_backend(devices) {
-        trials.extend(group.iter().flat_map(|found| run(&[found], conformance::local_cases())));
-        trials.extend(run(
-            &group,
-            conformance::group_cases(group.iter().map(|found| found.limits.ranks).sum()),
-        ));
+        trials.extend(group.iter().flat_map(|info| run(&[info], conformance::local_cases())));
+        let ranks = group.iter().map(|info| info.limits.ranks).sum();
+        trials.extend(run(&group, conformance::group_cases(ranks)));
     }
     trials
 }

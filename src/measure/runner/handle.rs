@@ -1,17 +1,16 @@
 //! The supervisor's way to a device: a worker on demand, another after a failure, none once all is lost.
 
-use super::protocol::Request;
-use super::schedule::Target;
-use crate::domain::record::Cause;
-use crate::domain::record::Failure;
-use crate::measure::worker::{Interrupt, NoAnswer, Phase, Role, Worker, WorkerEvent};
-use serde::de::DeserializeOwned;
 use std::path::PathBuf;
 
+use serde::de::DeserializeOwned;
+
+use super::protocol::Request;
+use super::schedule::Target;
 use crate::base::units::Seconds;
-use crate::device::backend::Setup;
+use crate::device::backend::{Address, Setup};
 use crate::domain::finding::Code;
-use crate::domain::record::Status;
+use crate::domain::record::{Cause, Failure, Status};
+use crate::measure::worker::{Interrupt, NoAnswer, Phase, Role, Worker, WorkerEvent};
 
 /// After this many hangs in a row, waiting out the deadline again would tell nothing new.
 const MOST_HANGS: u32 = 2;
@@ -26,13 +25,9 @@ pub struct Workers {
 }
 
 impl Workers {
-    fn setup(&self, Target { backend, devices }: &Target) -> Setup {
-        Setup {
-            backend: backend.clone(),
-            devices: devices.clone(),
-            libraries: self.libraries.clone(),
-            timeout: self.timeout,
-        }
+    pub fn setup(&self, backend: &str, devices: &[Address]) -> Setup {
+        let (backend, devices) = (backend.into(), devices.into());
+        Setup { backend, devices, libraries: self.libraries.clone(), timeout: self.timeout }
     }
 }
 
@@ -86,17 +81,15 @@ impl<'a> WorkerHandle<'a> {
             return Err(Failure::new(Status::Skipped, "not tried, since a device is gone"));
         }
         if self.hangs >= MOST_HANGS {
-            return Err(Failure::new(
-                Status::Skipped,
-                format!("not tried, after {MOST_HANGS} hangs in a row"),
-            ));
+            let reason = format!("not tried, after {MOST_HANGS} hangs in a row");
+            return Err(Failure::new(Status::Skipped, reason));
         }
         let cannot_start =
             |error| Failure::of(Cause::Setup, format!("cannot start a worker process: {error}"));
-        let start = || Worker::start(&Role::Devices(self.workers.setup(self.target))).map_err(cannot_start);
+        let role = Role::Devices(self.workers.setup(&self.target.backend, &self.target.devices));
         let (worker, first_timeout) = match &mut self.worker {
             Some(worker) => (worker, timeout),
-            none => (none.insert(start()?), timeout * STARTING_TIMEOUTS),
+            none => (none.insert(Worker::start(&role).map_err(cannot_start)?), timeout * STARTING_TIMEOUTS),
         };
         let (interrupt, mut phase) = (&self.workers.interrupt, Phase::Opening);
         let may_go_on = || interrupt.failure().map_or(Ok(()), Err);
@@ -109,21 +102,18 @@ impl<'a> WorkerHandle<'a> {
             }
             on_event(event);
         });
-        let doing = phase.describe();
         let failure = match answer {
             Ok(answer) => return Ok(answer),
             Err(NoAnswer::Failed(failure) | NoAnswer::Cancelled(failure)) => return Err(failure),
             Err(NoAnswer::TimedOut(waited)) => {
-                Failure::of(Cause::Hang, format!("no progress for {waited} while {doing}"))
+                Failure::of(Cause::Hang, format!("no progress for {waited} while {phase}"))
             }
             Err(NoAnswer::Ended(ending)) => {
                 ending.killed_by().into_iter().for_each(|signal| on_event(WorkerEvent::Killed(signal)));
                 let last_line = worker.last_stderr_line();
                 let colon = if last_line.is_empty() { "" } else { ": " };
-                Failure::of(
-                    ending.cause(),
-                    format!("the worker process {ending} while {doing}{colon}{last_line}"),
-                )
+                let reason = format!("the worker process {ending} while {phase}{colon}{last_line}");
+                Failure::of(ending.cause(), reason)
             }
         };
         // A scheduler's SIGTERM reaches the worker too, whose death is then no error.

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::sampler::{Sampler, Sampling};
 use crate::base::units::Seconds;
-use crate::device::backend::{Batch, KernelInfo, Program, Result, Session};
-use crate::domain::record::Failure;
-use crate::domain::record::{Measurement, Method, Telemetry};
-use crate::measure::bench::{Case, Prepared, Verifier};
-use crate::measure::sampling::{batch, have_settled};
+use crate::device::backend::{Batch, Program, Session};
+use crate::domain::benchmark::Metric;
+use crate::domain::record::{Failure, Measurement, Method, Telemetry};
+use crate::measure::bench::AnyCase;
+use crate::measure::sampling::{batch, blank, have_settled, rated};
 use crate::measure::worker::{Phase, Sensors};
 
 /// The times of one launch whose output was found right.
@@ -20,7 +20,7 @@ pub struct Timings {
     pub telemetry: Telemetry,
 }
 
-pub type Outcome = std::result::Result<Timings, Failure>;
+pub type Outcome = Result<Timings, Failure>;
 
 /// `progress` is called before every step that could hang.
 ///
@@ -29,22 +29,10 @@ pub type Outcome = std::result::Result<Timings, Failure>;
 pub fn measure(
     session: &mut dyn Session,
     sensors: &Sensors,
-    case: &Case,
+    case: &AnyCase,
     sampling: Sampling,
     progress: &dyn Fn(Phase),
 ) -> Outcome {
-    let timings = time_and_check(session, sensors, case, sampling, progress)?;
-    session.release();
-    Ok(timings)
-}
-
-fn time_and_check(
-    session: &mut dyn Session,
-    sensors: &Sensors,
-    case: &Case,
-    sampling: Sampling,
-    progress: &dyn Fn(Phase),
-) -> Result<Timings> {
     let phase = std::cell::Cell::new(Phase::Filling);
     let heartbeat = || progress(phase.get());
     let enter = |next| {
@@ -56,25 +44,23 @@ fn time_and_check(
 
     enter(Phase::Tuning);
     let kernels = session.compile(&prepared.calls)?;
-    let candidates = kernels.len();
     let mut sampler = Sampler::tune(kernels, prepared.rotation(), sampling, &heartbeat)?;
-    let verify =
-        |verifier: &mut Verifier, session: &mut dyn Session, program: &mut dyn Program, batch: &Batch| {
-            if !verifier.has_reference() {
-                progress(Phase::Checking);
-            }
-            verifier.verify(session, program, batch)
-        };
-    let (verifier, launches) = (&mut prepared.verifier, sampler.launches());
+    let (verifier, launches) = (&mut prepared.verifier, sampler.launches);
     verifier.reset(sampler.program.as_mut(), launches)?;
-    let burst = sampler.burst(&mut |program, batch| verify(verifier, session, program, batch))?;
+    let mut verify = |session: &mut dyn Session, program: &mut dyn Program, batch: &Batch| {
+        if !verifier.has_reference() {
+            progress(Phase::Checking);
+        }
+        verifier.verify(session, program, batch)
+    };
+    let burst = sampler.burst(&mut |program, batch| verify(session, program, batch))?;
 
     enter(Phase::WarmingUp);
-    sampler.warm_up(&mut |program, batch| verify(verifier, session, program, batch))?;
+    sampler.warm_up(&mut |program, batch| verify(session, program, batch))?;
 
     enter(Phase::Sampling);
     sensors.start_window(session, &case.ranks());
-    let sustained = sampler.sustained(&mut |program, batch| verify(verifier, session, program, batch));
+    let sustained = sampler.sustained(&mut |program, batch| verify(session, program, batch));
     let telemetry = sensors.finish_window(session);
     let sustained = sustained?;
 
@@ -84,46 +70,28 @@ fn time_and_check(
         let last = batch(sampler.program.as_mut(), 1)?;
         verifier.verify(session, sampler.program.as_mut(), &last)?;
     }
-    Ok(Timings { burst, sustained, method: describe_method(&sampler, candidates, &prepared), telemetry })
-}
-
-pub(super) fn describe_method(sampler: &Sampler, candidates: usize, prepared: &Prepared) -> Method {
-    let KernelInfo { name, units, portable, timer } = sampler.program.describe();
-    Method {
-        kernel: name,
-        candidates: candidates as u32,
-        units,
-        portable,
-        timer: timer.into(),
-        data: prepared.data.clone(),
-        check: prepared.verifier.describe(sampler.launches()),
-        check_share: sampler.check_share(),
-        tolerance_used: prepared.verifier.tolerance_used,
-    }
+    let method = sampler.method(&prepared);
+    drop(sampler);
+    session.release();
+    Ok(Timings { burst, sustained, method, telemetry })
 }
 
 /// The record's entry for a case, not yet judged.
-pub fn to_measurement(case: &Case, devices: &[String], outcome: Outcome) -> Measurement {
-    let blank = Measurement { tool: Some("roofmark".into()), ..Measurement::of(case.case(), devices) };
+pub fn to_measurement(case: &AnyCase, devices: &[String], outcome: Outcome) -> Measurement {
+    let blank = blank(case.case(), devices);
     let Timings { burst, sustained, method, telemetry } = match outcome {
         Ok(timings) => timings,
         Err(failure) => return blank.failed(failure),
     };
-    let metric = blank.metric.clone();
-    let rate = |time: &Seconds| metric.of(case.counted(), *time);
-    let samples: Vec<f64> = sustained.iter().map(rate).collect();
-    let rated = blank.with_samples(samples);
-    let seconds = rated.value.map(|value| Seconds(case.counted() / metric.speed(value)));
+    let rated = rated(blank, &sustained, case.counted(), case.work(), method);
+    let rate = |time: &Seconds| rated.metric.of(case.counted(), *time);
+    let is_collective = matches!(case, AnyCase::Collective(_));
+    let power = telemetry.power.filter(|_| rated.metric != Metric::Latency);
     Measurement {
-        best: metric.best_of(burst.iter().chain(&sustained).map(rate)),
-        seconds,
-        algorithm_bandwidth: seconds
-            .filter(|_| matches!(case, Case::Collective(_)))
-            .map(|time| case.work().bytes / time),
-        per_watt: rated.value.zip(telemetry.power).map(|(value, power)| value / power.0),
-        work: Some(case.work()),
+        best: rated.metric.best_of(burst.iter().chain(&sustained).map(rate)),
+        algorithm_bandwidth: rated.seconds.filter(|_| is_collective).map(|time| case.work().bytes / time),
+        per_watt: rated.value.zip(power).map(|(value, power)| value / power.0),
         converged: Some(have_settled(&sustained)),
-        method: Some(method),
         telemetry: Some(telemetry),
         ..rated
     }

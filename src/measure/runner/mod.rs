@@ -19,7 +19,7 @@ pub use conformance::{Trial, conform};
 pub use discover::{Answer, Choice, combine, discover, select};
 pub use handle::Workers;
 pub use measure::{Outcome, Timings, measure, to_measurement};
-pub use results::Results;
+pub use results::{Observer, Results};
 pub use sampler::{Checks, Sampler, Sampling};
 pub use schedule::{Job, Schedule};
 pub use serve::serve;

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::sampler::Sampling;
 use super::soak_load::SoakLoad;
 use crate::device::Address;
-use crate::measure::bench::Case;
+use crate::measure::bench::AnyCase;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Gives a `Discovery`.
     Discover,
     /// Gives `Timings`. A `synchronized` worker waits for the others before it samples.
-    Measure { devices: Vec<Address>, case: Case, sampling: Sampling, synchronized: bool },
+    Measure { devices: Vec<Address>, case: AnyCase, sampling: Sampling, synchronized: bool },
     /// Gives the number of programs that were tried.
-    Conform(Case),
+    Conform(AnyCase),
     /// Gives the reason, if it stopped early on purpose.
     Soak(Box<SoakLoad>),
 }

@@ -1,4 +1,4 @@
-//! One result from several repetitions to the same point.
+//! One result from several repetitions of the same point.
 //!
 //! A CPU shares its cores and memory with neighbours whose load lasts for seconds. One long window of
 //! samples may fall wholly inside such a spell, and short windows far apart rarely do.
@@ -11,15 +11,15 @@ pub const LATER_REPETITIONS: usize = 2;
 /// The repetition with the middle rate, whole, so that its samples, kernel and telemetry belong together.
 /// Any repetition that went wrong takes its place. Repetitions that never ran are left out by the caller.
 pub fn combine(first: &Measurement, later: &[&Measurement]) -> Measurement {
-    let mut visits: Vec<_> = [first].into_iter().chain(later.iter().copied()).collect();
-    let failures = visits.iter().filter(|repetition| repetition.status != Status::Ok);
+    let mut all: Vec<_> = [first].into_iter().chain(later.iter().copied()).collect();
+    let failures = all.iter().filter(|repetition| repetition.status != Status::Ok);
     if let Some(gravest) = failures.min_by_key(|repetition| repetition.status != Status::WrongResult) {
         return (*gravest).clone();
     }
-    let rates = visits.iter().filter_map(|repetition| repetition.value).collect();
-    let best = first.metric.best_of(visits.iter().filter_map(|repetition| repetition.best));
-    visits.sort_by(|left, right| left.value.unwrap_or(0.0).total_cmp(&right.value.unwrap_or(0.0)));
-    Measurement { best, visits: rates, ..visits[(visits.len() - 1) / 2].clone() }
+    let rates = all.iter().filter_map(|repetition| repetition.value).collect();
+    let best = first.metric.best_of(all.iter().filter_map(|repetition| repetition.best));
+    all.sort_by(|left, right| left.value.unwrap_or(0.0).total_cmp(&right.value.unwrap_or(0.0)));
+    Measurement { best, visits: rates, ..all[(all.len() - 1) / 2].clone() }
 }
 
 #[cfg(test)]
@@ -38,7 +38,7 @@ mod tests {
     }
 
     #[test]
-    fn good_visits_never_hide_a_bad_one() {
+    fn good_repetitions_never_hide_a_bad_one() {
         let bad = |status| Measurement { status, ..Measurement::default() };
         let (good, wrong, hung) = (repetition(&[100.0]), bad(Status::WrongResult), bad(Status::Timeout));
         assert_eq!(combine(&wrong, &[&good, &good]), wrong);

@@ -7,40 +7,46 @@ use super::repetitions;
 use super::schedule::{Job, Schedule};
 use crate::base::units::Seconds;
 use crate::domain::finding::Code;
-use crate::domain::record::Failure;
-use crate::domain::record::{Finding, Measurement, Record, Severity, Status, attributed};
-use crate::measure::bench::Case;
-use crate::measure::bench::{Role, RunOptions};
+use crate::domain::record::{Failure, Finding, Measurement, Record, Severity, Status, attributed};
+use crate::measure::bench::{AnyCase, Role, RunOptions};
+
+/// Where progress messages and unfinished records go.
+pub trait Observer {
+    fn tell(&self, message: &str);
+
+    fn save(&self, raw: Record);
+}
 
 pub struct Results<'a> {
-    order: &'a RunOptions,
+    options: &'a RunOptions,
     jobs: Vec<&'a Job>,
     /// With one measurement for each job, `skipped` until the job has run.
     record: Record,
     faults: Vec<Finding>,
 }
 
-fn entry(order: &RunOptions, job: &Job, case: &Case, outcome: Outcome) -> Measurement {
+fn entry(options: &RunOptions, job: &Job, case: &AnyCase, outcome: Outcome) -> Measurement {
     let mut measurement = to_measurement(case, &job.devices, outcome);
     if let Role::Synchronized(devices) = job.role {
         measurement.case.conditions.concurrent = Some(devices);
     }
-    if let Some(model) = &order.model {
+    if let Some(model) = &options.model {
         model.label(&mut measurement.case);
     }
     measurement
 }
 
 impl<'a> Results<'a> {
-    pub fn new(mut record: Record, order: &'a RunOptions, plan: &'a Schedule) -> Self {
+    pub fn new(mut record: Record, options: &'a RunOptions, schedule: &'a Schedule) -> Self {
         let not_yet = || Failure::new(Status::Skipped, "the run ended before this was reached");
-        record.measurements = plan.jobs().map(|job| entry(order, job, &job.case, Err(not_yet()))).collect();
-        record.findings.extend(order.model.as_ref().and_then(|model| model.left_out(&record.measurements)));
-        Self { order, jobs: plan.jobs().collect(), record, faults: Vec::new() }
+        record.measurements =
+            schedule.jobs().map(|job| entry(options, job, &job.case, Err(not_yet()))).collect();
+        record.findings.extend(options.model.as_ref().and_then(|model| model.left_out(&record.measurements)));
+        Self { options, jobs: schedule.jobs().collect(), record, faults: Vec::new() }
     }
 
-    pub fn finish(&mut self, number: usize, case: &Case, outcome: Outcome) -> &Measurement {
-        self.record.measurements[number] = entry(self.order, self.jobs[number], case, outcome);
+    pub fn finish(&mut self, number: usize, case: &AnyCase, outcome: Outcome) -> &Measurement {
+        self.record.measurements[number] = entry(self.options, self.jobs[number], case, outcome);
         &self.record.measurements[number]
     }
 
@@ -71,7 +77,7 @@ impl<'a> Results<'a> {
         record
             .measurements
             .retain(|measurement| measurement.headline || measurement.status != Status::Unsupported);
-        let required = self.order.benchmarks.iter().filter(|chosen| chosen.required);
+        let required = self.options.benchmarks.iter().filter(|chosen| chosen.required);
         let required: Vec<_> = required.map(|chosen| &chosen.benchmark).collect();
         for Measurement { case, devices, status, reason, .. } in &record.measurements {
             let id = case.id();
@@ -108,7 +114,7 @@ impl<'a> Results<'a> {
         for (index, (job, measurement)) in self.jobs.iter().zip(measurements).enumerate() {
             let merit = match job.case {
                 _ if !job.role.may_headline() => continue,
-                Case::Gemm(_) => measurement.rate().unwrap_or(0.0),
+                AnyCase::Gemm(_) => measurement.rate().unwrap_or(0.0),
                 _ => f64::from(measurement.case.ranks().unwrap_or(0)),
             };
             let leader = leaders.entry((measurement.id(), &measurement.devices)).or_insert((index, merit));

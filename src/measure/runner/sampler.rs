@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::stats;
 use crate::base::units::Seconds;
-use crate::device::backend::{Batch, Error, Program, Result};
+use crate::device::backend::{Batch, Error, KernelInfo, Program, Result};
+use crate::domain::record::Method;
+use crate::measure::bench::Prepared;
 use crate::measure::sampling::{Sample, StoppingRule, batch, per_launch};
 
 const FEWEST_SAMPLES: usize = 3;
@@ -66,7 +68,10 @@ impl Sampling {
 /// The fastest of an operation's kernels, with a batch size that suits it.
 pub struct Sampler<'a> {
     pub program: Box<dyn Program>,
-    launches: u64,
+    /// In a batch.
+    pub launches: u64,
+    /// How many kernels were tried.
+    candidates: u32,
     sampling: Sampling,
     /// Called before every wait on the device.
     heartbeat: &'a dyn Fn(),
@@ -110,10 +115,8 @@ impl<'a> Sampler<'a> {
                 spent = spent + taken;
             }
         }
-        let typical = trials
-            .iter()
-            .enumerate()
-            .filter_map(|(index, trials)| Some((index, stats::quantile(trials, 0.25)?)));
+        // Every kernel has had the same number of trials, which may be none.
+        let typical = trials.iter().filter_map(|trials| stats::quantile(trials, 0.25)).enumerate();
         let (winner, winning_time) =
             typical.min_by(|left, right| left.1.total_cmp(&right.1)).unwrap_or((0, taken.0));
         let batch_time = match sampling.checks {
@@ -121,18 +124,8 @@ impl<'a> Sampler<'a> {
             Checks::Rare => sampling.batch_time() * LONG_BATCH,
         };
         let launches = launches_for(batch_time, Seconds(winning_time / launches as f64));
-        Ok(Self {
-            program: kernels.swap_remove(winner),
-            launches,
-            sampling,
-            heartbeat,
-            check_shares: Vec::new(),
-        })
-    }
-
-    /// In a batch.
-    pub fn launches(&self) -> u64 {
-        self.launches
+        let (candidates, program) = (kernels.len() as u32, kernels.swap_remove(winner));
+        Ok(Self { program, launches, candidates, sampling, heartbeat, check_shares: Vec::new() })
     }
 
     /// Times of one launch, from a rested device.
@@ -153,9 +146,19 @@ impl<'a> Sampler<'a> {
         self.sample(StoppingRule { count: FEWEST_SAMPLES..=usize::MAX, time: at_least..=at_most }, verify)
     }
 
-    /// The share of the latest phase that typically went to checks.
-    pub fn check_share(&self) -> Option<f64> {
-        stats::median(&self.check_shares)
+    pub fn method(&self, Prepared { data, verifier, .. }: &Prepared) -> Method {
+        let KernelInfo { name, units, portable, timer } = self.program.describe();
+        Method {
+            kernel: name,
+            candidates: self.candidates,
+            units,
+            portable,
+            timer: timer.into(),
+            data: data.clone(),
+            check: verifier.describe(self.launches),
+            check_share: stats::median(&self.check_shares),
+            tolerance_used: verifier.tolerance_used,
+        }
     }
 
     /// With no heartbeat and no check: for a caller with a loop of its own.
@@ -175,10 +178,8 @@ impl<'a> Sampler<'a> {
             verify(self.program.as_mut(), &batch)?;
             let with_check = batch.time + finished.elapsed().into();
             self.check_shares.push(1.0 - batch.time / with_check);
-            Ok(Sample {
-                time: per_launch(&batch),
-                spent: Seconds(with_check.0.min(most_counted).max(batch.time.0)),
-            })
+            let spent = Seconds(with_check.0.min(most_counted).max(batch.time.0));
+            Ok(Sample { time: per_launch(&batch), spent })
         })
     }
 }

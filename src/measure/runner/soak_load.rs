@@ -1,15 +1,13 @@
-//! A soak's load on one device, as the supervisor orders it from a worker.
+//! A soak's load on one device, as the supervisor requests it from a worker.
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::units::{Bytes, Precision, Seconds};
-use crate::device::backend::operand_sizes;
-use crate::device::backend::{DType, DeviceInfo, Error, Op, Result, Session};
+use crate::device::backend::{DType, DeviceInfo, Error, Op, Result, Session, operand_sizes};
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::record::DeviceKind;
 use crate::domain::record::journal::Settings;
-use crate::measure::bench::usual_side;
-use crate::measure::bench::{Case, GemmCase};
+use crate::measure::bench::{AnyCase, GemmCase, usual_side};
 
 const MOST_COPIES: u64 = 8192;
 
@@ -27,22 +25,22 @@ pub struct SoakLoad {
 }
 
 impl SoakLoad {
-    pub fn new(found: &DeviceInfo, settings: &Settings, from: Seconds) -> Self {
-        let is_accelerator = found.device.kind == DeviceKind::Accelerator;
-        let precisions = match found.device.kind {
+    pub fn new(info: &DeviceInfo, settings: &Settings, from: Seconds) -> Self {
+        let is_accelerator = info.device.kind == DeviceKind::Accelerator;
+        let precisions = match info.device.kind {
             DeviceKind::Cpu => vec![Precision::Fp32],
             _ => vec![Precision::Bf16, Precision::Fp16, Precision::Fp32],
         };
-        let usual = || Shape::cube(usual_side(found, found.limits.heats_with.unwrap_or(Precision::Fp32)));
-        let capacity = found.limits.memory_capacity;
-        let all_memory = match found.limits.heats_with {
+        let usual = || Shape::cube(usual_side(info, info.limits.heats_with.unwrap_or(Precision::Fp32)));
+        let capacity = info.limits.memory_capacity;
+        let all_memory = match info.limits.heats_with {
             _ if !is_accelerator => Bytes(0),
             // A vendor's library loads its kernels late, and needs room for them.
             Some(_) => capacity / 100 * 96,
             None => capacity,
         };
         Self {
-            device: found.device.id.clone(),
+            device: info.device.id.clone(),
             precisions,
             shape: settings.shape.map_or_else(usual, |[m, n, k]| Shape { m, n, k }),
             memory: settings.memory.unwrap_or(all_memory),
@@ -52,19 +50,19 @@ impl SoakLoad {
     }
 
     /// One launch in the widest of its precisions, for limits of time and memory.
-    pub fn one_launch(&self) -> Case {
-        Case::Gemm(GemmCase::new(Precision::Fp32, self.shape))
+    pub fn one_launch(&self) -> AnyCase {
+        AnyCase::Gemm(GemmCase::new(Precision::Fp32, self.shape))
     }
 
     /// With as many copies as the memory holds, and what they take.
-    pub fn sized(&self, precision: Precision, output: DType) -> (Case, Bytes) {
+    pub fn sized(&self, precision: Precision, output: DType) -> (AnyCase, Bytes) {
         let set =
             operand_sizes(self.shape, precision, output).into_iter().fold(Bytes(0), |sum, size| sum + size);
         let copies = (self.memory.0 / set.0).clamp(1, MOST_COPIES);
-        (Case::Gemm(GemmCase { copies, ..GemmCase::new(precision, self.shape) }), set * copies)
+        (AnyCase::Gemm(GemmCase { copies, ..GemmCase::new(precision, self.shape) }), set * copies)
     }
 
-    pub(super) fn case(&self, session: &mut dyn Session) -> Result<(Case, Bytes)> {
+    pub(super) fn case(&self, session: &mut dyn Session) -> Result<(AnyCase, Bytes)> {
         for &precision in &self.precisions {
             match session.signature(Op::Gemm { precision, shape: self.shape }) {
                 Err(Error::Unsupported(_)) => continue,

@@ -2,7 +2,6 @@
 
 use std::time::{Instant, SystemTime};
 
-use super::measure::describe_method;
 use super::sampler::{Checks, Sampler, Sampling};
 use super::soak_load::SoakLoad;
 use crate::base::units::{Flops, Seconds, Watts};
@@ -36,23 +35,16 @@ pub fn soak(
     let (case, memory) = load.case(session)?;
     let mut prepared = case.set_up(session)?;
     let kernels = session.compile(&prepared.calls)?;
-    let (candidates, heartbeat) = (kernels.len(), || say(WorkerEvent::Progress(Phase::Tuning)));
+    let heartbeat = || say(WorkerEvent::Progress(Phase::Tuning));
     let mut sampler = Sampler::tune(kernels, prepared.rotation(), TUNING, &heartbeat)?;
-    let launches = sampler.launches();
-    prepared.verifier.reset(sampler.program.as_mut(), launches)?;
+    prepared.verifier.reset(sampler.program.as_mut(), sampler.launches)?;
     let first = sampler.one_batch()?;
     let batch = first.time;
     say(WorkerEvent::Progress(Phase::Checking));
     prepared.verifier.verify(session, sampler.program.as_mut(), &first)?;
 
-    let method = describe_method(&sampler, candidates, &prepared);
-    say(WorkerEvent::Loaded(Box::new(Load {
-        case: case.case(),
-        metric: case.benchmark().metric(),
-        memory,
-        batch,
-        method,
-    })));
+    let (metric, method) = (case.benchmark().metric(), sampler.method(&prepared));
+    say(WorkerEvent::Loaded(Box::new(Load { case: case.case(), metric, memory, batch, method })));
     wait_for_others();
     let (verifier, work, started) = (prepared.verifier, case.work().flops, Instant::now());
     SoakLoop { session, sensors, load, say, sampler, verifier, has_found_wrong: false, work, batch, started }
@@ -94,12 +86,8 @@ impl SoakLoop<'_> {
                 let message =
                     format!("It reached {reached}, past --max-temperature {limit}, so its load was stopped.");
                 let devices = std::slice::from_ref(&self.load.device);
-                (self.say)(WorkerEvent::Fault(Finding::new(
-                    Code::Overheated,
-                    Severity::Fail,
-                    devices,
-                    message,
-                )));
+                let overheated = Finding::new(Code::Overheated, Severity::Fail, devices, message);
+                (self.say)(WorkerEvent::Fault(overheated));
                 return Ok(Some("it passed --max-temperature".into()));
             }
             if wrong > 0 && stop_on_error {

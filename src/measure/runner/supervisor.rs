@@ -1,4 +1,4 @@
-//! Carries out a plan through worker processes, so that a hang or a crash costs one measurement.
+//! Carries out a schedule through worker processes, so that a hang or a crash costs one measurement.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Barrier, mpsc};
@@ -11,17 +11,15 @@ use super::schedule::{Job, Lane, Schedule, Target};
 use super::soak_load::SoakLoad;
 use crate::base::stats;
 use crate::device::backend::DeviceInfo;
-use crate::domain::record::Failure;
-use crate::domain::record::Finding;
-use crate::measure::bench::Case;
-use crate::measure::bench::Role;
+use crate::domain::record::{Failure, Finding};
+use crate::measure::bench::{AnyCase, Role};
 use crate::measure::worker::{Phase, WorkerEvent};
 
 /// A number is that of a job in [`Schedule::jobs`].
 pub enum Event {
     Progress(usize, Phase),
     /// With the case that was run, which for a candidate is not known in advance.
-    Finished(usize, Case, Box<Outcome>),
+    Finished(usize, AnyCase, Box<Outcome>),
     Fault(Finding),
 }
 
@@ -29,23 +27,20 @@ pub enum Event {
 type Assignment<'a> = (&'a Lane, usize, Arc<Barrier>);
 
 /// Runs every job, the lanes of a stage side by side. `observe` sees each job finish exactly once.
-pub fn supervise(plan: &Schedule, workers: &Workers, mut observe: impl FnMut(Event)) {
+pub fn supervise(schedule: &Schedule, workers: &Workers, mut observe: impl FnMut(Event)) {
     std::thread::scope(|scope| {
         // One thread for each target owns its worker from first use to last.
         let mut drivers = HashMap::new();
         let (events, news) = mpsc::channel();
         let mut next_job = 0;
-        for (number, stage) in plan.stages.iter().enumerate() {
+        for (number, stage) in schedule.stages.iter().enumerate() {
             let (first_job, barrier) = (next_job, Arc::new(Barrier::new(stage.len())));
             for lane in stage {
                 let (assignments, _) = drivers.entry(&lane.target).or_insert_with(|| {
                     let (assignments, work) = mpsc::channel::<Assignment>();
                     let (mut worker, events) = (WorkerHandle::new(&lane.target, workers), events.clone());
-                    (
-                        assignments,
-                        scope
-                            .spawn(move || work.iter().for_each(|lane| run_lane(&mut worker, lane, &events))),
-                    )
+                    let drive = move || work.iter().for_each(|lane| run_lane(&mut worker, lane, &events));
+                    (assignments, scope.spawn(drive))
                 });
                 let _ = assignments.send((lane, next_job, barrier.clone()));
                 next_job += lane.jobs.len();
@@ -59,7 +54,7 @@ pub fn supervise(plan: &Schedule, workers: &Workers, mut observe: impl FnMut(Eve
             }
             // A device in exclusive mode admits the next worker only once the last one is gone.
             let is_needed = |target: &Target| {
-                plan.stages[number + 1..].iter().flatten().any(|lane| lane.target == *target)
+                schedule.stages[number + 1..].iter().flatten().any(|lane| lane.target == *target)
             };
             let ending: Vec<_> =
                 drivers.extract_if(|target, _| !is_needed(target)).map(|(_, (_, thread))| thread).collect();
@@ -75,7 +70,7 @@ fn run_lane(worker: &mut WorkerHandle, (lane, first, barrier): Assignment, event
         let case = chosen_case(job, &mut probed);
         let synchronized = matches!(job.role, Role::Synchronized(_));
         let mut has_met = !synchronized;
-        let mut on_event = |news| match news {
+        let mut on_event = |event| match event {
             WorkerEvent::Progress(phase) => drop(events.send(Event::Progress(number, phase))),
             WorkerEvent::Fault(finding) => drop(events.send(Event::Fault(finding))),
             WorkerEvent::Loaded(_) | WorkerEvent::Sampled(_) | WorkerEvent::Killed(_) => {}
@@ -100,7 +95,7 @@ fn run_lane(worker: &mut WorkerHandle, (lane, first, barrier): Assignment, event
 }
 
 /// A candidate is the fastest probe of its benchmark that has not been one yet.
-fn chosen_case(job: &Job, probed: &mut Vec<(Case, f64)>) -> Case {
+fn chosen_case(job: &Job, probed: &mut Vec<(AnyCase, f64)>) -> AnyCase {
     if job.role != Role::Candidate {
         return job.case;
     }
@@ -111,11 +106,11 @@ fn chosen_case(job: &Job, probed: &mut Vec<(Case, f64)>) -> Case {
 
 /// The supervisor's side of a soak on one device. `Ok` holds the reason for stopping early on purpose.
 pub fn keep_loaded(
-    found: &DeviceInfo,
+    info: &DeviceInfo,
     load: SoakLoad,
     workers: &Workers,
     on_event: &mut dyn FnMut(WorkerEvent),
 ) -> Result<Option<String>, Failure> {
-    let timeout = pace::step_timeout(workers.timeout, &load.one_launch(), &found.limits);
-    WorkerHandle::new(&Target::of(&[found]), workers).ask(&Request::Soak(Box::new(load)), timeout, on_event)
+    let timeout = pace::step_timeout(workers.timeout, &load.one_launch(), &info.limits);
+    WorkerHandle::new(&Target::of(&[info]), workers).ask(&Request::Soak(Box::new(load)), timeout, on_event)
 }

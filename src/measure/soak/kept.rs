@@ -3,7 +3,6 @@
 //! The file is not in the soak's folder. So no copy of that folder has the command, and no folder can bring one.
 
 use std::hash::{BuildHasher, RandomState};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -49,10 +48,10 @@ impl KeptCommand {
             std::fs::create_dir_all(place)?;
             // Such a file is its owner's alone from the start.
             let mut file = tempfile::NamedTempFile::new_in(place)?;
-            file.write_all(&serde_json::to_vec(&Content {
-                folder: self.folder.clone(),
-                command: command.into(),
-            })?)?;
+            serde_json::to_writer(
+                &mut file,
+                &Content { folder: self.folder.clone(), command: command.into() },
+            )?;
             file.as_file().sync_all()?;
             std::io::Result::Ok(file.persist(&self.file)?)
         };

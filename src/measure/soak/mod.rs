@@ -1,12 +1,10 @@
-//! A long burn: keeps every device under load, and writes all that happens to a journal.
+//! A soak: keeps every device under load, and writes all that happens to a journal.
 
 mod kept;
 mod lane;
 mod metrics;
 mod resume;
 
-use crate::device::backend::ProcessModel;
-use crate::domain::benchmark::BenchmarkId;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -19,9 +17,10 @@ pub use resume::{choice_of, same_devices};
 
 use crate::base::grouping::distinct;
 use crate::base::units::{Precision, Seconds};
-use crate::device::backend::DeviceInfo;
+use crate::device::backend::{DeviceInfo, ProcessModel};
 use crate::device::host;
 use crate::device::telemetry::meter;
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::record::Finding;
 use crate::domain::record::journal::{Entry, Settings, Writer};
 use crate::measure::runner::{SoakLoad, Workers};
@@ -64,24 +63,12 @@ pub struct SoakOptions<'a> {
 
 /// What the threads of a soak share.
 struct Shared<'a> {
-    order: &'a SoakOptions<'a>,
+    options: &'a SoakOptions<'a>,
     clock: Clock,
     /// Where the devices wait for each other.
     start: Barrier,
-    kill: OnceLock<Kill>,
-}
-
-/// A worker that the host has killed.
-struct Kill {
-    device: String,
-    signal: i32,
-}
-
-impl Kill {
-    fn reason(&self) -> String {
-        let hint = if self.signal == 9 { ", as it does when it runs out of memory" } else { "" };
-        format!("the host killed the worker of {} with signal {}{hint}", self.device, self.signal)
-    }
+    /// How the host has killed a worker, if it has.
+    kill: OnceLock<String>,
 }
 
 /// Writes an entry, or with none only sees to it that the earlier ones reach the disk.
@@ -89,17 +76,14 @@ type Note<'a> = dyn FnMut(Option<Entry>) -> std::io::Result<()> + 'a;
 
 /// Refuses a load of the user's own size that a device cannot hold.
 pub fn ensure_room(devices: &[DeviceInfo], settings: &Settings) -> anyhow::Result<()> {
-    for found in devices {
+    for info in devices {
         ensure!(
-            devices.len() == 1 || found.limits.process_model == ProcessModel::PerDevice,
+            devices.len() == 1 || info.limits.process_model == ProcessModel::PerDevice,
             "this back end can soak only one device at a time. Choose it with --device"
         );
-        let load = SoakLoad::new(found, settings, Seconds(0.0));
-        let (needed, free, id) = (
-            load.one_launch().footprint().device.max(load.memory),
-            found.limits.memory_capacity,
-            &found.device.id,
-        );
+        let load = SoakLoad::new(info, settings, Seconds(0.0));
+        let needed = load.one_launch().footprint().device.max(load.memory);
+        let (free, id) = (info.limits.memory_capacity, &info.device.id);
         let is_users = settings.shape.is_some() || settings.memory.is_some();
         ensure!(
             !is_users || needed <= free,
@@ -111,9 +95,9 @@ pub fn ensure_room(devices: &[DeviceInfo], settings: &Settings) -> anyhow::Resul
 
 /// The benchmarks that these devices may be loaded with.
 pub fn benchmarks(devices: &[DeviceInfo], settings: &Settings) -> Vec<BenchmarkId> {
-    let precisions = |found: &DeviceInfo| match found.limits.heats_with {
+    let precisions = |info: &DeviceInfo| match info.limits.heats_with {
         Some(precision) if precision != Precision::Fp32 => vec![precision],
-        _ => SoakLoad::new(found, settings, Seconds(0.0)).precisions,
+        _ => SoakLoad::new(info, settings, Seconds(0.0)).precisions,
     };
     distinct(devices.iter().flat_map(precisions).map(BenchmarkId::Gemm))
 }
@@ -122,7 +106,7 @@ pub fn benchmarks(devices: &[DeviceInfo], settings: &Settings) -> Vec<BenchmarkI
 /// stopped the load: work that cannot be written down proves nothing.
 pub fn soak(
     journal: &mut Writer,
-    order: &SoakOptions,
+    options: &SoakOptions,
     tracker: &dyn Tracker,
     devices: &[DeviceInfo],
     mut findings: Vec<Finding>,
@@ -131,19 +115,15 @@ pub fn soak(
         Some(entry) => journal.append(&entry).inspect(|()| tracker.add(entry)),
         None => journal.sync_if_due(),
     };
-    let (interrupt, mut devices, mut kills) = (&order.workers.interrupt, Vec::from_iter(devices), 0);
+    let (interrupt, mut devices, mut kills) = (&options.workers.interrupt, Vec::from_iter(devices), 0);
     loop {
-        let (before, metrics) = (tracker.resuming_point(), order.metrics.clone());
-        note(Some(Entry::Begin {
-            time: before,
-            wall: jiff::Timestamp::now(),
-            boot: host::boot_id(),
-            metrics,
-        }))?;
+        let (before, metrics) = (tracker.resuming_point(), options.metrics.clone());
+        let (wall, boot) = (jiff::Timestamp::now(), host::boot_id());
+        note(Some(Entry::Begin { time: before, wall, boot, metrics }))?;
         for finding in findings.drain(..) {
             note(Some(Entry::Finding(Finding { time: Some(before), ..finding })))?;
         }
-        let kill = keep_loaded(&mut devices, order, before, &mut note)?;
+        let kill = keep_loaded(&mut devices, options, before, &mut note)?;
         interrupt.carry_on();
         let killed = Instant::now();
         while kill.is_some() && interrupt.signal().is_none() && killed.elapsed() < SIGNALS_APART {
@@ -152,8 +132,8 @@ pub fn soak(
         }
         let (time, kill) = (tracker.served(), kill.filter(|_| interrupt.signal().is_none()));
         let reason = match (&kill, interrupt.signal()) {
-            (Some(kill), _) => kill.reason(),
-            _ if time >= order.settings.duration => "its time was served".into(),
+            (Some(kill), _) => kill.clone(),
+            _ if time >= options.settings.duration => "its time was served".into(),
             (_, Some(signal)) => format!("it was interrupted by {signal}"),
             (_, None) => "no device was left under load".into(),
         };
@@ -168,19 +148,19 @@ pub fn soak(
 /// Until the time is served, a signal comes or a worker is killed. Devices that drop out are taken off the list.
 fn keep_loaded(
     devices: &mut Vec<&DeviceInfo>,
-    order: &SoakOptions,
+    options: &SoakOptions,
     before: Seconds,
     note: &mut Note,
-) -> std::io::Result<Option<Kill>> {
+) -> std::io::Result<Option<String>> {
     let clock = Clock { before, started: OnceLock::new() };
-    let shared = Shared { order, clock, start: Barrier::new(devices.len()), kill: OnceLock::new() };
+    let shared = Shared { options, clock, start: Barrier::new(devices.len()), kill: OnceLock::new() };
     let is_over = AtomicBool::new(false);
     let (entries, arrivals) = mpsc::channel();
     *devices = std::thread::scope(|scope| {
         let (shared, is_over) = (&shared, &is_over);
-        let spawn_lane = |found| {
+        let spawn_lane = |info| {
             let entries = entries.clone();
-            scope.spawn(move || lane::run(found, shared, &entries).then_some(found))
+            scope.spawn(move || lane::run(info, shared, &entries).then_some(info))
         };
         let lanes: Vec<_> = devices.iter().copied().map(spawn_lane).collect();
         scope.spawn(move || watch_meter(shared, is_over, &entries));
@@ -197,14 +177,14 @@ fn keep_loaded(
             }
         };
         is_over.store(true, Ordering::Relaxed);
-        written.inspect_err(|_| order.workers.interrupt.raise())?;
+        written.inspect_err(|_| options.workers.interrupt.raise())?;
         std::io::Result::Ok(lanes.into_iter().filter_map(|lane| lane.join().ok()?).collect())
     })?;
     Ok(shared.kill.into_inner())
 }
 
 fn watch_meter(shared: &Shared, is_over: &AtomicBool, entries: &mpsc::Sender<Entry>) {
-    let Some(command) = &shared.order.power_command else { return };
+    let Some(command) = &shared.options.power_command else { return };
     let is_over = || is_over.load(Ordering::Relaxed);
     let mut due = shared.clock.before;
     while !is_over() {
@@ -212,14 +192,11 @@ fn watch_meter(shared: &Shared, is_over: &AtomicBool, entries: &mpsc::Sender<Ent
             std::thread::sleep(POLL / 10);
             continue;
         }
-        due = shared.clock.now() + shared.order.settings.interval;
+        due = shared.clock.now() + shared.options.settings.interval;
         let reading = meter::read(command, meter::TIMEOUT, &is_over);
         if !is_over() {
-            let _ = entries.send(Entry::Meter {
-                time: shared.clock.now(),
-                power: reading.clone().ok(),
-                problem: reading.err(),
-            });
+            let (power, problem) = (reading.clone().ok(), reading.err());
+            let _ = entries.send(Entry::Meter { time: shared.clock.now(), power, problem });
         }
     }
 }

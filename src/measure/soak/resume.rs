@@ -28,11 +28,11 @@ pub fn same_devices(
         let is_in_same_place = host.name == header.host.name && then.id == now.id && has_same_name;
         then.backend == now.backend && then.uuid == now.uuid && (then.uuid.is_some() || is_in_same_place)
     };
-    let (mut found, mut findings) = (Vec::new(), Vec::new());
+    let (mut devices, mut findings) = (Vec::new(), Vec::new());
     for device in &header.devices {
         match present.devices.iter().find(|now| is_same(device, &now.device)) {
             Some(now) => {
-                found.push(DeviceInfo { device: device.clone(), ..now.clone() });
+                devices.push(DeviceInfo { device: device.clone(), ..now.clone() });
                 // Such as a bad memory row, from a fault while the soak was away.
                 let standing = present.findings.iter().filter(|finding| {
                     finding.severity > Severity::Info && finding.devices == [now.device.id.clone()]
@@ -50,11 +50,11 @@ pub fn same_devices(
         }
     }
     ensure!(
-        !found.is_empty(),
+        !devices.is_empty(),
         "none of this soak's devices is usable here: it ran on {}, and this is {}. See `roofmark devices`, or start \
          a new soak in another folder",
         header.host.name,
         host.name
     );
-    Ok((found, findings))
+    Ok((devices, findings))
 }

@@ -4,26 +4,22 @@ mod scratch;
 mod stream;
 mod volume;
 
-use crate::domain::record::Cause;
-use crate::measure::sampling::{Sample, StoppingRule};
-use crate::measure::worker::{Heard, Watchdog};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
+use std::panic::resume_unwind;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self};
+use std::sync::{Arc, mpsc};
 
 pub use scratch::{SECTOR, Scratch};
 pub use stream::{BLOCK, DEPTH, Stream};
 pub use volume::Volume;
 
-use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, Seconds};
-use crate::domain::benchmark::BenchmarkId;
-use crate::domain::benchmark::Params;
 use crate::domain::benchmark::storage::{self, Kind};
+use crate::domain::benchmark::{BenchmarkId, Params};
 use crate::domain::finding::Code;
-use crate::domain::record::Failure;
-use crate::domain::record::{Finding, Measurement, Method, Severity, Work};
+use crate::domain::record::{Cause, Failure, Finding, Measurement, Method, Severity, Work};
+use crate::measure::sampling::{Sample, StoppingRule, blank, rated};
+use crate::measure::worker::{Heard, Watchdog};
 
 pub const FAMILY: &str = "storage";
 pub const IDS: [BenchmarkId; 2] = [BenchmarkId::Storage(Kind::Write), BenchmarkId::Storage(Kind::Read)];
@@ -63,10 +59,7 @@ pub fn measure(stream: &Arc<Stream>, watch: &Watch) -> Result<Vec<Pass>, Failure
             Heard::Nothing => {}
             Heard::TimedOut => break Failure::of(Cause::Hang, format!("nothing moved for {step_timeout}")),
             Heard::Gone => {
-                return worker
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                    .map(|()| passes);
+                return worker.join().unwrap_or_else(|panic| resume_unwind(panic)).map(|()| passes);
             }
         }
         if stream.blocks_done.load(Relaxed) != blocks {
@@ -95,23 +88,6 @@ fn make_passes(stream: &Stream, at_least: Seconds, on_pass: impl Fn(Pass)) -> Re
 
 /// A measurement for each of [`IDS`]. Wrong data counts against both, since either may have spoilt it.
 pub fn measurements(stream: &Stream, device: &str, outcome: &Result<Vec<Pass>, Failure>) -> [Measurement; 2] {
-    [Kind::Write, Kind::Read].map(|kind| {
-        let params = Params::Storage(kind, storage::Params { bytes: Some(stream.size) });
-        let blank = Measurement {
-            tool: Some("roofmark".into()),
-            headline: true,
-            ..Measurement::of(params, &[device.into()])
-        };
-        match outcome {
-            Ok(passes) => rated(blank, stream, passes.iter().map(|pass| pass[kind as usize])),
-            Err(failure) => blank.failed(failure.clone()),
-        }
-    })
-}
-
-fn rated(blank: Measurement, stream: &Stream, times: impl Iterator<Item = Seconds>) -> Measurement {
-    let samples: Vec<f64> = times.map(|time| (stream.size / time).0).collect();
-    let rated = blank.with_samples(samples);
     let access = if stream.scratch.is_direct { "direct I/O" } else { "buffered I/O" };
     let method = Method {
         kernel: format!("{access}, {DEPTH} blocks of {BLOCK} in flight"),
@@ -121,13 +97,16 @@ fn rated(blank: Measurement, stream: &Stream, times: impl Iterator<Item = Second
         check: "every byte read back and compared".into(),
         ..Method::default()
     };
-    Measurement {
-        seconds: rated.value.map(|rate| Seconds(stream.size.0 as f64 / rate)),
-        work: Some(Work { bytes: stream.size, ..Work::default() }),
-        converged: Some(stats::has_settled(&rated.samples)),
-        method: Some(method),
-        ..rated
-    }
+    let work = Work { bytes: stream.size, ..Work::default() };
+    [Kind::Write, Kind::Read].map(|kind| {
+        let params = Params::Storage(kind, storage::Params { bytes: Some(stream.size) });
+        let blank = Measurement { headline: true, ..blank(params, &[device.into()]) };
+        let times = |passes: &[Pass]| passes.iter().map(|pass| pass[kind as usize]).collect::<Vec<_>>();
+        match outcome {
+            Ok(passes) => rated(blank, &times(passes), stream.size.0 as f64, work, method.clone()),
+            Err(failure) => blank.failed(failure.clone()),
+        }
+    })
 }
 
 /// Why the rates may not be those that a checkpoint gets.

@@ -31,19 +31,4 @@ impl Scratch {
             drop(os::set_direct_io(&self.file, false));
         }
     }
-
-    /// Gives the blocks back, so that the next pass writes a new file as a checkpoint does.
-    pub fn empty(&self) -> io::Result<()> {
-        self.file.set_len(0)?;
-        self.file.sync_all()
-    }
-
-    /// Writes that lengthen a file wait for each other, so it gets its length first.
-    pub fn reserve(&self, size: Bytes) -> io::Result<()> {
-        os::allocate_blocks(&self.file, size.0).or_else(|_| self.file.set_len(size.0))
-    }
-
-    pub fn drop_from_the_cache(&self) -> io::Result<()> {
-        os::drop_from_the_cache(&self.file)
-    }
 }

@@ -1,6 +1,7 @@
 //! One timed pass over the file: from its start to its end, with several blocks in flight.
 
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
@@ -9,11 +10,10 @@ use memmap2::MmapMut;
 use multiversion::multiversion;
 
 use super::Scratch;
+use crate::base::os;
 use crate::base::units::{Bytes, Seconds};
 use crate::device::backend::pattern::{POISON, mix};
-use crate::domain::record::Failure;
-use crate::domain::record::Status;
-use std::os::unix::fs::FileExt;
+use crate::domain::record::{Failure, Status};
 
 pub const BLOCK: Bytes = Bytes::mib(4);
 /// Blocks in flight, a thread each.
@@ -38,23 +38,25 @@ impl Stream {
 
     /// Block `n` gets the data of `seed + n`. The time ends when the device has it all.
     pub fn write(&self, seed: u32) -> Result<Seconds, Failure> {
-        let failed = |error| io_failure("writing", &error);
-        self.scratch.empty().map_err(failed)?;
+        let (file, failed) = (&self.scratch.file, |error| io_failure("writing", &error));
+        // Gives the blocks back, so that each pass writes a new file as a checkpoint does.
+        file.set_len(0).and_then(|()| file.sync_all()).map_err(failed)?;
         let mut buffers = buffers().map_err(failed)?;
         let started = Instant::now();
-        self.scratch.reserve(self.size).map_err(failed)?;
+        // Writes that lengthen a file wait for each other, so it gets its length first.
+        os::allocate_blocks(file, self.size.0).or_else(|_| file.set_len(self.size.0)).map_err(failed)?;
         self.each_block(&mut buffers, |number, block| {
             fill(seed.wrapping_add(number as u32), bytemuck::cast_slice_mut(block));
-            self.scratch.file.write_all_at(block, number * BLOCK.0).map_err(failed)
+            file.write_all_at(block, number * BLOCK.0).map_err(failed)
         })?;
-        self.scratch.file.sync_all().map_err(failed)?;
+        file.sync_all().map_err(failed)?;
         Ok(started.elapsed().into())
     }
 
     /// Compares every word with what `write` was to put there.
     pub fn read(&self, seed: u32) -> Result<Seconds, Failure> {
         let failed = |error| io_failure("reading", &error);
-        self.scratch.drop_from_the_cache().map_err(failed)?;
+        os::drop_from_the_cache(&self.scratch.file).map_err(failed)?;
         let mut buffers = buffers().map_err(failed)?;
         let started = Instant::now();
         self.each_block(&mut buffers, |number, block| {

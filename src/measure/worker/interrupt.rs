@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use crate::base::os::{self, SIGINT, SIGTERM};
-use crate::domain::record::Failure;
-use crate::domain::record::Status;
+use crate::domain::record::{Failure, Status};
 
 const CAUSES: [(i32, &str); 5] = [
     (SIGINT, "Ctrl-C"),

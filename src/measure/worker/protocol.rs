@@ -41,25 +41,17 @@ pub enum WorkerEvent {
 }
 
 /// What a case is busy with, for the progress line and for the message after a hang.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Phase {
+    #[strum(to_string = "opening the device")]
     Opening,
+    #[strum(to_string = "making the inputs")]
     Filling,
     Tuning,
+    #[strum(to_string = "warming up")]
     WarmingUp,
     Sampling,
+    #[strum(to_string = "checking the output")]
     Checking,
-}
-
-impl Phase {
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Opening => "opening the device",
-            Self::Filling => "making the inputs",
-            Self::Tuning => "tuning",
-            Self::WarmingUp => "warming up",
-            Self::Sampling => "sampling",
-            Self::Checking => "checking the output",
-        }
-    }
 }

@@ -36,12 +36,11 @@ impl Communicator<'_> {
 
     fn start_mpi(&mut self, libraries: Vec<PathBuf>) -> Result<(), Stop> {
         let Launch { launcher, rank, size: launched, .. } = *self.launch;
-        let (step_timeout, remedy) = (self.step_timeout, self.launch.remedy());
+        let (timeout, remedy) = (self.step_timeout, self.launch.remedy());
         let mpi = self.mpi.insert(RankWorker::start(&Role::MpiRank { libraries, rank })?);
-        let late = || {
-            format!("MPI did not start within {step_timeout}: a rank is missing, or cannot reach the others")
-        };
-        let unfit = match mpi.ask(&Request::Start, &self.watch, step_timeout) {
+        let late =
+            || format!("MPI did not start within {timeout}: a rank is missing, or cannot reach the others");
+        let unfit = match mpi.ask(&Request::Start, &self.watch, timeout) {
             Ok(Started::Mpi { version, size, .. }) if size == launched => {
                 self.library = Some(version);
                 return Ok(());
@@ -49,9 +48,8 @@ impl Communicator<'_> {
             Ok(Started::Mpi { version, file, size }) => {
                 let _ = mpi.ask::<()>(&Request::Finish, &self.watch, self.timeout);
                 format!(
-                    "the launcher and the MPI library do not match: {} started {launched} ranks, but {} \
+                    "the launcher and the MPI library do not match: {launcher} started {launched} ranks, but {} \
                      ({version}) counts {size}, so each would measure alone. {remedy}",
-                    launcher.name(),
                     file.display(),
                 )
             }
@@ -59,13 +57,12 @@ impl Communicator<'_> {
                 "{why}. Load your MPI's module, or name its libmpi with --mpi-library; GPUs can do without, \
                  with --rendezvous DIR"
             ),
-            Ok(Started::Nccl) => "a bug in roofmark: NCCL in place of MPI".into(),
+            Ok(Started::Gpu) => "a bug in roofmark: a GPU in place of MPI".into(),
             Err(ClusterError::Ended(how))
                 if how.killed_by().is_none() && self.watch.interrupt.signal().is_none() =>
             {
                 format!(
-                    "the MPI library {how} as it started, perhaps because it does not match the launcher, {}. {remedy}",
-                    launcher.name()
+                    "the MPI library {how} as it started, perhaps because it does not match the launcher, {launcher}. {remedy}"
                 )
             }
             Err(error) => return Err(error.if_late(late).into()),

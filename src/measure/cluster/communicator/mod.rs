@@ -39,7 +39,7 @@ pub struct Communicator<'a> {
     pub group: Option<u32>,
     mpi: Option<RankWorker>,
     mailbox: Option<Mailbox>,
-    nccl: Option<RankWorker>,
+    gpu: Option<RankWorker>,
     step: u64,
     is_working: bool,
     /// How long the other ranks may take to come to the next decision.
@@ -58,7 +58,7 @@ impl<'a> Communicator<'a> {
             group: None,
             mpi: None,
             mailbox: None,
-            nccl: None,
+            gpu: None,
             step: 0,
             is_working: false,
             step_timeout: workers.timeout * SETUP_TIMEOUTS,
@@ -66,21 +66,18 @@ impl<'a> Communicator<'a> {
     }
 
     fn name_a_witness(&mut self) -> Result<(), ClusterError> {
-        let (Some(job_dir), Some(worker)) = (&self.watch.job_dir, self.mpi.as_mut().or(self.nccl.as_mut()))
+        let (Some(job_dir), Some(worker)) = (&self.watch.job_dir, self.mpi.as_mut().or(self.gpu.as_mut()))
         else {
             return Ok(());
         };
-        worker.ask(
-            &Request::Witness { job_dir: job_dir.0.0.clone(), rank: self.launch.rank },
-            &self.watch,
-            self.timeout,
-        )
+        let request = Request::Witness { job_dir: job_dir.0.0.clone(), rank: self.launch.rank };
+        worker.ask(&request, &self.watch, self.timeout)
     }
 
-    /// From now on, this rank's collectives go through NCCL. One without a GPU sits them out.
+    /// From now on, this rank's collectives go through the GPU's library. One without a GPU sits them out.
     pub fn open_gpu(&mut self, setup: Option<Setup>) -> Result<(), ClusterError> {
-        self.nccl = setup.map(|setup| RankWorker::start(&Role::GpuRank(setup))).transpose()?;
-        let start = self.nccl.is_some().then_some(Request::Start);
+        self.gpu = setup.map(|setup| RankWorker::start(&Role::GpuRank(setup))).transpose()?;
+        let start = self.gpu.is_some().then_some(Request::Start);
         self.work::<Started>(start, self.timeout * SETUP_TIMEOUTS, Seconds(0.0))?;
         self.name_a_witness()
     }
@@ -125,7 +122,7 @@ impl<'a> Communicator<'a> {
         (self.step, self.is_working) = (self.step + 1, true);
         // Those who wait must not give up before those who work, who know more.
         self.step_timeout = (step_timeout + duration) * 4.0;
-        let asked = request.zip(self.nccl.as_mut().or(self.mpi.as_mut()));
+        let asked = request.zip(self.gpu.as_mut().or(self.mpi.as_mut()));
         asked.map(|(request, worker)| worker.ask(&request, &self.watch, step_timeout)).transpose()
     }
 
@@ -149,12 +146,12 @@ impl<'a> Communicator<'a> {
 
     /// What this rank's GPU has reported since the last call.
     pub fn take_faults(&mut self) -> Vec<Finding> {
-        self.nccl.as_mut().map(|nccl| std::mem::take(&mut nccl.faults)).unwrap_or_default()
+        self.gpu.as_mut().map(|gpu| std::mem::take(&mut gpu.faults)).unwrap_or_default()
     }
 
     pub fn account_of(&mut self, error: &ClusterError) -> Answer {
         let mut states: Vec<State> =
-            self.nccl.iter_mut().chain(&mut self.mpi).map(RankWorker::state).collect();
+            self.gpu.iter_mut().chain(&mut self.mpi).map(RankWorker::state).collect();
         states.sort_by_key(|state| !matches!(state, State::Died(_) | State::Suspended));
         let signal = self.watch.interrupt.signal().filter(|_| !self.watch.interrupt.has_job_ended());
         let state = match (signal, error, states.into_iter().next()) {
@@ -167,7 +164,7 @@ impl<'a> Communicator<'a> {
             (.., Some(state)) if self.is_working => state,
             _ => State::Waiting,
         };
-        let batches = self.nccl.as_ref().or(self.mpi.as_ref()).map_or(0, |worker| worker.batches);
+        let batches = self.gpu.as_ref().or(self.mpi.as_ref()).map_or(0, |worker| worker.batches);
         let waited = if let ClusterError::Late(waited) = error { Some(*waited) } else { None };
         Answer { step: self.step, group: self.group, batches, waited, ..Answer::new(state) }
     }
@@ -188,7 +185,8 @@ impl<'a> Communicator<'a> {
             let _ = mpi.ask::<()>(&Request::Finish, &self.watch, step_timeout);
         }
         if let Some(mailbox) = &mut self.mailbox {
-            mailbox.close(&self.watch, step_timeout);
+            // Rank 0 removes the folder once no other needs it.
+            let _ = mailbox.gather("1".into(), &self.watch, step_timeout);
         }
         self.watch.job_dir.iter().filter(|_| self.launch.rank == 0).for_each(JobDir::remove);
     }

@@ -4,7 +4,7 @@
 //! blame, and two sound ranks that stay slow with each other have a slow link. Every round pairs all
 //! the ranks that it can, since a rank that had its node's network to itself would look too good.
 //!
-//! Ranks in the same place on their nodes share a rail. Many networks are slower from one rail to
+//! Ranks with the same local rank are taken to share a rail. Many networks are slower from one rail to
 //! another, and where sound ranks show that, such pairs are held against nobody.
 
 mod pairing;

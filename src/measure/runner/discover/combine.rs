@@ -26,7 +26,7 @@ pub fn combine(answers: Vec<(&str, Answer)>, bus: &[PciDevice], choice: &Choice)
         all.devices.extend(devices);
         all.findings.extend(findings);
     }
-    let seen = with_aliases(all.devices.iter().map(|found| &found.device).collect());
+    let seen = with_aliases(all.devices.iter().map(|info| &info.device).collect());
     let is_named = |device: &Device| choice.devices.contains(&device.id);
     // Through wgpu such a GPU would pass with its own back end broken, or be taken from the job that it is hidden for.
     let evades = |device: &Device, native: &NativeBackend| {
@@ -38,13 +38,9 @@ pub fn combine(answers: Vec<(&str, Answer)>, bus: &[PciDevice], choice: &Choice)
     let is_listed = |device: &Device| {
         !natives.iter().any(|native| evades(device, native)) && (!device.is_alias() || is_named(device))
     };
-    all.devices.iter_mut().zip(&seen).for_each(|(found, device)| found.device = device.clone());
-    all.devices.retain(|found| is_listed(&found.device));
-    all.findings.retain_mut(|finding| {
-        let is_general = finding.devices.is_empty();
-        finding.devices.retain(|id| all.devices.iter().any(|found| found.device.id == *id));
-        is_general || !finding.devices.is_empty()
-    });
+    all.devices.iter_mut().zip(&seen).for_each(|(info, device)| info.device = device.clone());
+    all.devices.retain(|info| is_listed(&info.device));
+    drop_findings_of_the_absent(&mut all);
 
     let severity = severity_of_a_gap(&all, choice);
     for native in &natives {
@@ -59,26 +55,29 @@ pub fn combine(answers: Vec<(&str, Answer)>, bus: &[PciDevice], choice: &Choice)
     all
 }
 
+pub fn drop_findings_of_the_absent(Discovery { devices, findings, .. }: &mut Discovery) {
+    findings.retain_mut(|finding| {
+        let is_general = finding.devices.is_empty();
+        finding.devices.retain(|id| devices.iter().any(|info| info.device.id == *id));
+        is_general || !finding.devices.is_empty()
+    });
+}
+
 /// An answer with its absence or its failure turned into a finding.
 fn settled(backend: &str, answer: Answer, choice: &Choice) -> Discovery {
     let only = |code, severity, message: String| Discovery {
         findings: vec![Finding::new(code, severity, &[], message)],
         ..Discovery::default()
     };
-    let unusable = |why| {
-        only(
-            Code::BackendUnusable,
-            Severity::Incomplete,
-            format!("The {backend} back end cannot be used: {why}."),
-        )
-    };
     let mut discovery = match answer {
-        Ok(Discovery { absence: Some(why), .. }) if choice.names(backend) => unusable(why),
-        Ok(Discovery { absence: Some(why), .. }) => {
+        Ok(Discovery { absence: Some(why), .. }) if !choice.names(backend) => {
             only(Code::BackendAbsent, Severity::Info, format!("No {backend} devices: {why}."))
         }
+        Ok(Discovery { absence: Some(why), .. }) | Err(why) => {
+            let message = format!("The {backend} back end cannot be used: {why}.");
+            only(Code::BackendUnusable, Severity::Incomplete, message)
+        }
         Ok(discovery) => discovery,
-        Err(why) => unusable(why),
     };
     // If that costs a GPU, the bus shows it.
     if choice.can_do_without(backend) {
@@ -115,10 +114,10 @@ fn sits_in(device: &Device, slot: &PciDevice) -> bool {
 
 /// How much it matters that an accelerator goes unmeasured.
 fn severity_of_a_gap(all: &Discovery, choice: &Choice) -> Severity {
-    let accelerators = || all.devices.iter().filter(|found| found.device.kind == DeviceKind::Accelerator);
+    let accelerators = || all.devices.iter().filter(|info| info.device.kind == DeviceKind::Accelerator);
     if choice.backend.is_some()
         || !choice.devices.is_empty()
-        || accelerators().any(|found| !found.device.integrated)
+        || accelerators().any(|info| !info.device.integrated)
     {
         Severity::Info
     } else if accelerators().next().is_some() {

@@ -67,6 +67,6 @@ fn ask(backend: &str, choice: &Choice, workers: &Workers) -> Answer {
         |on_event: &mut dyn FnMut(WorkerEvent)| worker.ask(&Request::Discover, step_timeout, on_event);
     // A worker that the host has killed must not make the devices look absent.
     let mut was_killed = false;
-    let answer = attempt(&mut |news| was_killed |= matches!(news, WorkerEvent::Killed(_)));
+    let answer = attempt(&mut |event| was_killed |= matches!(event, WorkerEvent::Killed(_)));
     if was_killed { attempt(&mut drop) } else { answer }.map_err(|failure| failure.reason)
 }

@@ -3,6 +3,7 @@
 use anyhow::bail;
 
 use super::Choice;
+use super::combine::drop_findings_of_the_absent;
 use crate::base::suggest::did_you_mean;
 use crate::device::backend::{DeviceInfo, Discovery};
 use crate::domain::finding::Code;
@@ -11,7 +12,7 @@ use crate::domain::record::{Device, DeviceKind, Finding, Severity};
 /// Narrows a discovery to the devices to measure: those named, or else the accelerators, or else
 /// the CPU, or the software adapters of a back end that was named.
 pub fn select(mut discovery: Discovery, choice: &Choice) -> anyhow::Result<Discovery> {
-    let ids: Vec<&str> = discovery.devices.iter().map(|found| found.device.id.as_str()).collect();
+    let ids: Vec<&str> = discovery.devices.iter().map(|info| info.device.id.as_str()).collect();
     let is_unusable =
         |finding: &Finding| finding.devices.is_empty() && finding.severity >= Severity::Incomplete;
     let some_are_unusable = discovery.findings.iter().any(is_unusable);
@@ -22,10 +23,10 @@ pub fn select(mut discovery: Discovery, choice: &Choice) -> anyhow::Result<Disco
             did_you_mean(unknown, ids.iter().copied())
         );
     }
-    let has_accelerator = discovery.devices.iter().any(|found| found.device.kind == DeviceKind::Accelerator);
+    let has_accelerator = discovery.devices.iter().any(|info| info.device.kind == DeviceKind::Accelerator);
     // A GPU that cannot be used is never replaced by the CPU.
     let cpu_will_do = !(has_accelerator || some_are_unusable || choice.wants_accelerators);
-    let all: Vec<Device> = discovery.devices.iter().map(|found| found.device.clone()).collect();
+    let all: Vec<Device> = discovery.devices.iter().map(|info| info.device.clone()).collect();
     discovery.devices.retain(|DeviceInfo { device, .. }| match device.kind {
         _ if !choice.devices.is_empty() => choice.devices.contains(&device.id),
         DeviceKind::Accelerator => device.is_main_accelerator(&all),
@@ -37,13 +38,10 @@ pub fn select(mut discovery: Discovery, choice: &Choice) -> anyhow::Result<Disco
     discovery
         .findings
         .extend(all.iter().filter(is_outclassed).filter(|_| choice.devices.is_empty()).map(left_out));
-    let is_kept = |id: &String| discovery.devices.iter().any(|found| found.device.id == *id);
-    discovery.findings.retain_mut(|finding| {
-        let is_general = finding.devices.is_empty();
-        finding.devices.retain(is_kept);
-        (is_general || !finding.devices.is_empty())
-            && (finding.code != Code::BackendAbsent || !cpu_will_do && !has_accelerator)
-    });
+    drop_findings_of_the_absent(&mut discovery);
+    discovery
+        .findings
+        .retain(|finding| finding.code != Code::BackendAbsent || !cpu_will_do && !has_accelerator);
     Ok(discovery)
 }
 
