@@ -6,77 +6,90 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{anyhow, bail, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use jiter::serde::JiterDeserializer;
 use serde::Deserialize;
-use transcoding_rs::{GuessResult, I18nReaderEncodingDetector};
 
 use crate::base::units::Bytes;
 
-/// The encoding of a table is worked out from this many bytes.
+/// The kind of a file, and its encoding, are worked out from this many bytes.
 const OPENING: usize = 1 << 20;
-/// Other code pages are told apart too poorly in a short table: a pound sign may come out as a Polish letter.
-const TABLE_ENCODINGS: [&str; 4] = ["UTF-8", "UTF-16LE", "UTF-16BE", "windows-1252"];
 
 /// The text of a file that a program wrote, such as JSON. Line endings are left as they are.
 ///
 /// `what` names the kind of file in errors, without an article: `record`.
 pub fn read_text(path: &Path, what: &str, limit: Bytes) -> anyhow::Result<String> {
-    read(path, what, limit, "UTF-8", |bytes, text| decoded(bytes).read_to_string(text).map(|_| true))
+    Ok(read(path, what, limit, "UTF-8", |_| UTF_8)?.0)
 }
 
-/// The same for a table or a spec file, which Excel and Notepad may save in Windows-1252.
-pub fn read_edited(path: &Path, what: &str, limit: Bytes) -> anyhow::Result<String> {
+/// The same for a table or a spec file, which Excel and Notepad may save in Windows-1252. Then there is a
+/// note for the user, since no detector can be sure: its `£` is the `Ł` of Windows-1250.
+pub fn read_edited(path: &Path, what: &str, limit: Bytes) -> anyhow::Result<(String, Option<String>)> {
     let format = if ends_in(path, &["toml"]) { "UTF-8" } else { "CSV UTF-8" };
-    read(path, what, limit, format, |bytes, text| {
-        let detector = I18nReaderEncodingDetector::new().bytes_to_guess(OPENING).non_text_threshold(100);
-        let GuessResult::Success(mut reader, encoding) = detector.guess_utf8(bytes)? else { return Ok(true) };
-        reader.read_to_string(text)?;
-        Ok(TABLE_ENCODINGS.contains(&encoding.name()) && !reader.had_replacement_or_unmappable())
+    let (text, encoding) = read(path, what, limit, format, detect)?;
+    let note =
+        format!("The {what} was read as Windows-1252. If a name or a price looks wrong, save as {format}.");
+    Ok((text, (encoding == WINDOWS_1252).then_some(note)))
+}
+
+fn detect(bytes: &[u8]) -> &'static Encoding {
+    let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + OPENING);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&bytes[..end], end == bytes.len());
+    // Without a Western domain as the hint, a lone `£` counts as Polish and a lone `µ` as Chinese.
+    detector.guess(Some(b"uk"), Utf8Detection::Allow)
+}
+
+pub(super) fn open(path: &Path, what: &str) -> anyhow::Result<File> {
+    File::open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => anyhow!("the {what} {} does not exist; check the path", path.display()),
+        _ => anyhow!("cannot read the {what} {}: {error}", path.display()),
     })
 }
 
-/// UTF-16 with a byte order mark becomes UTF-8. Anything else passes through unchecked.
-pub(super) fn decoded(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
-}
-
-/// `decode` says whether the text that it gave can be trusted.
+/// A byte order mark overrules `guess`.
 fn read(
     path: &Path,
     what: &str,
     limit: Bytes,
     format: &str,
-    decode: impl FnOnce(&mut dyn Read, &mut String) -> io::Result<bool>,
-) -> anyhow::Result<String> {
+    guess: fn(&[u8]) -> &'static Encoding,
+) -> anyhow::Result<(String, &'static Encoding)> {
     let name = path.display();
     ensure!(!path.is_dir(), "{name} is a folder; name the {what} itself");
     let not_text =
         || anyhow!("{name} is not text, or its encoding is uncertain; check the path, or save as {format}");
-    let unreadable = |error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound => anyhow!("the {what} {name} does not exist; check the path"),
-        io::ErrorKind::InvalidData => not_text(),
-        _ => anyhow!("cannot read the {what} {name}: {error}"),
-    };
+    let unreadable = |error: io::Error| anyhow!("cannot read the {what} {name}: {error}");
     let too_large =
         || anyhow!("{name} is over {limit}, the limit for a {what}; check that it is the right file");
-    let file = File::open(path).map_err(unreadable)?;
+    let file = open(path, what)?;
     let length = file.metadata().map_err(unreadable)?.len();
     ensure!(length <= limit.0, too_large());
     // Devices and pipes state no length, so the read is bounded as well.
-    let (mut file, mut opening, mut text) = (file.take(limit.0.saturating_add(1)), Vec::new(), String::new());
-    file.by_ref().take(OPENING as u64).read_to_end(&mut opening).map_err(unreadable)?;
-    if let Some(problem) = packed(&opening) {
+    let (mut file, mut bytes) = (file.take(limit.0.saturating_add(1)), Vec::new());
+    file.by_ref().take(OPENING as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+    if let Some(problem) = packed(&bytes) {
         bail!("{name} {problem}");
     }
-    ensure!(!opening.starts_with(&[0; 4]), not_text());
-    text.try_reserve_exact(length as usize).map_err(|error| unreadable(error.into()))?;
-    let is_trusted = decode(&mut opening.chain(&mut file), &mut text).map_err(unreadable)?;
-    ensure!(is_trusted && !text.contains('\0'), not_text());
+    ensure!(!bytes.starts_with(&[0; 4]), not_text());
+    let rest = (length as usize).saturating_sub(bytes.len());
+    bytes.try_reserve_exact(rest).map_err(|error| unreadable(error.into()))?;
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
     ensure!(file.limit() > 0, too_large());
+    // A large file is nearly always UTF-8, and is then not copied.
+    let (mut text, encoding) = match String::from_utf8(bytes) {
+        Ok(text) => (text, UTF_8),
+        Err(other) => {
+            let (text, encoding, has_errors) = guess(other.as_bytes()).decode(other.as_bytes());
+            ensure!(!has_errors && [UTF_16LE, UTF_16BE, WINDOWS_1252].contains(&encoding), not_text());
+            (text.into_owned(), encoding)
+        }
+    };
+    ensure!(!text.contains('\0'), not_text());
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     ensure!(!text.trim().is_empty(), "the {what} {name} is empty");
-    Ok(text)
+    Ok((text, encoding))
 }
 
 /// The first 64 KiB of a regular file, as UTF-8. Empty for a pipe, which can be read only once.
@@ -136,7 +149,7 @@ mod tests {
     fn read(bytes: &[u8]) -> Result<String, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
-        read_edited(file.path(), "table", Bytes(64)).map_err(|error| error.to_string())
+        read_edited(file.path(), "table", Bytes(64)).map(|(text, _)| text).map_err(|error| error.to_string())
     }
 
     #[test]

@@ -1,8 +1,7 @@
 //! Tables as people save them.
 
-use crate::compare::assert_says;
-use crate::compare::column;
-use crate::compare::compare_table;
+use crate::compare::{assert_says, column, compare_table};
+use crate::support::Folder;
 
 #[test]
 fn every_way_of_saving_gives_the_same_figures() {
@@ -21,6 +20,33 @@ fn every_way_of_saving_gives_the_same_figures() {
         assert_eq!(column(&answer, "B", "value"), [9.005e11]);
         assert_eq!(answer["shared"][0], "t");
     }
+}
+
+#[test]
+fn a_short_file_in_windows_1252_is_read_with_a_note() {
+    let latin1 = |text: String| Vec::from_iter(text.chars().map(|letter| letter as u8));
+    for name in ["A at £2", "Xeon®", "8×H100", "A in 5µs"] {
+        let table = latin1(format!("chip,benchmark,result\r\n{name},t,2\r\nB,t,3\r\n"));
+        let ran = compare_table(table, "--json").exits(0);
+        assert_eq!(column(&ran.json(), name, "value"), [2.0]);
+        assert_says(&ran.stdout, "read as Windows-1252");
+
+        let folder = Folder::new();
+        folder.write("chip.toml", latin1(format!("name = \"{name}\"\r\n[peak]\r\nbf16 = \"2 TFLOP/s\"\r\n")));
+        let shown = folder.run("spec show chip.toml").exits(0).stdout;
+        assert_says(&shown, name);
+        assert_says(&shown, "read as Windows-1252");
+    }
+}
+
+#[test]
+fn another_code_page_is_never_misread_in_silence() {
+    let table = |name: &[u8]| [b"chip,benchmark,result\r\n", name, b",t,2\r\nB,t,3\r\n"].concat();
+    let russian = table(b"\xd1\xe5\xf0\xe2\xe5\xf0 \xee\xe4\xe8\xed");
+    assert_says(&compare_table(russian, "").refusal(), "save as CSV UTF-8");
+    let polish = table(b"\xa3\xf3d\x9f");
+    assert_says(&compare_table(polish, "").exits(0).stdout, "save as CSV UTF-8");
+    assert!(!compare_table(table("Łódź".as_bytes()), "").exits(0).stdout.contains("UTF-8"));
 }
 
 #[test]

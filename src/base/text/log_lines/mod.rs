@@ -3,11 +3,11 @@
 
 mod prefix;
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::input;
 use crate::base::units::Bytes;
@@ -52,19 +52,14 @@ impl LogLines {
         }
         let name = path.display().to_string();
         ensure!(!path.is_dir(), "{name} is a folder; name the logs in it");
-        match File::open(path) {
-            Ok(file) => Ok(Self::new(&name, file)),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                bail!("the log {name} does not exist; check the path")
-            }
-            Err(error) => bail!("cannot read the log {name}: {error}"),
-        }
+        Ok(Self::new(&name, input::open(path, "log")?))
     }
 
     pub fn new(name: &str, bytes: impl Read + 'static) -> Self {
         Self {
             name: name.into(),
-            text: Box::new(input::decoded(bytes)),
+            // UTF-16 with a byte order mark becomes UTF-8. Anything else passes through unchecked.
+            text: Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)),
             has_begun: false,
             buffer: Vec::new(),
             start: 0,

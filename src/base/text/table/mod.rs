@@ -50,7 +50,10 @@ pub struct Row<'a> {
 pub fn read(path: &Path, layout: &Layout, decimal: Option<DecimalMark>) -> anyhow::Result<Table> {
     let is_workbook = input::ends_in(path, &["xlsx", "xls", "ods", "numbers"]);
     ensure!(!is_workbook, "{} is a workbook. Save its sheet as CSV, and give that.", path.display());
-    parse(&path.display().to_string(), &input::read_edited(path, "table", SIZE_LIMIT)?, layout, decimal)
+    let (text, note) = input::read_edited(path, "table", SIZE_LIMIT)?;
+    let mut table = parse(&path.display().to_string(), &text, layout, decimal)?;
+    table.notes.extend(note.map(|note| format!("{}: {note}", table.file)));
+    Ok(table)
 }
 
 pub fn parse(file: &str, text: &str, layout: &Layout, decimal: Option<DecimalMark>) -> anyhow::Result<Table> {

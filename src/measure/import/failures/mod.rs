@@ -16,11 +16,11 @@ const SIZE_LIMIT: Bytes = Bytes::mib(512);
 /// The log, and a sentence on each thing that was assumed or left out. `-` is standard input.
 pub fn read(path: &Path) -> anyhow::Result<(Log, Vec<String>)> {
     let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
-    let mut text = input::read_edited(path, "log of jobs or faults", SIZE_LIMIT)?;
+    let (mut text, note) = input::read_edited(path, "log of jobs or faults", SIZE_LIMIT)?;
     if let Cow::Owned(plain) = input::with_newlines(&text) {
         text = plain;
     }
-    let (file, mut notes) = (path.display().to_string(), Vec::new());
+    let (file, mut notes) = (path.display().to_string(), Vec::from_iter(note));
     let log = match sacct_rows::Header::find(&text) {
         Some(header) => Log::Jobs(sacct::read(&file, &header, &mut notes)?),
         None => Log::Faults(trace::read(&file, &text, &mut notes)?),
