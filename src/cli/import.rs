@@ -9,8 +9,9 @@ use crate::analysis;
 use crate::base::suggest::did_you_mean;
 use crate::base::units::ByteRate;
 use crate::device::host;
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::spec;
-use crate::measure::import::{self, Given, KNOWN_FORMATS, Named};
+use crate::measure::import::{self, Given, KNOWN_FORMATS};
 
 const EXAMPLES: &str = "Examples:
   roofmark import all_reduce.log
@@ -30,7 +31,7 @@ pub struct Args {
     spec: Option<String>,
     /// The collective or GEMM precision of a log that does not name it, as in collective/all-gather
     #[arg(long, value_name = "ID", value_parser = benchmark)]
-    benchmark: Option<Named>,
+    benchmark: Option<BenchmarkId>,
     /// The rank count of a collective whose log does not state it
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=1 << 17))]
     ranks: Option<u32>,
@@ -42,12 +43,15 @@ pub struct Args {
 }
 
 /// An id, or a name as the tools spell it: `all_reduce_perf`, `bf16`.
-fn benchmark(typed: &str) -> Result<Named, String> {
+fn benchmark(typed: &str) -> Result<BenchmarkId, String> {
     let typed = typed.trim().to_lowercase();
-    let by_id = Named::all().find(|named| named.id().to_string() == typed || named.id().variant() == typed);
-    let by_name = || import::collective_in(&typed).filter(|_| !typed.contains('/')).map(Named::Collective);
+    let all =
+        || BenchmarkId::all().filter(|id| matches!(id, BenchmarkId::Collective(_) | BenchmarkId::Gemm(_)));
+    let by_id = all().find(|id| id.to_string() == typed || id.variant() == typed);
+    let by_name =
+        || import::collective_in(&typed).filter(|_| !typed.contains('/')).map(BenchmarkId::Collective);
     by_id.or_else(by_name).ok_or_else(|| {
-        let ids: Vec<String> = Named::all().map(|named| named.id().into()).collect();
+        let ids: Vec<String> = all().map(String::from).collect();
         let suggestion = did_you_mean(&typed, ids.iter().map(String::as_str));
         format!("it must be a collective or a GEMM, since every other log names its benchmark.{suggestion}")
     })
@@ -56,9 +60,9 @@ fn benchmark(typed: &str) -> Result<Named, String> {
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let host = host::describe();
     args.recording.spare(&args.files, &host)?;
-    let sheet = args.spec.as_deref().map(spec::load).transpose()?;
-    let mut raw =
-        import::import(&args.files, &Given { sheet, benchmark: args.benchmark, ranks: args.ranks })?;
+    let spec = args.spec.as_deref().map(spec::load).transpose()?;
+    let given = Given { spec, benchmark: args.benchmark.clone(), ranks: args.ranks };
+    let mut raw = import::import(&args.files, &given)?;
     for host in &mut raw.hosts {
         (host.network, host.network_source) =
             args.network_rate.map(|rate| (rate, "--network-rate".into())).unzip();

@@ -87,7 +87,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let given = Given {
         model: args.model.as_deref().map(model::load).transpose()?,
         convention: args.convention,
-        sheet: args.spec.as_deref().map(spec::load).transpose()?,
+        spec: args.spec.as_deref().map(spec::load).transpose()?,
         precision: args.precision,
         chips: args.chips.clone(),
         batches: args.batch.clone(),

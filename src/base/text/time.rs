@@ -65,9 +65,10 @@ pub fn zone_in_heading(heading: &str) -> Option<TimeZone> {
 }
 
 fn offset(text: &str) -> Option<Offset> {
-    let found =
+    let groups =
         pattern!(r"(?i)^(?:z|utc|gmt|(?:utc|gmt)? ?([-+])([0-9]{1,2}):?([0-5][0-9])?)$").captures(text)?;
-    let number = |index| found.get(index).and_then(|digits| digits.as_str().parse::<i32>().ok()).unwrap_or(0);
+    let number =
+        |index| groups.get(index).and_then(|digits| digits.as_str().parse::<i32>().ok()).unwrap_or(0);
     let sign = if text.contains('-') { -1 } else { 1 };
     Offset::from_seconds(sign * (number(2) * 3600 + number(3) * 60)).ok()
 }
@@ -180,7 +181,7 @@ fn date(text: &str, order: Option<DateOrder>) -> Result<(Date, &str), Problem> {
         let year = fields.year().map(|year| if year < 100 { 2000 + year } else { year })?;
         Some((Date::new(year, fields.month()?, fields.day()?).ok()?, rest))
     };
-    let found = match order {
+    let numeric = match order {
         _ if starts_with_year(text) => read(YEAR_FIRST),
         Some(DateOrder::Dmy) => read(DAY_FIRST),
         Some(DateOrder::Mdy) => read(MONTH_FIRST),
@@ -189,7 +190,7 @@ fn date(text: &str, order: Option<DateOrder>) -> Result<(Date, &str), Problem> {
             (one, other) => one.or(other),
         },
     };
-    found.or_else(|| read(MONTH_NAMED)).ok_or(Problem::NotATime)
+    numeric.or_else(|| read(MONTH_NAMED)).ok_or(Problem::NotATime)
 }
 
 #[cfg(test)]

@@ -98,7 +98,10 @@ spec_file! {
 pub fn read(path: &Path) -> Result<Spec> {
     let (text, encoding_note) = read_edited(path, "spec file", LARGEST_FILE)?;
     let spec = parse(&path.display().to_string(), &text)?;
-    Ok(Spec { note: spec.note.into_iter().chain(encoding_note).reduce(|own, added| own + " " + &added), ..spec })
+    Ok(Spec {
+        note: spec.note.into_iter().chain(encoding_note).reduce(|own, added| own + " " + &added),
+        ..spec
+    })
 }
 
 /// A user's sheet. Whatever source it gives for a figure, it is the user who vouches for it.

@@ -3,12 +3,10 @@
 use super::builder::Size;
 use super::context::{Context, Reader};
 use super::devices::Chip;
-use super::stream::{Kernel, MOST_WAITING, add_kernels, kernel_id};
+use super::stream::{Kernel, MOST_WAITING, add_kernels, kernel_kind};
 use super::words::{brief, bytes_in, number, pattern, times};
 use crate::base::text::log_lines::Line;
-use crate::domain::benchmark::{BenchmarkId, memory};
-use crate::domain::finding::Code;
-use crate::domain::record::Severity;
+use crate::domain::benchmark::memory::Kind;
 
 pub const MARK: &str = concat!(
     r"(?:BabelStream|GPU-STREAM)(?: Fortran)?$|Function +(?:Max )?[KMGT]i?B[a-z]*/s",
@@ -49,7 +47,7 @@ impl Reader for Run {
                     self.has_failed = has_failed;
                 }
                 let unit = pattern!(r"(?i)(?:\s|max_)([kmgt]i?b)").captures(text);
-                (self.unit, self.is_open) = (unit.and_then(|found| bytes_in(&found[1])), true);
+                (self.unit, self.is_open) = (unit.and_then(|groups| bytes_in(&groups[1])), true);
                 self.index = self.index.or_else(|| context.hints.device.take());
             }
             "Implementation:" => {
@@ -61,7 +59,7 @@ impl Reader for Run {
             }
             "Array" => {
                 let size = pattern!(r"^size: +([0-9.]+) ?([A-Za-z]+)").captures(rest);
-                let bytes = size.and_then(|found| times(&found[1], bytes_in(&found[2])?));
+                let bytes = size.and_then(|groups| times(&groups[1], bytes_in(&groups[2])?));
                 self.array = bytes.map(|bytes| Size::Bytes(bytes as u64));
             }
             "Using" => {
@@ -69,21 +67,16 @@ impl Reader for Run {
             }
             // All that `--triad-only` prints.
             "Bandwidth" => {
-                let found = pattern!(r"^\((\w+)/s\): *(\S+)").captures(rest).filter(|_| line.is_ended);
-                let rate = found.and_then(|found| times(&found[2], bytes_in(&found[1])?));
+                let groups = pattern!(r"^\((\w+)/s\): *(\S+)").captures(rest).filter(|_| line.is_ended);
+                let rate = groups.and_then(|groups| times(&groups[2], bytes_in(&groups[1])?));
                 let array = self.array.unwrap_or(Size::Unstated);
                 self.keep(
-                    rate.map(|rate| Kernel {
-                        id: BenchmarkId::Memory(memory::Kind::Triad),
-                        array,
-                        rate,
-                        seconds: None,
-                    }),
+                    rate.map(|rate| Kernel { kind: Kind::Triad, array, rate, seconds: None }),
                     context,
                 )?;
             }
-            _ => match kernel_id(first).zip(self.unit) {
-                Some((id, unit)) => self.keep(self.row(id, rest, unit), context)?,
+            _ => match kernel_kind(first).zip(self.unit) {
+                Some((kind, unit)) => self.keep(self.row(kind, rest, unit), context)?,
                 None if text.contains("Validation failed") || text.contains("FAILED validation") => {
                     (self.has_failed, self.failed_after_rows) = (true, !self.kernels.is_empty());
                 }
@@ -94,12 +87,10 @@ impl Reader for Run {
     }
 
     fn finish(&mut self, context: &mut Context) -> anyhow::Result<()> {
-        let has = |id| self.kernels.iter().any(|kernel| kernel.id == id);
-        let lacks_rows = has(BenchmarkId::Memory(memory::Kind::Copy))
-            && !has(BenchmarkId::Memory(memory::Kind::Dot))
-            && !self.is_short;
+        let has = |kind| self.kernels.iter().any(|kernel| kernel.kind == kind);
+        let lacks_rows = has(Kind::Copy) && !has(Kind::Dot) && !self.is_short;
         if self.has_failed && self.kernels.is_empty() {
-            context.remark(Severity::Fail, Code::WrongResult, "BabelStream's validation failed");
+            context.wrong_result("BabelStream's validation failed");
         } else if self.is_open && (self.kernels.is_empty() || lacks_rows) {
             context.cut_off(TOOL);
         }
@@ -110,7 +101,7 @@ impl Reader for Run {
 }
 
 impl Run {
-    fn row(&self, id: BenchmarkId, figures: &str, unit: f64) -> Option<Kernel> {
+    fn row(&self, kind: Kind, figures: &str, unit: f64) -> Option<Kernel> {
         let figures: Vec<&str> = figures.split([' ', '\t', ',']).filter(|word| !word.is_empty()).collect();
         let (array, rate, fastest) = match figures[..] {
             [rate, fastest, _, _] => (self.array.unwrap_or(Size::Unstated), rate, fastest),
@@ -119,13 +110,12 @@ impl Run {
             }
             _ => return None,
         };
-        Some(Kernel { id, array, rate: times(rate, unit)?, seconds: Some(number(fastest)?) })
+        Some(Kernel { kind, array, rate: times(rate, unit)?, seconds: Some(number(fastest)?) })
     }
 
     fn keep(&mut self, kernel: Option<Kernel>, context: &mut Context) -> anyhow::Result<()> {
         // Between two rounds of kernels, so that what is left does not look cut off.
-        let starts_round =
-            kernel.as_ref().is_some_and(|kernel| kernel.id == BenchmarkId::Memory(memory::Kind::Copy));
+        let starts_round = kernel.as_ref().is_some_and(|kernel| kernel.kind == Kind::Copy);
         if self.kernels.len() >= MOST_WAITING * if starts_round { 1 } else { 2 } {
             self.flush(context)?;
         }
@@ -139,7 +129,7 @@ impl Run {
     fn flush(&mut self, context: &mut Context) -> anyhow::Result<()> {
         let index = self.index.or(context.rank).unwrap_or_default();
         // OpenMP prints the same when it offloads, so a chip of the catalog in `--spec` is believed.
-        let is_offloaded = context.given.sheet.as_ref().is_some_and(|sheet| sheet.id.is_some());
+        let is_offloaded = context.given.spec.as_ref().is_some_and(|spec| spec.id.is_some());
         let chip = match &self.name {
             None if self.runs_on_host && !is_offloaded => Chip::cpu(),
             name => Chip::named(name.as_deref().unwrap_or_default(), index),

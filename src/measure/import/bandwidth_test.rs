@@ -5,9 +5,8 @@ use super::context::{Context, Reader};
 use super::devices::Chip;
 use super::words::{pattern, times};
 use crate::base::text::log_lines::Line;
-use crate::domain::benchmark::Family;
-use crate::domain::benchmark::transfer::HostMemory;
-use crate::domain::benchmark::{BenchmarkId, memory, transfer};
+use crate::domain::benchmark::transfer::{self, HostMemory};
+use crate::domain::benchmark::{BenchmarkId, Family, memory};
 use crate::domain::finding::Code;
 use crate::domain::record::{Severity, Statistic};
 
@@ -47,21 +46,22 @@ impl Reader for Run {
         if text.starts_with("[CUDA Bandwidth Test]") {
             self.finish(context)?;
             self.is_open = true;
-        } else if let Some(found) =
+        } else if let Some(groups) =
             pattern!(r"^(Host|Device) to (Host|Device) Bandwidth, ([0-9]+)").captures(text)
         {
-            let id = id(&format!("{}2{}", &found[1][..1], &found[2][..1]));
-            (self.table, self.series, self.is_open) = (Some((id, found[3].parse().unwrap_or(1))), None, true);
-        } else if let Some(found) = pattern!(r"^Device ([0-9]{1,4}): (.*)").captures(text) {
+            let id = id(&format!("{}2{}", &groups[1][..1], &groups[2][..1]));
+            (self.table, self.series, self.is_open) =
+                (Some((id, groups[3].parse().unwrap_or(1))), None, true);
+        } else if let Some(groups) = pattern!(r"^Device ([0-9]{1,4}): (.*)").captures(text) {
             self.chips.truncate(MOST_DEVICES);
-            self.chips.push(Chip::named(&found[2], found[1].parse().unwrap_or_default()));
+            self.chips.push(Chip::named(&groups[2], groups[1].parse().unwrap_or_default()));
         } else if text.ends_with("Memory Transfers") {
             self.is_pageable = text.starts_with("PAGEABLE");
         } else if let Some((id, count)) = self.table.clone().filter(|_| text.starts_with("Transfer Size")) {
             self.series = Some((self.series(id, count, context)?, unit(text, context)));
         } else if let Some(result) = text.strip_prefix("Result = ") {
             if result != "PASS" {
-                context.remark(Severity::Incomplete, Code::ToolError, "bandwidthTest does not end with PASS");
+                context.tool_error("bandwidthTest does not end with PASS");
             }
             *self = Self::default();
         }
@@ -100,7 +100,7 @@ impl Run {
             (0..count.clamp(1, MOST_DEVICES)).map(|at| context.device(chip(at))).collect::<Result<_, _>>()?;
         let host_memory = if self.is_pageable { HostMemory::Pageable } else { HostMemory::Pinned };
         let host_memory = (id.family() == Family::Transfer).then_some(host_memory);
-        Ok(context.series(Series {
+        Ok(context.builder.series(Series {
             host_memory,
             variant: (count > 1).then(|| format!("sum of {count}")),
             // Its small copies within a device are partly served from the cache.
@@ -141,7 +141,7 @@ fn row(
         (Ok(..TINY), Some(0.0)) => context.leave_out("a small copy whose rate is rounded to 0"),
         (Ok(bytes), Some(rate)) => {
             let seconds = (rate > 0.0).then(|| bytes as f64 / rate);
-            context.add_to(series, Size::Bytes(bytes), Reading { seconds, ..Reading::of(rate) })?;
+            context.builder.add(series, Size::Bytes(bytes), Reading { seconds, ..Reading::of(rate) })?;
         }
         _ => context.unreadable_row(),
     }

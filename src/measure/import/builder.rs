@@ -4,15 +4,13 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::ensure;
+use itertools::Itertools;
 
 use crate::base::stats;
-use crate::base::units::{ByteRate, Bytes, Celsius, Flops, Seconds};
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::Span;
+use crate::base::units::{ByteRate, Bytes, Celsius, Flops, Precision, Seconds};
 use crate::domain::benchmark::gemm::Shape;
-use crate::domain::benchmark::transfer::Direction;
-use crate::domain::benchmark::transfer::HostMemory;
-use crate::domain::benchmark::{BenchmarkId, Case, Conditions, Family, transfer};
+use crate::domain::benchmark::transfer::{self, Direction, HostMemory};
+use crate::domain::benchmark::{BenchmarkId, Case, Conditions, Family, Params, Span};
 use crate::domain::finding::Code;
 use crate::domain::record::{
     ExecutionUnit, Finding, Measurement, Method, Severity, Statistic, Status, Telemetry, Work,
@@ -48,6 +46,12 @@ pub struct Series {
 impl Series {
     pub fn new(tool: &'static str, id: BenchmarkId, devices: &[usize], statistic: Statistic) -> Self {
         Self { tool, id, devices: devices.into(), statistic: Some(statistic), ..Self::default() }
+    }
+
+    /// Of a vendor's BLAS, which runs fp64 on the matrix units.
+    pub fn gemm(tool: &'static str, precision: Precision, device: usize, statistic: Statistic) -> Self {
+        let units = (precision == Precision::Fp64).then_some(ExecutionUnit::Matrix);
+        Self { units, ..Self::new(tool, BenchmarkId::Gemm(precision), &[device], statistic) }
     }
 }
 
@@ -176,8 +180,7 @@ impl RecordBuilder {
             let leader = leaders.entry((measurement.id(), &measurement.devices)).or_insert(merit);
             *leader = merit.max(*leader);
         }
-        let mut headlines: Vec<usize> = leaders.into_values().map(|(.., Reverse(index))| index).collect();
-        headlines.sort_unstable();
+        let headlines = leaders.into_values().map(|(.., Reverse(index))| index).sorted().collect_vec();
         for index in &headlines {
             all[*index].headline = true;
         }
@@ -240,9 +243,7 @@ fn measurement(series: &Series, size: Size, point: &Point, ids: &[String]) -> Me
         in_place: stats::median(&column(3)).map(ByteRate),
         work: work.filter(|work| work.flops > Flops(0.0)),
         noise: stats::noise(&samples),
-        telemetry: point
-            .temperature
-            .map(|_| Telemetry { temperature: point.temperature, ..Telemetry::default() }),
+        telemetry: point.temperature.map(|own| Telemetry { temperature: Some(own), ..Telemetry::default() }),
         samples,
         ..blank
     }

@@ -16,10 +16,6 @@ const NAMES: [(Collective, &[&str]); 10] = [
     (Hypercube, &["hypercube"]),
 ];
 
-pub fn collectives() -> [Collective; 10] {
-    NAMES.map(|(kind, _)| kind)
-}
-
 pub fn collective_in(text: &str) -> Option<Collective> {
     let letters = text.replace(['_', '-'], "").to_lowercase();
     NAMES.into_iter().find(|(_, names)| names.iter().any(|name| letters.contains(name))).map(|(kind, _)| kind)

@@ -5,18 +5,16 @@ use std::collections::BTreeMap;
 
 use anyhow::{anyhow, bail};
 
-use super::builder::{Reading, RecordBuilder, Series, SeriesId, Size};
+use super::builder::{Reading, RecordBuilder, Series, Size};
 use super::devices::{Chip, Chips, MOST_RANKS};
 use super::words::{brief, pattern};
-use super::{Collective, Given, Named};
+use super::{Given, collective_in};
 use crate::base::text::log_lines::Line;
 use crate::base::units::Precision;
 use crate::domain::benchmark::BenchmarkId;
+use crate::domain::benchmark::collective::Collective;
 use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Severity};
-use crate::measure::import::collective_in;
-use crate::measure::import::collectives;
-use strum::IntoEnumIterator;
 
 const MOST_REMARKS: usize = 1000;
 
@@ -28,16 +26,17 @@ pub trait Reader {
     fn finish(&mut self, context: &mut Context) -> anyhow::Result<()>;
 }
 
-pub struct Context<'a> {
-    pub given: &'a Given,
+#[derive(Default)]
+pub struct Context {
+    pub given: Given,
     pub file: String,
     pub line: u64,
     /// From the launcher's prefix on the lines being read.
     pub host: Option<String>,
     pub rank: Option<u32>,
     pub hints: Hints,
-    builder: RecordBuilder,
-    chips: Chips,
+    pub builder: RecordBuilder,
+    pub chips: Chips,
     /// The first line and the count of each.
     remarks: BTreeMap<(Severity, Code, String, String), (u64, u64)>,
     /// With the number of the device that each is about.
@@ -80,39 +79,27 @@ impl Hints {
         if let Some(chip) = Chip::listed(text).filter(|_| self.waiting_gpus < MOST_RANKS as usize) {
             let own = self.gpus.entry(line.source.host.map(brief)).or_default();
             self.waiting_gpus += usize::from(own.insert(chip.index, chip).is_none());
-        } else if let Some(found) = pattern!(r"^MPI startup\(\): +([0-9]{1,5}) +[0-9]+ +(\S+)").captures(text)
+        } else if let Some(groups) =
+            pattern!(r"^MPI startup\(\): +([0-9]{1,5}) +[0-9]+ +(\S+)").captures(text)
         {
-            let rank = found[1].parse().unwrap_or_default();
+            let rank = groups[1].parse().unwrap_or_default();
             if rank == 0 {
                 self.mpi_hosts.clear();
             }
-            self.mpi_hosts.insert(rank, brief(&found[2]));
-        } else if let Some(found) =
+            self.mpi_hosts.insert(rank, brief(&groups[2]));
+        } else if let Some(groups) =
             pattern!(r"(?:Running on (?:device|GPU)|--device)[ =]([0-9]+)").captures(text)
         {
-            self.device = found[1].parse().ok();
+            self.device = groups[1].parse().ok();
         } else if !text.starts_with('#') && text.contains("_perf") {
             self.collective = collective_in(text);
         }
     }
 }
 
-impl<'a> Context<'a> {
-    pub fn new(given: &'a Given) -> Self {
-        Self {
-            given,
-            file: String::new(),
-            line: 0,
-            host: None,
-            rank: None,
-            hints: Hints::default(),
-            builder: RecordBuilder::default(),
-            chips: Chips::default(),
-            remarks: BTreeMap::new(),
-            device_findings: Vec::new(),
-            benchmark_flag: Flag::default(),
-            ranks_flag: Flag::default(),
-        }
+impl Context {
+    pub fn new(given: Given) -> Self {
+        Self { given, ..Self::default() }
     }
 
     pub fn device(&mut self, mut chip: Chip) -> anyhow::Result<usize> {
@@ -120,17 +107,9 @@ impl<'a> Context<'a> {
         self.chips.number_of(chip)
     }
 
-    pub fn series(&mut self, series: Series) -> SeriesId {
-        self.builder.series(series)
-    }
-
-    pub fn add_to(&mut self, series: SeriesId, size: Size, reading: Reading) -> anyhow::Result<()> {
-        self.builder.add(series, size, reading)
-    }
-
     pub fn add(&mut self, series: Series, size: Size, reading: Reading) -> anyhow::Result<()> {
-        let series = self.series(series);
-        self.add_to(series, size, reading)
+        let series = self.builder.series(series);
+        self.builder.add(series, size, reading)
     }
 
     /// The rank count of a run, from its log or else from `--ranks`.
@@ -148,25 +127,20 @@ impl<'a> Context<'a> {
     /// The precision of a GEMM, from its log or else from `--benchmark`.
     pub fn precision(&mut self, stated: Option<Precision>) -> anyhow::Result<Precision> {
         let given = match self.given.benchmark {
-            Some(Named::Gemm(precision)) => Some(precision),
+            Some(BenchmarkId::Gemm(precision)) => Some(precision),
             _ => None,
         };
         let precision = stated.or(given).ok_or_else(|| {
             anyhow!("the log does not say which precision was run. Give it, as in --benchmark gemm/bf16")
         })?;
-        self.settle_benchmark(Named::Gemm(precision));
+        self.settle_benchmark(BenchmarkId::Gemm(precision));
         Ok(precision)
     }
 
-    pub fn settle_benchmark(&mut self, found: Named) {
-        match self.given.benchmark {
-            Some(given) if given != found => {
-                let message = format!(
-                    "{} is a run of {}, not the {} of --benchmark",
-                    self.file,
-                    found.id(),
-                    given.id()
-                );
+    pub fn settle_benchmark(&mut self, logged: BenchmarkId) {
+        match &self.given.benchmark {
+            Some(given) if *given != logged => {
+                let message = format!("{} is a run of {logged}, not the {given} of --benchmark", self.file);
                 self.benchmark_flag.contradiction.get_or_insert(message);
             }
             _ => self.benchmark_flag.was_needed = true,
@@ -197,6 +171,14 @@ impl<'a> Context<'a> {
         self.remark(Severity::Info, Code::LeftOut, &format!("left out {what}"));
     }
 
+    pub fn tool_error(&mut self, what: &str) {
+        self.remark(Severity::Incomplete, Code::ToolError, what);
+    }
+
+    pub fn wrong_result(&mut self, what: &str) {
+        self.remark(Severity::Fail, Code::WrongResult, what);
+    }
+
     pub fn unreadable_row(&mut self) {
         self.remark(Severity::Incomplete, Code::UnreadableRow, "a row is cut or garbled, and was left out");
     }
@@ -219,22 +201,5 @@ impl<'a> Context<'a> {
             Finding::new(code.clone(), *severity, &[], format!("{file}, line {line}: {what}{times}."))
         });
         findings.collect()
-    }
-
-    pub fn into_results(self) -> (RecordBuilder, Chips) {
-        (self.builder, self.chips)
-    }
-}
-
-impl Named {
-    pub fn all() -> impl Iterator<Item = Self> {
-        collectives().map(Self::Collective).into_iter().chain(Precision::iter().map(Self::Gemm))
-    }
-
-    pub fn id(self) -> BenchmarkId {
-        match self {
-            Self::Collective(collective) => BenchmarkId::Collective(collective),
-            Self::Gemm(precision) => BenchmarkId::Gemm(precision),
-        }
     }
 }

@@ -1,8 +1,9 @@
-//! The devices that logs mention, made into one list with a sheet for each.
+//! The devices that logs mention, made into one list with a spec for each.
 
 use std::collections::HashMap;
 
 use anyhow::ensure;
+use itertools::Itertools;
 
 use super::words::{brief, pattern};
 use crate::base::grouping::distinct;
@@ -32,8 +33,8 @@ impl Chip {
 
     /// From a line of `nvidia-smi -L`.
     pub fn listed(text: &str) -> Option<Self> {
-        let found = pattern!(r"^GPU ([0-9]{1,4}): (.+) \(UUID: (.+)\)").captures(text)?;
-        Some(Self { uuid: Some(brief(&found[3])), ..Self::named(&found[2], found[1].parse().ok()?) })
+        let groups = pattern!(r"^GPU ([0-9]{1,4}): (.+) \(UUID: (.+)\)").captures(text)?;
+        Some(Self { uuid: Some(brief(&groups[3])), ..Self::named(&groups[2], groups[1].parse().ok()?) })
     }
 
     pub fn named(name: &str, index: u32) -> Self {
@@ -64,31 +65,24 @@ impl Chips {
 
     /// Logs that name no host or no model are taken to be about the only one that the others name.
     pub fn resolve(self, given: Option<&Spec>) -> Machines {
-        let mut numbered: Vec<(Chip, usize)> = self.0.into_iter().collect();
-        numbered.sort_by_key(|(_, number)| *number);
-        let mut chips: Vec<Chip> = numbered.into_iter().map(|(chip, _)| chip).collect();
-        for chip in &mut chips {
-            chip.name = chip.name.take().map(with_maker);
-        }
+        let numbered = self.0.into_iter().sorted_by_key(|(_, number)| *number);
+        let chips = numbered.map(|(chip, _)| Chip { name: chip.name.map(with_maker), ..chip }).collect_vec();
         let hosts = distinct(chips.iter().filter_map(|chip| chip.host.clone()));
         let models = distinct(chips.iter().filter(|chip| !chip.is_cpu).filter_map(|chip| chip.name.clone()));
+        let only_host = hosts.first().filter(|_| hosts.len() == 1 && models.len() <= 1);
         let (mut devices, mut places, mut ids) = (Vec::<Device>::new(), HashMap::new(), Vec::new());
         let (mut places_by_uuid, mut tried) = (HashMap::<String, usize>::new(), HashMap::new());
         for chip in chips {
             let name = chip.name.clone().unwrap_or_else(|| match (&models[..], given) {
                 ([only], _) => only.clone(),
-                (_, Some(sheet)) => sheet.name.clone(),
+                (_, Some(spec)) => spec.name.clone(),
                 _ => Device::UNNAMED.into(),
             });
             let backend = if chip.is_cpu { "cpu" } else { backend(&name) };
-            let host = chip
-                .host
-                .clone()
-                .or_else(|| hosts.first().filter(|_| hosts.len() == 1 && models.len() <= 1).cloned());
-            let lead = if hosts.len() > 1 {
-                format!("{}/", host.as_deref().unwrap_or("unnamed"))
-            } else {
-                String::new()
+            let host = chip.host.or_else(|| only_host.cloned());
+            let lead = match hosts.len() {
+                0 | 1 => String::new(),
+                _ => format!("{}/", host.as_deref().unwrap_or("unnamed")),
             };
             let by_uuid = chip.uuid.as_ref().and_then(|uuid| places_by_uuid.get(uuid).copied());
             // A number that was another device's stays so, and the next such chip need not try it again.
@@ -114,13 +108,11 @@ impl Chips {
             places_by_uuid.extend(chip.uuid.clone().zip(Some(place)));
             device.uuid = device.uuid.take().or(chip.uuid);
             device.compute_units = device.compute_units.or(chip.compute_units);
-            device.state = device
-                .state
-                .take()
-                .or(chip.clique.map(|clique| DeviceState { clique, ..DeviceState::default() }));
+            let state = chip.clique.map(|clique| DeviceState { clique, ..DeviceState::default() });
+            device.state = device.state.take().or(state);
             ids.push(device.id.clone());
         }
-        let findings = attach_sheets(&mut devices, given);
+        let findings = attach_specs(&mut devices, given);
         let hosts = hosts.into_iter().map(|name| Host { name, ..Host::default() }).collect();
         Machines { hosts, devices, ids, findings }
     }
@@ -144,13 +136,13 @@ fn backend(name: &str) -> &'static str {
 }
 
 /// `--spec` is for the accelerators, and for the CPU only where there is nothing else.
-fn attach_sheets(devices: &mut [Device], given: Option<&Spec>) -> Vec<Finding> {
+fn attach_specs(devices: &mut [Device], given: Option<&Spec>) -> Vec<Finding> {
     let has_accelerator = devices.iter().any(|device| device.kind == DeviceKind::Accelerator);
     let mut findings: Vec<Finding> = Vec::new();
-    let mut sheets = HashMap::new();
+    let mut specs = HashMap::new();
     for device in devices {
         let given = given.filter(|_| device.kind == DeviceKind::Accelerator || !has_accelerator);
-        let doubt = given.and_then(|sheet| spec_mismatch(device, sheet));
+        let doubt = given.and_then(|spec| spec_mismatch(device, spec));
         for finding in device.attach_sheet(given).into_iter().chain(doubt) {
             match findings.iter_mut().find(|known| known.message == finding.message) {
                 Some(known) => known.devices.extend(finding.devices),
@@ -159,19 +151,19 @@ fn attach_sheets(devices: &mut [Device], given: Option<&Spec>) -> Vec<Finding> {
         }
         // One copy for all that are alike.
         let alike = (device.name.clone(), device.kind == DeviceKind::Cpu, device.compute_units);
-        device.sheet = sheets.entry(alike).or_insert(device.sheet.take()).clone();
+        device.sheet = specs.entry(alike).or_insert(device.sheet.take()).clone();
     }
     findings
 }
 
-fn spec_mismatch(device: &Device, sheet: &Spec) -> Option<Finding> {
-    let given = sheet.id.as_ref()?;
-    let found = match identified(&device.name) {
+fn spec_mismatch(device: &Device, spec: &Spec) -> Option<Finding> {
+    let given = spec.id.as_ref()?;
+    let logged = match identified(&device.name) {
         _ if device.kind == DeviceKind::Cpu => "a CPU".into(),
-        Identified::Known(own) if own.id != sheet.id => own.name,
+        Identified::Known(own) if own.id != spec.id => own.name,
         _ => return None,
     };
     let message =
-        format!("--spec is {given}, but the log is of {found}. Check that the sheet is the right one.");
+        format!("--spec is {given}, but the log is of {logged}. Check that the sheet is the right one.");
     Some(Finding::new(Code::SpecMismatch, Severity::Warn, std::slice::from_ref(&device.id), message))
 }

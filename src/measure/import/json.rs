@@ -78,28 +78,24 @@ impl Documents {
         self.text.clear();
         self.last_whole = None;
         match parsed {
-            None => {}
-            Some(Err(_)) => {
-                self.had_results = true;
-                context.unreadable_row();
-            }
+            None => return Ok(()),
+            Some(Err(_)) => context.unreadable_row(),
             Some(Ok(document)) => {
                 ensure!(
                     document["format"] != record::FORMAT,
                     "this is a roofmark record already. Give it to `roofmark report` or `roofmark compare`"
                 );
-                if let Some(report) = document.get("nvbandwidth") {
-                    self.had_results = true;
-                    nvbandwidth::read_json(report, context)?;
-                } else if document["config"]["nthreads"].is_number() {
-                    self.had_results = true;
-                    nccl::read_json(&document, context)?;
-                } else if document["metrics"].is_object() {
-                    self.had_results = true;
-                    google::read_json(&document, context)?;
+                match document.get("nvbandwidth") {
+                    Some(report) => nvbandwidth::read_json(report, context)?,
+                    None if document["config"]["nthreads"].is_number() => {
+                        nccl::read_json(&document, context)?
+                    }
+                    None if document["metrics"].is_object() => google::read_json(&document, context)?,
+                    None => return Ok(()),
                 }
             }
         }
+        self.had_results = true;
         Ok(())
     }
 
@@ -107,11 +103,8 @@ impl Documents {
         let is_open = !self.closers.is_empty() || self.is_in_array;
         if self.is_of_interest() || is_open && self.had_results {
             self.had_results = true;
-            context.remark(
-                Severity::Incomplete,
-                Code::LogCutOff,
-                "the JSON breaks off; the results so far are kept",
-            );
+            let what = "the JSON breaks off; the results so far are kept";
+            context.remark(Severity::Incomplete, Code::LogCutOff, what);
             if let Some((length, closers)) = self.last_whole.take() {
                 self.text.truncate(length);
                 self.text.extend(closers.chars().rev());

@@ -1,13 +1,14 @@
 //! mamf-finder: a search over GEMM shapes, of which the winners are kept.
 
-use super::Named;
+use itertools::Itertools;
+
 use super::builder::{Reading, Series, Size};
 use super::context::{Context, Reader};
 use super::devices::Chip;
 use super::words::{self, brief, pattern, times};
 use crate::base::text::log_lines::Line;
 use crate::base::units::Precision;
-use crate::domain::record::{ExecutionUnit, Statistic};
+use crate::domain::record::Statistic;
 
 pub const MARK: &str = concat!(
     r"\*\* (?:Command line|Dtype|Platform/Device info):|Tried +[0-9]+ shapes =>|The best outcome was",
@@ -31,8 +32,7 @@ pub struct Run {
 }
 
 fn shape(word: &str) -> Option<[u64; 3]> {
-    let mut sides = word.split('x').map(|side| side.parse::<u32>().ok().map(u64::from));
-    Some([sides.next()??, sides.next()??, sides.next()??])
+    word.split('x').map_while(|side| side.parse::<u32>().ok().map(u64::from)).next_array()
 }
 
 /// From the first `<rate> TFLOPS @ <shape>` that something follows, and so is whole.
@@ -40,12 +40,6 @@ fn outcome(text: &str) -> Winner {
     let (before, after) = text.split_once("TFLOPS @ ")?;
     let rate = times(before.split_ascii_whitespace().next_back()?, 1e12)?;
     Some((rate, shape(after.split_once(' ')?.0)?))
-}
-
-fn keep_faster(leader: &mut Winner, rival: Winner) {
-    if rival.map(|(rate, _)| rate) > leader.map(|(rate, _)| rate) {
-        *leader = rival;
-    }
 }
 
 impl Reader for Run {
@@ -62,18 +56,18 @@ impl Reader for Run {
                 self.finish(context)?;
             }
             (self.is_open, self.precision) = (true, words::precision(name));
-        } else if let Some(found) = pattern!(r"--dtype[ =](\S+)").captures(text).filter(|_| self.shapes == 0)
+        } else if let Some(groups) = pattern!(r"--dtype[ =](\S+)").captures(text).filter(|_| self.shapes == 0)
         {
-            self.precision = words::precision(&found[1]);
+            self.precision = words::precision(&groups[1]);
         } else if let Some(system) = text.strip_prefix("Linux ") {
             self.chip.host = system.split(' ').next().map(brief);
-        } else if let Some(found) = pattern!(r"DeviceProperties\(name='([^']*)'").captures(text) {
+        } else if let Some(groups) = pattern!(r"DeviceProperties\(name='([^']*)'").captures(text) {
             let field = |name: &str| text.split_once(name)?.1.split([',', ')']).next();
             self.chip = Chip {
                 host: self.chip.host.take(),
                 uuid: field("uuid=").map(|uuid| format!("GPU-{}", brief(uuid))),
                 compute_units: field("multi_processor_count=").and_then(|count| count.parse().ok()),
-                ..Chip::named(&found[1], context.rank.unwrap_or_default())
+                ..Chip::named(&groups[1], context.rank.unwrap_or_default())
             };
         } else if let Some(winner) = outcome(text) {
             if self.has_summary {
@@ -111,17 +105,8 @@ impl Reader for Run {
         for (precedence, (winner, statistic, best)) in (0..).zip(winners) {
             let Some((rate, shape)) = winner else { continue };
             let precision = context.precision(run.precision)?;
-            let plain = Series::new(
-                TOOL,
-                Named::Gemm(precision).id(),
-                &[context.device(run.chip.clone())?],
-                statistic,
-            );
-            let series = Series {
-                precedence,
-                units: (precision == Precision::Fp64).then_some(ExecutionUnit::Matrix),
-                ..plain
-            };
+            let device = context.device(run.chip.clone())?;
+            let series = Series { precedence, ..Series::gemm(TOOL, precision, device, statistic) };
             context.add(series, Size::Shape(shape), Reading { best, ..Reading::of(rate) })?;
         }
         if run.shapes > 1 {
@@ -146,7 +131,10 @@ impl Run {
         let Some(sides) = shape(sides).filter(|_| !self.has_summary) else { return };
         self.shapes += 1;
         for (leader, rate) in [&mut self.mean, &mut self.median, &mut self.fastest].into_iter().zip(rates) {
-            keep_faster(leader, times(rate, 1e12).map(|rate| (rate, sides)));
+            let rate = times(rate, 1e12);
+            if rate > leader.map(|(rate, _)| rate) {
+                *leader = rate.zip(Some(sides));
+            }
         }
     }
 }

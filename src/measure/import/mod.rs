@@ -23,42 +23,34 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 
-pub use crate::domain::benchmark::collective::Collective;
-pub use collective::{collective_in, collectives};
+pub use collective::collective_in;
 pub use formats::KNOWN_FORMATS;
 
 use crate::base::text::log_lines::LogLines;
-use crate::base::units::Precision;
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::record::{Finding, Record, attributed};
 use crate::domain::spec::Spec;
 use context::Context;
 
 /// What the user adds to what the logs say.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Given {
-    pub sheet: Option<Spec>,
-    pub benchmark: Option<Named>,
+    pub spec: Option<Spec>,
+    /// A collective or a GEMM, which a log may fail to name.
+    pub benchmark: Option<BenchmarkId>,
     pub ranks: Option<u32>,
-}
-
-/// A benchmark that a log may fail to name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Named {
-    Collective(Collective),
-    Gemm(Precision),
 }
 
 /// The results of all files, not yet judged.
 pub fn import(files: &[PathBuf], given: &Given) -> anyhow::Result<Record> {
-    let mut context = Context::new(given);
+    let mut context = Context::new(given.clone());
     for file in files {
         formats::read(LogLines::open(file)?, &mut context)?;
     }
     context.check_flags()?;
-    let (mut findings, device_findings) = (context.remarks(), std::mem::take(&mut context.device_findings));
-    let (builder, chips) = context.into_results();
-    let machines = chips.resolve(given.sheet.as_ref());
-    let (measurements, unsteady) = builder.measurements(&machines.ids);
+    let mut findings = context.remarks();
+    let machines = context.chips.resolve(given.spec.as_ref());
+    let (measurements, unsteady) = context.builder.measurements(&machines.ids);
     if measurements.is_empty() {
         ensure!(!findings.is_empty(), "there is no result to import. Give the whole output of a run");
         let reasons: Vec<&str> = findings.iter().take(3).map(|finding| finding.message.as_str()).collect();
@@ -68,7 +60,7 @@ pub fn import(files: &[PathBuf], given: &Given) -> anyhow::Result<Record> {
         devices: vec![machines.ids[device].clone()],
         ..finding
     };
-    findings.extend(attributed(&machines.devices, device_findings.into_iter().map(own)));
+    findings.extend(attributed(&machines.devices, context.device_findings.into_iter().map(own)));
     findings.extend(unsteady);
     findings.extend(machines.findings);
     Ok(Record { measurements, findings, ..Record::new(machines.hosts, machines.devices) })

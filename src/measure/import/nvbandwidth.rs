@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::builder::{Reading, Series, Size};
@@ -9,11 +10,9 @@ use super::context::{Context, Reader};
 use super::devices::Chip;
 use super::words::{brief, items, pattern, times};
 use crate::base::text::log_lines::Line;
-use crate::domain::benchmark::transfer::Direction;
-use crate::domain::benchmark::transfer::HostMemory;
-use crate::domain::benchmark::{BenchmarkId, memory, transfer};
-use crate::domain::finding::Code;
-use crate::domain::record::{Severity, Statistic, Status};
+use crate::domain::benchmark::transfer::{self, Direction, HostMemory};
+use crate::domain::benchmark::{BenchmarkId, memory};
+use crate::domain::record::{Statistic, Status};
 
 pub const MARK: &str = r"nvbandwidth Version|Running (?:[a-z_]+_(?:ce|sm)|device_local_copy)\.$";
 const TOOL: &str = "nvbandwidth";
@@ -52,13 +51,9 @@ impl Reader for Run {
         } else if let Some(device) = text.strip_prefix("Device ") {
             self.device(device);
         } else if text.contains("Invalid value when checking the pattern") {
-            context.remark(Severity::Fail, Code::WrongResult, &format!("a copy of {} was wrong", self.test));
+            context.wrong_result(&format!("a copy of {} was wrong", self.test));
         } else if pattern!(r"^ERROR|^ASSERT|^\[CUDA_ERROR").is_match(text) {
-            context.remark(
-                Severity::Incomplete,
-                Code::ToolError,
-                &format!("{TOOL} reports {:?}", brief(text)),
-            );
+            context.tool_error(&format!("{TOOL} reports {:?}", brief(text)));
         }
         Ok(())
     }
@@ -76,10 +71,10 @@ impl Run {
     /// From `0: NVIDIA H200 (00000000:0c:00): (host)`.
     fn device(&mut self, text: &str) {
         let form = pattern!(r"^([0-9]{1,4}): (.*?)(?: \([0-9A-Fa-f:.]+\))?(?:: \((.*)\))?$");
-        if let Some(found) = form.captures(text) {
+        if let Some(groups) = form.captures(text) {
             let (index, host) =
-                (found[1].parse().unwrap_or_default(), found.get(3).map(|host| brief(host.as_str())));
-            self.chips.insert(index, Chip { host, ..Chip::named(&found[2], index) });
+                (groups[1].parse().unwrap_or_default(), groups.get(3).map(|host| brief(host.as_str())));
+            self.chips.insert(index, Chip { host, ..Chip::named(&groups[2], index) });
         }
     }
 
@@ -129,9 +124,8 @@ impl Run {
             context.unreadable_row();
             return Ok(());
         };
-        let mut device = |index| {
-            context.device(self.chips.get(&index).cloned().unwrap_or(Chip { index, ..Chip::default() }))
-        };
+        let mut device =
+            |index| context.device(self.chips.get(&index).cloned().unwrap_or(Chip::named("", index)));
         let (by_kernel, is_two_way) = (test.ends_with("_sm"), test.contains("bidirectional"));
         let series = |id: BenchmarkId, devices: &[usize]| Series::new(TOOL, id, devices, Statistic::Median);
         let (series, rate) = if is_peer {
@@ -139,16 +133,13 @@ impl Run {
             let is_reversed = description.contains("<- ") || description.contains("2 bandwidth");
             let reads = test.contains("read");
             let words = [(is_two_way, "two-way"), (reads, "read"), (by_kernel, "by kernel")];
-            let variant: Vec<&str> =
-                words.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect();
+            let variant = words.iter().filter(|(holds, _)| *holds).map(|(_, word)| word).join(" ");
+            let pair = if is_reversed { [other, own] } else { [own, other] };
             let series = Series {
-                variant: (!variant.is_empty()).then(|| variant.join(" ")),
+                variant: (!variant.is_empty()).then_some(variant),
                 precedence: 4 * u8::from(is_two_way) + 2 * u8::from(by_kernel) + u8::from(reads),
                 concurrent: is_two_way.then_some(2),
-                ..series(
-                    BenchmarkId::Transfer(transfer::Kind::P2p),
-                    &if is_reversed { [other, own] } else { [own, other] },
-                )
+                ..series(transfer::P2P, &pair)
             };
             (series, rate)
         } else if test == "device_local_copy" {
@@ -156,12 +147,12 @@ impl Run {
             (series(BenchmarkId::Memory(memory::Kind::Copy), &[device(column)?]), 2.0 * rate)
         } else {
             let to_device = test.starts_with("host");
-            let direction = if to_device { Direction::H2d } else { Direction::D2h };
-            let id = match (is_two_way, to_device) {
-                (true, _) => BenchmarkId::Transfer(transfer::Kind::Bidirectional),
-                (_, true) => BenchmarkId::Transfer(transfer::Kind::H2d),
-                _ => BenchmarkId::Transfer(transfer::Kind::D2h),
+            let (one_way, direction) = if to_device {
+                (transfer::Kind::H2d, Direction::H2d)
+            } else {
+                (transfer::Kind::D2h, Direction::D2h)
             };
+            let id = BenchmarkId::Transfer(if is_two_way { transfer::Kind::Bidirectional } else { one_way });
             let with_all = test.contains("all");
             let series = Series {
                 variant: by_kernel.then(|| "by kernel".into()),
@@ -191,11 +182,12 @@ pub fn read_json(report: &Value, context: &mut Context) -> anyhow::Result<()> {
         let has_failed = case["status"].as_str().is_some_and(|status| !matches!(status, "Passed" | "Waived"));
         if has_failed || !case["error"].is_null() {
             let what = text(if case["error"].is_null() { &case["name"] } else { &case["error"] });
-            let (severity, code) = match what.contains("checking the pattern") {
-                true => (Severity::Fail, Code::WrongResult),
-                false => (Severity::Incomplete, Code::ToolError),
+            let remark = if what.contains("checking the pattern") {
+                Context::wrong_result
+            } else {
+                Context::tool_error
             };
-            context.remark(severity, code, &format!("{TOOL} reports a failure: {what}"));
+            remark(context, &format!("{TOOL} reports a failure: {what}"));
             continue;
         }
         (run.test, run.description) = (text(&case["name"]), text(&case["bandwidth_description"]));

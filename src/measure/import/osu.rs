@@ -1,18 +1,17 @@
 //! The OSU micro-benchmarks: collectives' latencies, and bandwidth and latency between two ranks.
 
-use anyhow::anyhow;
+use anyhow::Context as _;
 
 use super::builder::{Reading, Series, SeriesId, Size};
+use super::collective_in;
 use super::context::{Context, Reader};
 use super::devices::Chip;
 use super::words::{brief, number, pattern, times};
-use super::{Collective, Named};
 use crate::base::grouping::distinct;
 use crate::base::text::log_lines::Line;
-use crate::domain::benchmark::Span;
-use crate::domain::finding::Code;
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::{BenchmarkId, Span};
 use crate::domain::record::{Statistic, Status};
-use crate::measure::import::collective_in;
 
 pub const MARK: &str = r"# OSU ";
 const TOOL: &str = "OSU";
@@ -47,11 +46,7 @@ impl Reader for Run {
         } else if text.starts_with("# Send Buffer") {
             self.is_on_devices = text.contains("DEVICE") || text.contains("MANAGED");
         } else if text.starts_with("DATA VALIDATION ERROR") {
-            context.remark(
-                crate::domain::record::Severity::Fail,
-                Code::WrongResult,
-                "OSU's validation failed",
-            );
+            context.wrong_result("OSU's validation failed");
         } else if !self.title.is_empty() {
             let mut words = text.split_ascii_whitespace();
             let Some(size) = words.next().and_then(|size| size.parse::<u64>().ok()) else { return Ok(()) };
@@ -131,7 +126,7 @@ impl Run {
             let checked = line.text.contains("Pass");
             Reading { seconds, algorithm_bandwidth: Some(rate), checked, ..Reading::of(rate * factor) }
         };
-        context.add_to(series, Size::Bytes(bytes), reading)
+        context.builder.add(series, Size::Bytes(bytes), reading)
     }
 
     fn series(&self, test: Test, context: &mut Context) -> anyhow::Result<(SeriesId, u32)> {
@@ -139,16 +134,13 @@ impl Run {
         let (kind, ranks) = match test {
             Test::Collective(kind) => {
                 let listed = context.hints.mpi_hosts.keys().next_back().map(|last| last + 1);
-                let ranks = context.ranks(listed).ok_or_else(|| {
-                    anyhow!(
-                        "OSU does not print how many ranks ran, and bus bandwidth depends on it. Give --ranks"
-                    )
-                })?;
-                (kind, ranks)
+                let problem =
+                    "OSU does not print how many ranks ran, and bus bandwidth depends on it. Give --ranks";
+                (kind, context.ranks(listed).context(problem)?)
             }
             _ => (Collective::SendReceive, 2),
         };
-        context.settle_benchmark(Named::Collective(kind));
+        context.settle_benchmark(BenchmarkId::Collective(kind));
         let chip = if self.is_on_devices { Chip::default() } else { Chip::cpu() };
         let mut devices = Vec::new();
         for host in hosts.iter().cloned().map(Some).chain(hosts.is_empty().then_some(None)) {
@@ -164,7 +156,7 @@ impl Run {
             1 => None,
             _ => Some(Span::Nodes),
         };
-        let plain = Series::new(TOOL, Named::Collective(kind).id(), &devices, Statistic::Mean);
-        Ok((context.series(Series { ranks: Some(ranks), span, variant, precedence, ..plain }), ranks))
+        let plain = Series::new(TOOL, BenchmarkId::Collective(kind), &devices, Statistic::Mean);
+        Ok((context.builder.series(Series { ranks: Some(ranks), span, variant, precedence, ..plain }), ranks))
     }
 }

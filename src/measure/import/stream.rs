@@ -14,25 +14,18 @@ const TOOL: &str = "STREAM";
 pub const MOST_WAITING: usize = 4096;
 
 pub struct Kernel {
-    pub id: BenchmarkId,
+    pub kind: memory::Kind,
     pub array: Size,
     pub rate: f64,
     pub seconds: Option<f64>,
 }
 
-pub fn kernel_id(name: &str) -> Option<BenchmarkId> {
-    let ids = [
-        ("copy", BenchmarkId::Memory(memory::Kind::Copy)),
-        ("scale", BenchmarkId::Memory(memory::Kind::Scale)),
-        ("mul", BenchmarkId::Memory(memory::Kind::Scale)),
-        ("add", BenchmarkId::Memory(memory::Kind::Add)),
-        ("triad", BenchmarkId::Memory(memory::Kind::Triad)),
-        ("dot", BenchmarkId::Memory(memory::Kind::Dot)),
-        ("nstream", BenchmarkId::Memory(memory::Kind::Nstream)),
-        ("read", BenchmarkId::Memory(memory::Kind::Read)),
-        ("write", BenchmarkId::Memory(memory::Kind::Write)),
-    ];
-    ids.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, id)| id)
+pub fn kernel_kind(name: &str) -> Option<memory::Kind> {
+    if name.eq_ignore_ascii_case("mul") {
+        Some(memory::Kind::Scale)
+    } else {
+        name.to_ascii_lowercase().parse().ok()
+    }
 }
 
 /// `is_valid` is `None` where the log does not show a validation.
@@ -47,12 +40,12 @@ pub fn add_kernels(
         return Ok(());
     }
     let device = context.device(chip)?;
-    kernels.into_iter().try_for_each(|Kernel { id, array, rate, seconds }| {
+    kernels.into_iter().try_for_each(|Kernel { kind, array, rate, seconds }| {
         let reading = match is_valid {
             Some(false) => Reading::failed(Status::WrongResult, format!("{tool}'s validation failed")),
             _ => Reading { best: Some(rate), seconds, checked: is_valid.is_some(), ..Reading::of(rate) },
         };
-        context.add(Series::new(tool, id, &[device], Statistic::Best), array, reading)
+        context.add(Series::new(tool, BenchmarkId::Memory(kind), &[device], Statistic::Best), array, reading)
     })
 }
 
@@ -75,20 +68,16 @@ impl Reader for Run {
                 self.finish(context)?;
             }
             (self.is_open, self.has_table) = (true, is_header);
-        } else if let Some((id, figures)) =
-            text.split_once(':').and_then(|(name, rest)| Some((kernel_id(name)?, rest)))
+        } else if let Some((name, row)) = text.split_once(':')
+            && let Some(kind) = kernel_kind(name)
         {
-            let figures: Option<Vec<f64>> = figures.split_ascii_whitespace().map(number).collect();
-            let rate = text
-                .split([':', ' ', '\t'])
-                .filter(|word| !word.is_empty())
-                .nth(1)
-                .and_then(|rate| times(rate, 1e6));
+            let figures: Option<Vec<f64>> = row.split_ascii_whitespace().map(number).collect();
+            let rate = row.split_ascii_whitespace().next().and_then(|rate| times(rate, 1e6));
             match (figures.as_deref(), rate) {
                 (Some(&[_, _, fastest, _]), Some(rate)) if self.kernels.len() < MOST_WAITING => {
                     let bytes = self.elements.map(|count| count * self.element.unwrap_or(8.0));
                     let array = bytes.map_or(Size::Unstated, |bytes| Size::Bytes(bytes as u64));
-                    self.kernels.push(Kernel { id, array, rate, seconds: Some(fastest) });
+                    self.kernels.push(Kernel { kind, array, rate, seconds: Some(fastest) });
                 }
                 _ => context.unreadable_row(),
             }
@@ -96,11 +85,11 @@ impl Reader for Run {
             self.is_valid.get_or_insert(true);
         } else if text.starts_with("Failed Validation") {
             self.is_valid = Some(false);
-        } else if let Some(found) = pattern!(r"^This system uses +([0-9]+) bytes").captures(text) {
-            self.element = number(&found[1]);
-        } else if let Some(found) = pattern!(r"^(?:Total Aggregate )?Array size *= *([0-9]+)").captures(text)
+        } else if let Some(groups) = pattern!(r"^This system uses +([0-9]+) bytes").captures(text) {
+            self.element = number(&groups[1]);
+        } else if let Some(groups) = pattern!(r"^(?:Total Aggregate )?Array size *= *([0-9]+)").captures(text)
         {
-            self.elements = number(&found[1]);
+            self.elements = number(&groups[1]);
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Numbers and names as tools print them.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 pub(crate) use crate::base::pattern;
 use crate::base::units::Precision;
 
@@ -38,12 +40,17 @@ pub fn precision(name: &str) -> Option<Precision> {
         (["int8", "s8"], Precision::Int8),
     ];
     let name = name.to_lowercase();
-    names.into_iter().find(|(words, _)| words.iter().any(|word| name.contains(word))).map(|(_, found)| found)
+    names.into_iter().find(|(words, _)| words.iter().any(|word| name.contains(word))).map(|(_, own)| own)
 }
 
 /// Text from a log, short enough for a name or a message.
 pub fn brief(text: &str) -> String {
     text.trim().chars().take(120).collect()
+}
+
+/// Far smaller than what it stands for. Among five million, two agree once in a million files.
+pub fn fingerprint(identity: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(identity)
 }
 
 /// Empty for what is no JSON list.

@@ -8,7 +8,6 @@ use super::events::{Parser, TooLong};
 use super::failure::message_in;
 use super::server::ApiKey;
 use crate::base::units::Seconds;
-use crate::domain::record::inference::FailureKind;
 
 /// Times are from the sending of the request.
 #[derive(Clone, Debug, PartialEq)]
@@ -125,7 +124,7 @@ impl<'a> Reader<'a> {
         if !self.is_done && (self.finished.is_none() || self.usage.is_none()) {
             return Err(Failure::broken(&format!("it ended after {} chunks of text", self.arrivals.len())));
         }
-        let unusable = |message| Err(Failure::new(FailureKind::Unusable, message));
+        let unusable = |message| Err(Failure::unusable(message));
         let Some(last) = self.arrivals.last() else {
             return unusable("the answer held no text. Try the other --api, or more --output-tokens");
         };
@@ -182,7 +181,7 @@ impl<'a> Reader<'a> {
         let counted = self.usage.as_ref().and_then(|usage| usage.completion_tokens).unwrap_or(0);
         if self.arrivals.len().max(counted as usize) > self.most_tokens as usize {
             let message = "the answer ran far past --output-tokens. Use a server that honours max_tokens";
-            return Err(Failure::new(FailureKind::Unusable, message));
+            return Err(Failure::unusable(message));
         }
         Ok(())
     }

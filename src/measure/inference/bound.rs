@@ -16,28 +16,28 @@ pub struct Bound {
 }
 
 impl Bound {
-    pub fn new(model: Model, formats: Formats, sheet: &Spec, chips: u32) -> anyhow::Result<Self> {
+    pub fn new(model: Model, formats: Formats, spec: &Spec, chips: u32) -> anyhow::Result<Self> {
         let lacks = |key: &str| {
             format!(
                 "the sheet of {} has no {key}, which the roofline needs. Add it, or leave out --model.",
-                sheet.name
+                spec.name
             )
         };
         // Weights that a chip cannot multiply as they are stored get widened first.
         let mut arithmetic = [formats.weights, Precision::Bf16, Precision::Fp16, Precision::Fp32].into_iter();
         let peak =
-            arithmetic.find_map(|precision| Some((precision.name(), *sheet.peak.get(precision.name())?)));
+            arithmetic.find_map(|precision| Some((precision.name(), *spec.peak.get(precision.name())?)));
         let (arithmetic, peak) = peak.with_context(|| lacks("peak.bf16"))?;
-        let bandwidth = sheet.memory_bandwidth.with_context(|| lacks("memory_bandwidth"))?;
+        let bandwidth = spec.memory_bandwidth.with_context(|| lacks("memory_bandwidth"))?;
         let (weights, cache) = (formats.weights.name(), formats.cache.name());
         let basis = format!("{weights} weights, {cache} KV cache, the sheet's {arithmetic} peak");
         Ok(Self { model, formats, hardware: Hardware { peak, bandwidth, chips: chips.into() }, basis })
     }
 
     /// Why the flags cannot be those of a server that works, if they cannot.
-    pub fn misfit(&self, sheet: &Spec) -> Option<String> {
+    pub fn misfit(&self, spec: &Spec) -> Option<String> {
         let (weights, memory) =
-            (self.formats.weights.size_of(self.model.parameters()), sheet.memory? * self.hardware.chips);
+            (self.formats.weights.size_of(self.model.parameters()), spec.memory? * self.hardware.chips);
         let [needed, there] = [weights, memory].map(|size| scaled(size.0 as f64, "B"));
         (weights > memory).then(|| {
             format!(

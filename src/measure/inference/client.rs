@@ -1,19 +1,16 @@
 //! Requests, and the reading of what comes back.
 
-use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{RequestBuilder, Response};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 use tokio::time::{timeout, timeout_at};
 
 use super::answer::{Answer, Reader};
 use super::connections::Connections;
 use super::failure::message_in;
 use super::{Api, Failure, Server};
-use crate::domain::record::inference::FailureKind;
 
 const LONGEST_BODY: usize = 8 << 20;
 /// A connection can be used again only if its body is read to the end, which follows `[DONE]` at once.
@@ -57,7 +54,7 @@ impl RequestTemplate {
 /// Runs `work` on this thread, and then drops every task and connection that it left.
 pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime: Runtime = runtime.map_err(|error| Failure::of_client(&error))?;
+    let runtime = runtime.map_err(|error| Failure::of_client(&error))?;
     let result = runtime.block_on(tokio::task::LocalSet::new().run_until(work));
     // A name lookup that hangs is not waited for.
     runtime.shutdown_background();
@@ -65,41 +62,33 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
 }
 
 pub struct Client<'a> {
-    server: &'a Server,
-    connections: &'a Connections,
-    was_resent: Cell<bool>,
+    pub server: &'a Server,
+    pub connections: &'a Connections,
 }
 
-impl<'a> Client<'a> {
-    pub fn new(server: &'a Server, connections: &'a Connections) -> Self {
-        Self { server, connections, was_resent: Cell::new(false) }
-    }
-
-    /// Whether the last request had to be sent again.
-    pub fn was_resent(&self) -> bool {
-        self.was_resent.get()
-    }
-
+impl Client<'_> {
     pub async fn first_model(&self) -> Result<String, Failure> {
         let url = self.server.address.url("models");
-        let body = self.body_of(self.send(self.connections.maker().get(url)).await?).await;
+        let body = self.body_of(self.send(self.connections.kept.get(url)).await?.0).await;
         let list: Value = serde_json::from_str(&body).unwrap_or_default();
-        list["data"][0]["id"].as_str().map(String::from).ok_or_else(|| {
-            let message = "the server lists no model. Check the URL, or name one with --served-model";
-            Failure::new(FailureKind::Unusable, message)
-        })
+        let problem = "the server lists no model. Check the URL, or name one with --served-model";
+        list["data"][0]["id"].as_str().map(String::from).ok_or_else(|| Failure::unusable(problem))
     }
 
-    /// With the moment that the request was sent.
-    pub async fn ask(&self, form: &RequestTemplate, prompt: String) -> Result<(Instant, Answer), Failure> {
-        let request =
-            self.connections.maker().post(self.server.address.url(form.api.path())).body(form.body(prompt));
+    /// With the moment that the request was sent, and whether it had to be sent again.
+    pub async fn ask(
+        &self,
+        template: &RequestTemplate,
+        prompt: String,
+    ) -> Result<(Answer, Instant, bool), Failure> {
+        let url = self.server.address.url(template.api.path());
+        let request = self.connections.kept.post(url).body(template.body(prompt));
         let request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "text/event-stream");
         let sent = Instant::now();
-        let mut response = self.send(request).await?;
+        let (mut response, was_resent) = self.send(request).await?;
         let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let other_kind = kind.filter(|kind| !kind.contains("event-stream")).map(String::from);
-        let mut reader = Reader::new(form.output_tokens, &self.server.key);
+        let mut reader = Reader::new(template.output_tokens, &self.server.key);
         while !reader.is_done() {
             let deadline = sent + (reader.last_progress() + self.server.timeout).duration();
             let chunk = timeout_at(deadline.into(), response.chunk()).await;
@@ -113,22 +102,21 @@ impl<'a> Client<'a> {
                 "the answer is {}, not an event stream. Check the URL, and that the server can stream",
                 self.server.key.quote(&kind)
             );
-            return Err(Failure::new(FailureKind::Unusable, message));
+            return Err(Failure::unusable(message));
         }
         let answer = reader.finish(sent.elapsed().into())?;
         drop(timeout(WAIT_FOR_THE_END, async { while let Ok(Some(_)) = response.chunk().await {} }).await);
-        Ok((sent, answer))
+        Ok((answer, sent, was_resent))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+    async fn send(&self, request: RequestBuilder) -> Result<(Response, bool), Failure> {
         let delivery = async { self.connections.deliver(request.build()?).await };
         let delivered = timeout(self.server.timeout.duration(), delivery).await;
         let (response, was_resent) =
             delivered.map_err(|_| self.stalled())?.map_err(|error| Failure::of_transport(&error))?;
-        self.was_resent.set(was_resent);
         let status = response.status();
         if status.is_success() {
-            return Ok(response);
+            return Ok((response, was_resent));
         }
         let said = match response.headers().get(LOCATION).and_then(|place| place.to_str().ok()) {
             Some(place) => format!("to {place}"),

@@ -19,7 +19,8 @@ const LONGEST_CROSSING: Duration = Duration::from_secs(1);
 /// For one thread.
 #[derive(Clone)]
 pub struct Connections {
-    kept: reqwest::Client,
+    /// Also builds the requests, which go through [`Self::deliver`].
+    pub kept: reqwest::Client,
     new_each_time: reqwest::Client,
     /// Shared by the threads of a level.
     has_met_a_close: Arc<AtomicBool>,
@@ -29,11 +30,6 @@ impl Connections {
     pub fn new(server: &Server, has_met_a_close: Arc<AtomicBool>) -> reqwest::Result<Self> {
         let new_each_time = server.client().pool_max_idle_per_host(0).build()?;
         Ok(Self { kept: server.client().build()?, new_each_time, has_met_a_close })
-    }
-
-    /// For making requests, which go through [`Self::deliver`].
-    pub fn maker(&self) -> &reqwest::Client {
-        &self.kept
     }
 
     /// With whether it had to be sent again.

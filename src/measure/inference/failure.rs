@@ -19,8 +19,12 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(super) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+    fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
+    }
+
+    pub(super) fn unusable(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Unusable, message)
     }
 
     pub(super) fn broken(how: &str) -> Self {
@@ -71,10 +75,8 @@ impl Failure {
     }
 
     pub(super) fn of_client(cause: &dyn std::fmt::Display) -> Self {
-        Self::new(
-            FailureKind::Client,
-            format!("this machine cannot hold the load: {cause}. Raise its ulimit"),
-        )
+        let message = format!("this machine cannot hold the load: {cause}. Raise its ulimit");
+        Self::new(FailureKind::Client, message)
     }
 
     /// Whether the same request may well succeed a little later.

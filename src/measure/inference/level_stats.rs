@@ -11,23 +11,14 @@ use crate::domain::record::inference::{Failures, Level, Sla};
 
 #[derive(Default)]
 pub struct LevelStats {
-    answers: Vec<Timed>,
+    /// Each with only its first arrival, to save memory.
+    answers: Vec<Answer>,
     failures: Vec<Failures>,
     pub resent: u64,
     gaps: Histogram,
     /// Those of any request that fell into the window.
     input_tokens: f64,
     output_tokens: f64,
-}
-
-/// An answer without the time of each chunk.
-struct Timed {
-    ttft: Seconds,
-    tpot: Option<Seconds>,
-    ended: Seconds,
-    input_tokens: u32,
-    output_tokens: u32,
-    cached_tokens: Option<u32>,
 }
 
 impl LevelStats {
@@ -42,9 +33,7 @@ impl LevelStats {
 
     pub fn add_times(&mut self, answer: &Answer) {
         answer.arrivals.windows(2).for_each(|pair| self.gaps.add(Seconds(pair[1].0 - pair[0].0)));
-        let Answer { ended, input_tokens, output_tokens, cached_tokens, .. } = *answer;
-        let (ttft, tpot) = (answer.ttft(), answer.tpot());
-        self.answers.push(Timed { ttft, tpot, ended, input_tokens, output_tokens, cached_tokens });
+        self.answers.push(Answer { arrivals: vec![answer.ttft()], ..*answer });
     }
 
     pub fn add_failure(&mut self, failure: &Failure) {
@@ -59,17 +48,16 @@ impl LevelStats {
     pub fn level(mut self, sla: Sla, window: Seconds, chips: u32) -> Level {
         self.failures.sort_by_key(|failures| std::cmp::Reverse(failures.count));
         let failed: u64 = self.failures.iter().map(|failures| failures.count).sum();
-        let sorted = |time: fn(&Timed) -> Option<Seconds>| Sorted::new(self.answers.iter().filter_map(time));
-        let mean = |count: fn(&Timed) -> Option<u32>| {
-            let counts: Vec<f64> = self.answers.iter().filter_map(count).map(f64::from).collect();
-            stats::mean(&counts)
+        let sorted = |time: fn(&Answer) -> Option<Seconds>| Sorted::new(self.answers.iter().filter_map(time));
+        let mean = |count: fn(&Answer) -> Option<u32>| {
+            stats::mean(&Vec::from_iter(self.answers.iter().filter_map(count).map(f64::from)))
         };
-        let ttfts = sorted(|answer| Some(answer.ttft));
-        let (ttft, tpot) = (ttfts.summary(), sorted(|answer| answer.tpot).summary());
+        let ttfts = sorted(|answer| Some(answer.ttft()));
+        let (ttft, tpot) = (ttfts.summary(), sorted(Answer::tpot).summary());
         let sla_ttft = ttfts.at(sla.percentile, failed);
         // An answer of one token has no later token to be late with.
-        let sla_tpot = sorted(|answer| Some(answer.tpot.unwrap_or_default())).at(sla.percentile, failed);
-        let is_good = |answer: &&Timed| answer.ttft <= sla.ttft && answer.tpot <= Some(sla.tpot);
+        let sla_tpot = sorted(|answer| Some(answer.tpot().unwrap_or_default())).at(sla.percentile, failed);
+        let is_good = |answer: &&Answer| answer.ttft() <= sla.ttft && answer.tpot() <= Some(sla.tpot);
         let input_tokens = mean(|answer| Some(answer.input_tokens));
         let per_chip = |tokens: f64| TokenRate(tokens / window.0 / f64::from(chips));
         let rate = |tokens: f64, time: Seconds| Some(TokenRate(tokens / time.0)).filter(|_| time.0 > 0.0);

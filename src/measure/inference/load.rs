@@ -171,7 +171,7 @@ impl Generator {
 
     async fn run_user(self: Arc<Self>, number: u32, pool: Connections) {
         let (session, ramp) = (&self.session, self.load.ramp.duration());
-        let client = Client::new(&session.server, &pool);
+        let client = Client { server: &session.server, connections: &pool };
         tokio::time::sleep_until((self.started + ramp * number / self.load.users).into()).await;
         let mut was_measured = false;
         // A user's first request opens its connection, and is not timed.
@@ -186,15 +186,15 @@ impl Generator {
                 (is_awaited, is_measured)
             };
             was_measured |= is_measured;
-            let outcome = client.ask(&session.form, prompt).await;
+            let outcome = client.ask(&session.template, prompt).await;
             if is_awaited {
                 let mut state = self.lock();
                 state.awaited -= 1;
                 match &outcome {
-                    Ok((sent, answer)) => {
+                    Ok((answer, sent, was_resent)) => {
                         let closed = state.closed.map_or(f64::INFINITY, |closed| since(*sent, closed));
                         state.stats.add_tokens(answer, since(*sent, self.opens)..closed);
-                        state.stats.resent += u64::from(client.was_resent());
+                        state.stats.resent += u64::from(*was_resent);
                         if is_measured {
                             state.stats.add_times(answer);
                         }

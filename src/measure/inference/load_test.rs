@@ -13,19 +13,18 @@ use crate::domain::spec::Spec;
 use crate::measure::runner::Interrupt;
 
 /// The record of a server that has not been measured yet. `here` is the machine that sends the load.
-pub fn empty_record(address: &Address, here: &Host, chips: u32, sheet: Option<&Spec>) -> Record {
+pub fn empty_record(address: &Address, here: &Host, chips: u32, spec: Option<&Spec>) -> Record {
     let elsewhere = || Host { name: address.host().into(), ..Host::default() };
     let host = if address.is_this_machine() { here.clone() } else { elsewhere() };
     let chip = |number| {
         let mut device = Device {
             id: format!("server:{number}"),
             host: Some(host.name.clone()),
-            name: sheet
-                .map_or_else(|| format!("{}:{}", host.name, address.port()), |sheet| sheet.name.clone()),
+            name: spec.map_or_else(|| format!("{}:{}", host.name, address.port()), |spec| spec.name.clone()),
             ..Device::default()
         };
-        if sheet.is_some() {
-            device.attach_sheet(sheet);
+        if spec.is_some() {
+            device.attach_sheet(spec);
         }
         device
     };
@@ -46,10 +45,10 @@ impl LoadTest<'_> {
     /// Calls `on_level` after each level, so that it can be shown and saved.
     pub fn run(&mut self, session: Session, plan: &Plan, mut on_level: impl FnMut(&Self, &Level)) {
         let inference = &mut self.inference;
-        inference.url = session.server.address.url(session.form.api.path()).into();
-        inference.served_model.clone_from(&session.form.model);
+        inference.url = session.server.address.url(session.template.api.path()).into();
+        inference.served_model.clone_from(&session.template.model);
         if inference.model.is_empty() {
-            inference.model.clone_from(&session.form.model);
+            inference.model.clone_from(&session.template.model);
         }
         (inference.prompt_words, inference.power_source) =
             (session.words, self.meter.as_ref().map(Meter::source));

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
+use itertools::Itertools;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Certificate, Url, redirect};
 
@@ -90,8 +91,7 @@ impl ApiKey {
         // A redirect may lead to a URL with a token in it.
         let text = secrets::without_credentials(&text);
         let words = text.split_whitespace().take(LONGEST);
-        let line =
-            words.map(|word| if self.shows_in(word) { NO_KEY } else { word }).collect::<Vec<_>>().join(" ");
+        let line = words.map(|word| if self.shows_in(word) { NO_KEY } else { word }).join(" ");
         line.chars().filter(|character| !character.is_control()).take(LONGEST).collect()
     }
 
@@ -147,8 +147,8 @@ impl Server {
 
 fn authorities(path: &Path) -> anyhow::Result<Vec<Certificate>> {
     let text = input::read_text(path, "certificate", Bytes::mib(8))?;
-    let lines: Vec<&str> = text.split(['\n', '\r']).map(str::trim).collect();
-    let read = Certificate::from_pem_bundle(lines.join("\n").as_bytes()).ok().filter(|all| !all.is_empty());
+    let pem = text.split(['\n', '\r']).map(str::trim).join("\n");
+    let read = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|all| !all.is_empty());
     read.ok_or_else(|| {
         anyhow!("{} holds no certificate. Give a PEM file, with `BEGIN CERTIFICATE` in it.", path.display())
     })

@@ -25,7 +25,7 @@ pub struct Lengths {
 /// A server that has answered, and what to ask it.
 pub struct Session {
     pub(super) server: Server,
-    pub(super) form: RequestTemplate,
+    pub(super) template: RequestTemplate,
     pub(super) prompts: Prompts,
     pub(super) words: u32,
     /// How long an answer takes when nobody else is asking.
@@ -48,26 +48,27 @@ impl Session {
                 Some(model) => model.to_owned(),
                 None => with_retries(async || client.first_model().await).await?,
             };
-            let ask = async |form: &RequestTemplate, words: u32| {
-                with_retries(async || Ok(client.ask(form, prompts.next(words)).await?.1)).await
+            let ask = async |template: &RequestTemplate, words: u32| {
+                with_retries(async || Ok(client.ask(template, prompts.next(words)).await?.0)).await
             };
             let few = (lengths.input / 2).max(FEWEST_WORDS);
-            let trial = async |form: &RequestTemplate| ask(form, few).await;
-            let (form, first) =
-                first_accepted(forms(&model, api, lengths.output.min(TRIAL_TOKENS)), trial).await?;
-            let (form, first) =
-                (RequestTemplate { output_tokens: lengths.output, ..form }, (few, first.input_tokens));
+            let trial = async |template: &RequestTemplate| ask(template, few).await;
+            let (template, first) =
+                first_accepted(templates(&model, api, lengths.output.min(TRIAL_TOKENS)), trial).await?;
+            let (template, first) =
+                (RequestTemplate { output_tokens: lengths.output, ..template }, (few, first.input_tokens));
             let guess = words_for(lengths.input, first, first);
-            let answer = ask(&form, guess).await?;
-            Ok((form, words_for(lengths.input, first, (guess, answer.input_tokens)), answer.ended))
+            let answer = ask(&template, guess).await?;
+            Ok((template, words_for(lengths.input, first, (guess, answer.input_tokens)), answer.ended))
         })?;
-        Ok(opened.map(|(form, words, lone_answer)| Self { server, form, prompts, words, lone_answer }))
+        let Some((template, words, lone_answer)) = opened else { return Ok(None) };
+        Ok(Some(Self { server, template, prompts, words, lone_answer }))
     }
 
     /// Tells a server that was overloaded from one that is gone.
     pub(super) fn check(&self, interrupt: &Interrupt) -> Result<(), Failure> {
         let ask = async |client: &Client| {
-            with_retries(async || client.ask(&self.form, self.prompts.next(self.words)).await).await
+            with_retries(async || client.ask(&self.template, self.prompts.next(self.words)).await).await
         };
         alone(&self.server, interrupt, ask).map(drop)
     }
@@ -80,7 +81,7 @@ fn alone<T>(
 ) -> Result<Option<T>, Failure> {
     let connections =
         Connections::new(server, Default::default()).map_err(|error| Failure::of_client(&error))?;
-    let client = Client::new(server, &connections);
+    let client = Client { server, connections: &connections };
     let interrupted = async {
         while interrupt.signal().is_none() {
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -104,7 +105,7 @@ async fn with_retries<T>(attempt: impl AsyncFn() -> Result<T, Failure>) -> Resul
     attempt().await
 }
 
-fn forms(model: &str, api: Option<Api>, output_tokens: u32) -> impl Iterator<Item = RequestTemplate> {
+fn templates(model: &str, api: Option<Api>, output_tokens: u32) -> impl Iterator<Item = RequestTemplate> {
     let apis = [Api::Chat, Api::Completions].into_iter().filter(move |own| api.is_none_or(|api| api == *own));
     apis.flat_map(move |api| {
         [Limit::Exact, Limit::MaxTokens, Limit::MaxCompletionTokens].map(|limit| RequestTemplate {
@@ -118,14 +119,14 @@ fn forms(model: &str, api: Option<Api>, output_tokens: u32) -> impl Iterator<Ite
 
 /// If all are refused, the first refusal is the one to tell.
 async fn first_accepted(
-    forms: impl Iterator<Item = RequestTemplate>,
+    templates: impl Iterator<Item = RequestTemplate>,
     ask: impl AsyncFn(&RequestTemplate) -> Result<Answer, Failure>,
 ) -> Result<(RequestTemplate, Answer), Failure> {
     let mut refusal = None;
-    for form in forms {
-        match ask(&form).await {
+    for template in templates {
+        match ask(&template).await {
             Err(failure) if failure.kind == FailureKind::Refused => refusal = refusal.or(Some(failure)),
-            settled => return settled.map(|answer| (form, answer)),
+            settled => return settled.map(|answer| (template, answer)),
         }
     }
     Err(refusal.expect("there is a form for each API"))

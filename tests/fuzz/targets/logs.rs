@@ -3,10 +3,10 @@
 use roofmark::analysis;
 use roofmark::base::text::log_lines::LogLines;
 use roofmark::base::units::Seconds;
+use roofmark::domain::benchmark::{BenchmarkId, Family};
 use roofmark::domain::record::training::ChipPrice;
 use roofmark::domain::spec;
-use roofmark::measure::import::training;
-use roofmark::measure::import::{self, Named};
+use roofmark::measure::import::{self, training};
 use roofmark::measure::inference::{ApiKey, answer};
 
 use crate::campaign::Target;
@@ -18,11 +18,10 @@ use crate::trial::Trial;
 #[test]
 fn imports() {
     fn run(trial: &Trial) -> Option<()> {
+        let collectives = Vec::from_iter(BenchmarkId::all().filter(|id| id.family() == Family::Collective));
         let given = import::Given {
-            sheet: trial.one_in(2).then(|| spec::load(trial.pick(&["h100-sxm", "mi300x"])).unwrap()),
-            benchmark: trial
-                .one_in(8)
-                .then(|| Named::Collective(trial.pick(&roofmark::measure::import::collectives()))),
+            spec: trial.one_in(2).then(|| spec::load(trial.pick(&["h100-sxm", "mi300x"])).unwrap()),
+            benchmark: trial.one_in(8).then(|| trial.pick(&collectives)),
             ranks: trial.one_in(3).then(|| trial.pick(&[2, 4, 1 << 17])),
         };
         let raw = trial.reads(|path| import::import(&[path.into()], &given))?;
@@ -37,7 +36,7 @@ fn imports() {
 fn training_logs() {
     fn run(trial: &Trial) -> Option<()> {
         let given = training::Given {
-            sheet: trial.one_in(2).then(|| spec::load("h100-sxm").unwrap()),
+            spec: trial.one_in(2).then(|| spec::load("h100-sxm").unwrap()),
             model: trial.one_in(2).then(|| SMALL_MODEL.clone()),
             chips: trial.pick(&[vec![], vec![8]]),
             price: Some(ChipPrice { amount: 2.5, currency: None, is_hourly: trial.one_in(2) }),

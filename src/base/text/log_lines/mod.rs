@@ -123,8 +123,8 @@ impl LogLines {
         let mut searched = 0;
         let length = loop {
             let rest = &self.buffer[self.start..];
-            if let Some(found) = memchr::memchr2(b'\n', b'\r', &rest[searched..]) {
-                break searched + found;
+            if let Some(end) = memchr::memchr2(b'\n', b'\r', &rest[searched..]) {
+                break searched + end;
             }
             searched = rest.len();
             ensure!(
@@ -158,35 +158,14 @@ impl LogLines {
 /// Also drops the NULs that a crash leaves, and the byte order marks of joined files. The no-break
 /// spaces of text that was copied from a web page become plain ones.
 fn without_colours<'a>(raw: &'a [u8], plain: &'a mut String) -> &'a str {
-    const ESCAPE: char = '\x1b';
-    const MARK: char = '\u{feff}';
     let is_plain = memchr::memchr2(0x1b, 0, raw).is_none() && raw.is_ascii();
     if is_plain && let Ok(raw) = str::from_utf8(raw) {
         return raw;
     }
-    plain.clear();
-    let mut rest = &*String::from_utf8_lossy(raw);
-    while let Some(at) = rest.bytes().position(|byte| matches!(byte, 0x1b | 0 | 0xc2 | 0xef)) {
-        plain.push_str(&rest[..at]);
-        let mut chars = rest[at..].chars();
-        match chars.next() {
-            Some(ESCAPE) => match chars.next() {
-                Some('[') => drop(chars.find(|c| ('@'..='~').contains(c))),
-                // A window title or a link.
-                Some(']') => {
-                    let ends_in_two = chars.find(|c| matches!(*c, '\x07' | ESCAPE)) == Some(ESCAPE);
-                    let _ = ends_in_two.then(|| chars.next());
-                }
-                Some('(' | ')') => drop(chars.next()),
-                _ => {}
-            },
-            Some('\0' | MARK) | None => {}
-            Some('\u{a0}') => plain.push(' '),
-            Some(other) => plain.push(other),
-        }
-        rest = chars.as_str();
+    *plain = console::strip_ansi_codes(&String::from_utf8_lossy(raw)).into_owned();
+    if !plain.is_ascii() || plain.contains('\0') {
+        *plain = plain.replace(['\0', '\u{feff}'], "").replace('\u{a0}', " ");
     }
-    plain.push_str(rest);
     plain
 }
 
@@ -210,15 +189,15 @@ mod tests {
         let little = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
         for bytes in [text.into(), marked.into_bytes(), little, big] {
-            let found = lines(io::Cursor::new(bytes)).unwrap();
-            assert_eq!(found, expected.map(|(number, text, ended)| (number, text.to_owned(), ended)));
+            let read = lines(io::Cursor::new(bytes)).unwrap();
+            assert_eq!(read, expected.map(|(number, text, ended)| (number, text.to_owned(), ended)));
         }
     }
 
     #[test]
     fn lines_survive_the_edges_of_the_buffer() {
-        let found = lines(io::Cursor::new("ééé 12\n".repeat(50_000))).unwrap();
-        assert!(found.len() == 50_000 && found.iter().all(|(_, text, _)| text == "ééé 12"));
+        let read = lines(io::Cursor::new("ééé 12\n".repeat(50_000))).unwrap();
+        assert!(read.len() == 50_000 && read.iter().all(|(_, text, _)| text == "ééé 12"));
     }
 
     #[test]

@@ -119,12 +119,12 @@ pub fn find(file: &str, text: &str, layout: &Layout) -> anyhow::Result<Header> {
         let mut lines = lines::split(&text[..end], separator);
         for _ in 0..=MOST_TITLE_ROWS {
             let Some(line) = lines.next_line() else { break };
-            let found = matches(line, layout);
-            if layout.required.iter().any(|set| missing(set, &found).is_empty()) {
-                return header(file, line.clone(), separator, found, layout);
+            let matched = matches(line, layout);
+            if layout.required.iter().any(|set| missing(set, &matched).is_empty()) {
+                return header(file, line.clone(), separator, matched, layout);
             }
-            if found.len() > nearest.1.len() {
-                nearest = (line.number, found);
+            if matched.len() > nearest.1.len() {
+                nearest = (line.number, matched);
             }
         }
     }
@@ -139,15 +139,15 @@ pub fn find(file: &str, text: &str, layout: &Layout) -> anyhow::Result<Header> {
     }
 }
 
-fn missing(set: &[&'static str], found: &[Match]) -> Vec<&'static str> {
-    set.iter().copied().filter(|name| found.iter().all(|(column, ..)| column != name)).collect()
+fn missing(set: &[&'static str], matched: &[Match]) -> Vec<&'static str> {
+    set.iter().copied().filter(|name| matched.iter().all(|(column, ..)| column != name)).collect()
 }
 
 fn header(
     file: &str,
     line: Line,
     separator: u8,
-    mut found: Vec<Match>,
+    mut matched: Vec<Match>,
     layout: &Layout,
 ) -> anyhow::Result<Header> {
     let place = format!("{file}, line {}", line.number);
@@ -155,13 +155,13 @@ fn header(
         line.cells.width() <= MOST_COLUMNS,
         "{place}: the header has over {MOST_COLUMNS} columns, the limit. Remove those that are not needed."
     );
-    found.sort_unstable();
+    matched.sort_unstable();
     let is = |name: &str, kind: fn(&Column) -> bool| {
         layout.columns.iter().any(|column| column.name == name && kind(column))
     };
-    let (mut many, found): (Vec<Match>, Vec<Match>) =
-        found.into_iter().partition(|(name, ..)| is(name, |column| column.is_repeated));
-    if found.iter().any(|(name, ..)| is(name, |column| column.is_numeric)) {
+    let (mut many, matched): (Vec<Match>, Vec<Match>) =
+        matched.into_iter().partition(|(name, ..)| is(name, |column| column.is_repeated));
+    if matched.iter().any(|(name, ..)| is(name, |column| column.is_numeric)) {
         many.clear();
     }
     let (mut columns, mut repeated) = (Vec::new(), BTreeMap::new());
@@ -170,7 +170,7 @@ fn header(
         let is_new = repeated.insert(heading.to_owned(), index).is_none();
         ensure!(is_new, "{place}: two columns are headed {}. Remove or rename one.", quoted(heading));
     }
-    for rivals in found.chunk_by(|left, right| left.0 == right.0) {
+    for rivals in matched.chunk_by(|left, right| left.0 == right.0) {
         let (name, rank, index) = rivals[0];
         if let Some((_, _, other)) = rivals.get(1).filter(|rival| rival.1 == rank) {
             let (one, other) = (quoted(line.cells.at(index)), quoted(line.cells.at(*other)));

@@ -69,10 +69,8 @@ impl Line {
 
 /// The separator that Excel's `sep=;` line names.
 pub fn declared_separator(text: &str) -> Option<u8> {
-    match text.trim_start().lines().next()?.trim_start_matches('"').to_lowercase().strip_prefix("sep=") {
-        Some(rest) => rest.bytes().next().filter(u8::is_ascii),
-        None => None,
-    }
+    let first = text.trim_start().lines().next()?.trim_start_matches('"').to_lowercase();
+    first.strip_prefix("sep=")?.bytes().next().filter(u8::is_ascii)
 }
 
 /// The rows of a text, each of which takes the place of the one before.

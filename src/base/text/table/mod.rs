@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{anyhow, bail, ensure};
+use itertools::Itertools;
 
 pub use header::{Column, Layout, split_heading};
 
@@ -68,7 +69,16 @@ pub fn parse(file: &str, text: &str, layout: &Layout, decimal: Option<DecimalMar
         notes: Vec::new(),
     };
     let remarks = table.take_rows(&text, 0, layout.most_rows)?;
-    table.note_left_out(&remarks)?;
+    ensure!(
+        !table.lines.is_empty(),
+        "{file} has a header, on line {}, but no rows.",
+        table.header.line.number
+    );
+    table.notes.extend(table.left_out(&remarks, "a comment or a lone cell"));
+    if !table.header.unread.is_empty() {
+        let unread = table.header.unread.iter().take(8).map(|heading| quoted(heading)).join(", ");
+        table.notes.push(format!("{file}: columns not read: {unread}."));
+    }
     table.settle_decimal(layout, decimal);
     Ok(table)
 }
@@ -119,17 +129,6 @@ impl Table {
             self.lines.push(Line { number, cells: first..first + width });
         }
         Ok(remarks)
-    }
-
-    fn note_left_out(&mut self, remarks: &[usize]) -> anyhow::Result<()> {
-        let (file, header) = (&self.file, &self.header);
-        ensure!(!self.lines.is_empty(), "{file} has a header, on line {}, but no rows.", header.line.number);
-        self.notes.extend(self.left_out(remarks, "a comment or a lone cell"));
-        if !self.header.unread.is_empty() {
-            let unread: Vec<_> = self.header.unread.iter().take(8).map(|heading| quoted(heading)).collect();
-            self.notes.push(format!("{}: columns not read: {}.", self.file, unread.join(", ")));
-        }
-        Ok(())
     }
 
     fn settle_decimal(&mut self, layout: &Layout, given: Option<DecimalMark>) {

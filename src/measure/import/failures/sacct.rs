@@ -1,9 +1,9 @@
 //! The attempts of jobs in Slurm's accounting, each once and without its steps.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::HashMap;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use itertools::Itertools;
 
 use super::sacct_rows::Header;
 use crate::base::stats;
@@ -11,6 +11,7 @@ use crate::base::text::table::quoted;
 use crate::base::text::time;
 use crate::base::units::Seconds;
 use crate::domain::record::failures::{Attempt, JOB_STATES};
+use crate::measure::import::words::fingerprint;
 
 pub const COMMAND: &str =
     "sacct -a -X -D -P -S START -E END -o JobID,State,Submit,Start,End,ElapsedRaw,NNodes,AllocTRES";
@@ -69,7 +70,7 @@ pub fn read(file: &str, header: &Header, notes: &mut Vec<String>) -> anyhow::Res
         notes.push(format!("{file}: lines that are no whole row were left out: {count}, from line {first}."));
     }
     drop(places);
-    if HashSet::<u64>::from_iter(rows.iter().map(|row| row.job)).len() == rows.len() {
+    if rows.iter().map(|row| row.job).all_unique() {
         notes.push(
             "No job has a second attempt. Without -D, sacct hides the attempts that were requeued, and the \
              MTBF looks too good."
@@ -77,13 +78,6 @@ pub fn read(file: &str, header: &Header, notes: &mut Vec<String>) -> anyhow::Res
         );
     }
     Ok(closed(rows))
-}
-
-/// A tenth of the size of what it stands for. Among five million, two agree once in a million files.
-fn fingerprint(identity: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    identity.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// A job that is still running has run until the last moment in the file.
@@ -141,16 +135,14 @@ impl Columns {
             (None, Some((start, end))) => Some(between(start, end)?),
             (None, None) => None,
         };
+        let nodes = amounts(resources, |name| name == "node").next().or(cell(self.nodes));
         let attempt = Attempt {
             state: state(cell(self.state).context("the row has no State. Complete or remove it.")?)?,
             start,
             elapsed: elapsed.unwrap_or_default(),
             wait: submit.zip(start).map(|(submit, start)| Seconds((start.0 - submit.0).max(0.0))),
             gpus: gpus(resources)?,
-            nodes: amounts(resources, |name| name == "node")
-                .chain(cell(self.nodes))
-                .next()
-                .map_or(Ok(0), count)?,
+            nodes: nodes.map_or(Ok(0), count)?,
         };
         let job = fingerprint((cell(self.cluster), id));
         Ok(Some(Row { job, submit, is_open: elapsed.is_none(), attempt }))

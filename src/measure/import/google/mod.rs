@@ -32,10 +32,10 @@ pub struct Log {
 impl Reader for Log {
     fn line(&mut self, line: &Line, context: &mut Context) -> anyhow::Result<()> {
         let text = line.text;
-        if let Some(found) = pattern!(r"^Running benchmark: (\w+) with params(.*)").captures(text) {
+        if let Some(groups) = pattern!(r"^Running benchmark: (\w+) with params(.*)").captures(text) {
             self.announced = Row::default();
-            self.announced.set("benchmark", &found[1]);
-            for parameter in pattern!(r"'(\w+)': (<[^>]*>|[^,}]*)").captures_iter(&found[2]) {
+            self.announced.set("benchmark", &groups[1]);
+            for parameter in pattern!(r"'(\w+)': (<[^>]*>|[^,}]*)").captures_iter(&groups[2]) {
                 self.announced.set(&parameter[1], &parameter[2]);
             }
             return Ok(());
@@ -84,23 +84,23 @@ impl Log {
             let form = pattern!(
                 r"matrix_size_gbyte=([0-9.e-]+), ?achieved_bandwidth_gbyte_s( \(median\))? ?= ?([0-9.e+-]+)"
             );
-            form.captures(text).map(|found| {
-                let statistic = if found.get(2).is_some() { "_p50" } else { "" };
+            form.captures(text).map(|groups| {
+                let statistic = if groups.get(2).is_some() { "_p50" } else { "" };
                 row.set("benchmark", name.as_str());
-                row.set("matrix_size_gbyte", &found[1]);
-                row.set(&format!("{}_bandwidth_gbyte_s{statistic}", network.as_str()), &found[3]);
+                row.set("matrix_size_gbyte", &groups[1]);
+                row.set(&format!("{}_bandwidth_gbyte_s{statistic}", network.as_str()), &groups[3]);
             })
         } else if start.get(4).is_some() {
-            pattern!(r"size: ([0-9.]+) MB.*bandwidth[^:]*: ([0-9.]+) GB/s").captures(text).map(|found| {
+            pattern!(r"size: ([0-9.]+) MB.*bandwidth[^:]*: ([0-9.]+) GB/s").captures(text).map(|groups| {
                 row.set("benchmark", "hbm");
-                row.set("data_size_mib", &found[1]);
-                row.set("bw_gbyte_sec_p50", &found[2]);
+                row.set("data_size_mib", &groups[1]);
+                row.set("bw_gbyte_sec_p50", &groups[2]);
             })
         } else {
-            pattern!(r"(?:Performance|[ ,]Throughput)[^:]*: ([0-9.]+) TFLOP").captures(text).map(|found| {
+            pattern!(r"(?:Performance|[ ,]Throughput)[^:]*: ([0-9.]+) TFLOP").captures(text).map(|groups| {
                 row.set_if_absent("benchmark", "gemm");
                 row.set("in_dtype", start.get(3).map_or("", |name| name.as_str()));
-                row.set("tflops_per_sec_p50", &found[1]);
+                row.set("tflops_per_sec_p50", &groups[1]);
             })
         };
         Some(whole.map(|()| row))

@@ -1,20 +1,17 @@
 //! One result, whose fields have had many names over the suite's releases.
 
-use crate::domain::benchmark::Family;
 use std::collections::BTreeMap;
 
-use crate::domain::benchmark::Span;
-use crate::domain::benchmark::transfer;
-use crate::domain::benchmark::{BenchmarkId, memory};
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::{BenchmarkId, Family, Span, memory, transfer};
 use crate::domain::finding::Code;
 use crate::domain::record::{Severity, Statistic};
 use crate::measure::import::builder::{Reading, Series, Size};
 use crate::measure::import::collective_in;
 use crate::measure::import::context::Context;
 use crate::measure::import::devices::{Chip, MOST_RANKS};
-use crate::measure::import::stream::kernel_id;
+use crate::measure::import::stream::kernel_kind;
 use crate::measure::import::words::{self, brief, number, pattern, times};
-use crate::measure::import::{Collective, Named};
 
 const TOOL: &str = "accelerator-microbenchmarks";
 const MIB: f64 = (1 << 20) as f64;
@@ -42,7 +39,7 @@ const BYTE_RATES: [&str; 8] = [
 ];
 const NETWORK_RATES: [&str; 2] = ["dcn_bandwidth_gbyte_s_p50", "dcn_bandwidth_gbyte_s"];
 
-type Found = (Series, Size, (f64, Statistic));
+type Figure = (Series, Size, (f64, Statistic));
 
 #[derive(Clone, Default)]
 pub struct Row(BTreeMap<String, String>);
@@ -70,10 +67,8 @@ impl Row {
         names.iter().find_map(|name| {
             let is_median =
                 name.ends_with("p50") || name.starts_with("xprof") || name.starts_with("wall_clock");
-            Some((
-                times(self.0.get(*name)?, unit)?,
-                if is_median { Statistic::Median } else { Statistic::Mean },
-            ))
+            let statistic = if is_median { Statistic::Median } else { Statistic::Mean };
+            Some((times(self.0.get(*name)?, unit)?, statistic))
         })
     }
 
@@ -104,11 +99,7 @@ impl Row {
         if let Some(status) =
             self.text(&["status"]).filter(|status| pattern!("(?i)fail|error").is_match(status))
         {
-            context.remark(
-                Severity::Incomplete,
-                Code::ToolError,
-                &format!("{} ended as {}", brief(&name), brief(status)),
-            );
+            context.tool_error(&format!("{} ended as {}", brief(&name), brief(status)));
             return Ok(());
         }
         if self.is_garbled() {
@@ -144,7 +135,7 @@ impl Row {
         Ok(())
     }
 
-    fn results(&self, name: &str, context: &mut Context) -> anyhow::Result<Vec<Found>> {
+    fn results(&self, name: &str, context: &mut Context) -> anyhow::Result<Vec<Figure>> {
         let of = |id: BenchmarkId| Series { id, ..Series::default() };
         let (collective, bandwidth) = (collective_in(name), self.rate(&BYTE_RATES, 1e9));
         let result = if name.contains("gemm") || name.contains("matmul") {
@@ -159,10 +150,10 @@ impl Row {
         } else if let Some(collective) = collective {
             return Ok(self.collective(collective, context));
         } else if name.contains("hbm") {
-            let id = self.text(&["op_type"]).map_or(Some(BenchmarkId::Memory(memory::Kind::Copy)), kernel_id);
-            let arrays = match id {
-                Some(BenchmarkId::Memory(memory::Kind::Triad | memory::Kind::Add)) => 3.0,
-                Some(BenchmarkId::Memory(memory::Kind::Read | memory::Kind::Write)) => 1.0,
+            let kind = self.text(&["op_type"]).map_or(Some(memory::Kind::Copy), kernel_kind);
+            let arrays = match kind {
+                Some(memory::Kind::Triad | memory::Kind::Add) => 3.0,
+                Some(memory::Kind::Read | memory::Kind::Write) => 1.0,
                 _ => 2.0,
             };
             let fields = [
@@ -171,7 +162,7 @@ impl Row {
                 ("total_bytes_mib", MIB / arrays),
                 ("total_bytes_mb", 1e6 / arrays),
             ];
-            id.zip(bandwidth).map(|(id, rate)| (of(id), self.size(&fields), rate))
+            kind.zip(bandwidth).map(|(kind, rate)| (of(BenchmarkId::Memory(kind)), self.size(&fields), rate))
         } else {
             let letters = name.replace('_', "");
             let routes = [("hosttodevice", transfer::Kind::H2d), ("devicetohost", transfer::Kind::D2h)]
@@ -193,8 +184,8 @@ impl Row {
     }
 
     /// The suite's figure is already a bus bandwidth, so it needs no rank count.
-    fn collective(&self, kind: Collective, context: &mut Context) -> Vec<Found> {
-        context.settle_benchmark(Named::Collective(kind));
+    fn collective(&self, kind: Collective, context: &mut Context) -> Vec<Figure> {
+        context.settle_benchmark(BenchmarkId::Collective(kind));
         let size = self.size(&[("matrix_size_gbyte", 1e9), ("local_size_mb", 1e6), ("shard_size_mb", 1e6)]);
         let side = self.count(&["matrix_dim"]).map(f64::from);
         let element = self
@@ -221,15 +212,8 @@ impl Row {
                 continue;
             }
             let (variant, precedence) = (span.map(|_| "between slices".into()), u8::from(span.is_some()));
-            let series = Series {
-                id: Named::Collective(kind).id(),
-                ranks,
-                span,
-                variant,
-                precedence,
-                ..Series::default()
-            };
-            results.push((series, size, rate));
+            let id = BenchmarkId::Collective(kind);
+            results.push((Series { id, ranks, span, variant, precedence, ..Series::default() }, size, rate));
         }
         results
     }

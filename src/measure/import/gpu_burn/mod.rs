@@ -4,15 +4,16 @@ mod progress;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Named;
 use super::builder::{Reading, Series, Size};
 use super::context::{Context, Reader};
 use super::devices::Chip;
 use super::words::{brief, number, pattern, times};
+use crate::base::stats::maximum;
 use crate::base::text::log_lines::Line;
 use crate::base::units::{Celsius, Precision, Seconds};
+use crate::domain::benchmark::BenchmarkId;
 use crate::domain::finding::Code;
-use crate::domain::record::{ExecutionUnit, Finding, Severity, Statistic, Status};
+use crate::domain::record::{Finding, Severity, Statistic, Status};
 use progress::Progress;
 
 pub const MARK: &str =
@@ -67,8 +68,8 @@ impl Reader for Run {
         if let Some((percent, record)) = record {
             self.is_open = true;
             self.progress(percent, record);
-        } else if let Some(found) = pattern!(r"^Burning for ([0-9]{1,8}) ").captures(text) {
-            self.length = number(&found[1]).filter(|length| *length > 0.0).map(Seconds);
+        } else if let Some(groups) = pattern!(r"^Burning for ([0-9]{1,8}) ").captures(text) {
+            self.length = number(&groups[1]).filter(|length| *length > 0.0).map(Seconds);
         } else if let Some(date) = text.strip_prefix("Summary at:") {
             const MOST_SUMMARIES: usize = 16;
             let summary = self.percent.map(|percent| (percent, brief(date.trim())));
@@ -85,16 +86,16 @@ impl Reader for Run {
                 _ => self.precision,
             };
             self.is_open = true;
-        } else if let Some(found) =
+        } else if let Some(groups) =
             pattern!(r"^Results are ([0-9]+) bytes(?:.* performing ([0-9]+))?").captures(text)
         {
-            self.product_bytes = number(&found[1]);
-            self.batch = self.batch.max(found.get(2).and_then(|batch| batch.as_str().parse().ok()));
-        } else if let Some(found) = pattern!(r"^Tested ([0-9]{1,4}) GPUs").captures(text) {
-            (self.tested, self.is_open) = (found[1].parse().ok(), true);
-        } else if let Some(found) = pattern!(r"^GPU ([0-9]{1,4}): (OK|FAULTY)").captures(text) {
-            self.workers.entry(found[1].parse().unwrap_or_default()).or_default().is_ok =
-                Some(&found[2] == "OK");
+            self.product_bytes = number(&groups[1]);
+            self.batch = self.batch.max(groups.get(2).and_then(|batch| batch.as_str().parse().ok()));
+        } else if let Some(groups) = pattern!(r"^Tested ([0-9]{1,4}) GPUs").captures(text) {
+            (self.tested, self.is_open) = (groups[1].parse().ok(), true);
+        } else if let Some(groups) = pattern!(r"^GPU ([0-9]{1,4}): (OK|FAULTY)").captures(text) {
+            self.workers.entry(groups[1].parse().unwrap_or_default()).or_default().is_ok =
+                Some(&groups[2] == "OK");
         }
         self.is_open |= is_start;
         Ok(())
@@ -109,12 +110,13 @@ impl Reader for Run {
         if run.workers.is_empty() {
             return Ok(());
         }
+        let default =
+            (!matches!(context.given.benchmark, Some(BenchmarkId::Gemm(_)))).then_some(Precision::Fp32);
         // The line that tells is often lost, as the workers print it only when they exit.
-        if run.precision.is_none() && !matches!(context.given.benchmark, Some(Named::Gemm(_))) {
+        if run.precision.is_none() && default.is_some() {
             let what = "the log does not name its precision; without --benchmark it counts as gpu-burn's default, fp32";
             context.remark(Severity::Warn, Code::PrecisionAssumed, what);
         }
-        let default = (!matches!(context.given.benchmark, Some(Named::Gemm(_)))).then_some(Precision::Fp32);
         let precision = context.precision(run.precision.or(default))?;
         let side = run.product_bytes.map(|bytes| (bytes / precision.size_of(1).0 as f64).sqrt() as u32);
         let size = side.map_or(Size::Unstated, |side| Size::Shape([side.into(); 3]));
@@ -127,9 +129,8 @@ impl Reader for Run {
             if let Some(finding) = run.fault(worker, was_too_short) {
                 context.add_finding(device, finding);
             }
-            let plain = Series::new(TOOL, Named::Gemm(precision).id(), &[device], Statistic::Mean);
-            let units = (precision == Precision::Fp64).then_some(ExecutionUnit::Matrix);
-            context.add(Series { units, ..plain }, size, worker.reading(was_too_short))?;
+            let series = Series::gemm(TOOL, precision, device, Statistic::Mean);
+            context.add(series, size, worker.reading(was_too_short))?;
         }
         Ok(())
     }
@@ -148,12 +149,8 @@ impl Run {
         {
             let worker = self.workers.entry(place).or_default();
             let (products, rate) = rate.split_once('(').unwrap_or((rate, ""));
-            let rate = rate
-                .split(' ')
-                .next()
-                .and_then(|rate| times(rate, 1e9))
-                .filter(|rate| (0.0..1e30).contains(rate));
-            if let Some(rate) = rate {
+            let rate = rate.split(' ').next().and_then(|rate| times(rate, 1e9));
+            if let Some(rate) = rate.filter(|rate| *rate < 1e30) {
                 worker.progress.add(percent, products.trim().parse().unwrap_or_default(), rate);
             }
             worker.has_died |= errors.contains("DIED");
@@ -161,8 +158,7 @@ impl Run {
             worker.has_errors |= !worker.has_died && count.is_some_and(|count| count != 0);
             let temperature =
                 temperatures.next().and_then(|reading| number(reading.trim().strip_suffix('C')?));
-            worker.temperature =
-                crate::base::stats::maximum(worker.temperature.into_iter().chain(temperature));
+            worker.temperature = maximum(worker.temperature.into_iter().chain(temperature));
         }
     }
 
@@ -179,12 +175,8 @@ impl Run {
 
     fn fault(&self, worker: &Worker, was_too_short: bool) -> Option<Finding> {
         if worker.progress.rate == 0.0 {
-            let finding = Finding::new(
-                Code::NoWork,
-                Severity::Fail,
-                &[],
-                "It did no work, whatever gpu-burn calls it.",
-            );
+            let message = "It did no work, whatever gpu-burn calls it.";
+            let finding = Finding::new(Code::NoWork, Severity::Fail, &[], message);
             return (!was_too_short && !worker.has_died).then(|| finding.summed_up("did no work"));
         }
         let length = self.length.unwrap_or(ANY_LENGTH);

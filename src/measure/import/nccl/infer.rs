@@ -3,28 +3,27 @@
 use std::path::Path;
 
 use anyhow::{anyhow, bail};
+use itertools::Itertools;
 
 use super::Run;
 use super::table::{Check, Row};
+use crate::domain::benchmark::BenchmarkId;
+use crate::domain::benchmark::collective::Collective;
 use crate::domain::finding::Code;
 use crate::domain::record::Severity;
 use crate::measure::import::collective_in;
 use crate::measure::import::context::Context;
 use crate::measure::import::devices::MOST_RANKS;
-use crate::measure::import::{Collective, Named};
 
 /// Half of the last digit of a printed bandwidth.
 const ROUNDING: f64 = 0.005e9;
 
-/// `None` for a run on one rank. There is at least one row.
+/// From the run's fastest row, which has the most digits. `None` for a run on one rank.
 pub fn collective_and_ranks(
     run: &Run,
-    rows: &[Row],
+    row: &Row,
     context: &mut Context,
 ) -> anyhow::Result<Option<(Collective, u32)>> {
-    let Some(row) = rows.iter().max_by(|a, b| a.first.algorithm.total_cmp(&b.first.algorithm)) else {
-        return Ok(None);
-    };
     let listed = u32::try_from(run.ranks.len()).ok().filter(|count| *count > 0);
     if listed == Some(1) && row.blocks <= Some(1) && row.first.bus <= row.first.algorithm
         || row.first.bus == 0.0 && row.first.algorithm > 4.0 * ROUNDING
@@ -35,7 +34,7 @@ pub fn collective_and_ranks(
         Some(named) => named,
         None => choose(run, row, &candidates(run, row, listed.or(context.given.ranks)), context)?,
     };
-    context.settle_benchmark(Named::Collective(collective));
+    context.settle_benchmark(BenchmarkId::Collective(collective));
     let counted =
         row.blocks.filter(|_| collective.has_blocks()).and_then(|blocks| u32::try_from(blocks).ok());
     let stated = listed
@@ -46,7 +45,7 @@ pub fn collective_and_ranks(
         anyhow!("the log does not say how many ranks ran, and its figures do not tell. Give --ranks")
     })?;
     if stated.is_none() && !fits(row, collective, ranks) {
-        bail!("the bus bandwidth in the log is not that of {} on {ranks} ranks. Check --ranks", collective);
+        bail!("the bus bandwidth in the log is not that of {collective} on {ranks} ranks. Check --ranks");
     }
     Ok((ranks > 1).then_some((collective, ranks)))
 }
@@ -103,7 +102,7 @@ fn choose(
     context: &mut Context,
 ) -> anyhow::Result<Collective> {
     let given = match context.given.benchmark {
-        Some(Named::Collective(given)) => Some(given),
+        Some(BenchmarkId::Collective(given)) => Some(given),
         _ => None,
     };
     // These print what an all-gather prints.
@@ -118,7 +117,7 @@ fn choose(
         return Ok(told);
     }
     let file = Path::new(&context.file).file_name().unwrap_or_default().to_string_lossy();
-    let (found, evidence) = match (candidates, collective_in(&file).filter(is_possible)) {
+    let (collective, evidence) = match (candidates, collective_in(&file).filter(is_possible)) {
         ([only], _) => (*only, "its figures show"),
         (_, Some(named)) => (named, "its figures allow, and the file's name says,"),
         ([Collective::AllReduce, _], _) => (
@@ -126,17 +125,11 @@ fn choose(
             "send-receive would give the same figures; without --benchmark it counts as",
         ),
         _ => {
-            let flags: Vec<String> = candidates
-                .iter()
-                .map(|kind| format!("--benchmark {}", Named::Collective(*kind).id()))
-                .collect();
-            bail!(
-                "the log does not name its collective, and its figures fit two. Give {}",
-                flags.join(" or ")
-            );
+            let flags = candidates.iter().map(|kind| BenchmarkId::Collective(*kind)).join(" or --benchmark ");
+            bail!("the log does not name its collective, and its figures fit two. Give --benchmark {flags}");
         }
     };
-    let what = format!("the log does not name its collective; {evidence} {found}");
+    let what = format!("the log does not name its collective; {evidence} {collective}");
     context.remark(Severity::Info, Code::Inferred, &what);
-    Ok(found)
+    Ok(collective)
 }

@@ -1,5 +1,6 @@
 //! The JSON report of nccl-tests. It holds what the table does, so each result is read as a row of that.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::Run;
@@ -55,6 +56,5 @@ fn row(result: &Value) -> String {
         Value::String(text) => brief(text),
         number => number.to_string(),
     };
-    let cells = opening.into_iter().chain(timing("out_of_place")).chain(timing("in_place"));
-    cells.map(word).collect::<Vec<_>>().join(" ")
+    opening.into_iter().chain(timing("out_of_place")).chain(timing("in_place")).map(word).join(" ")
 }

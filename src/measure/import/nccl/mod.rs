@@ -7,18 +7,19 @@ mod table;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use itertools::Itertools;
+
 pub use json::read_json;
 
 use super::builder::{Reading, Series, Size};
+use super::collective_in;
 use super::context::{Context, Reader};
 use super::devices::{Chip, MOST_RANKS};
 use super::words::{brief, number, pattern};
-use super::{Collective, Named};
 use crate::base::text::log_lines::Line;
-use crate::domain::benchmark::Span;
-use crate::domain::finding::Code;
-use crate::domain::record::{Severity, Statistic, Status};
-use crate::measure::import::collective_in;
+use crate::domain::benchmark::collective::Collective;
+use crate::domain::benchmark::{BenchmarkId, Span};
+use crate::domain::record::{Statistic, Status};
 use cliques::Cliques;
 use table::{Check, Layout, Parsed, Row};
 
@@ -69,11 +70,7 @@ impl Reader for Run {
             return self.comment(text, context);
         }
         if pattern!(r"Test (?:NCCL|CUDA|HIP) failure").is_match(text) {
-            context.remark(
-                Severity::Incomplete,
-                Code::ToolError,
-                "the test reports a failure of NCCL or of a GPU",
-            );
+            context.tool_error("the test reports a failure of NCCL or of a GPU");
         }
         Ok(())
     }
@@ -131,7 +128,7 @@ impl Run {
 
     fn rank(&mut self, text: &str) {
         let mut words = text.split_ascii_whitespace();
-        let mut after = |word: &str| words.by_ref().skip_while(|found| *found != word).nth(1);
+        let mut after = |word: &str| words.by_ref().skip_while(|other| *other != word).nth(1);
         let rank = after("Rank").and_then(|rank| rank.parse().ok()).filter(|rank| *rank < MOST_RANKS);
         let is_first_group = !text.contains(" Group ") || after("Group") == Some("0");
         let (host, index) = (after("on").map(brief), after("device").and_then(|index| index.parse().ok()));
@@ -182,29 +179,28 @@ impl Run {
     fn flush(&mut self, context: &mut Context) -> anyhow::Result<()> {
         let rows = std::mem::take(&mut self.rows);
         let is_void = self.out_of_bounds.is_some_and(|count| count > 0.0);
-        if rows.is_empty() {
+        let Some(fastest) = rows.iter().max_by(|a, b| a.first.algorithm.total_cmp(&b.first.algorithm)) else {
             if is_void {
-                context.remark(Severity::Fail, Code::WrongResult, "the footer counts wrong values");
+                context.wrong_result("the footer counts wrong values");
             }
             return Ok(());
-        }
-        let Some((collective, ranks)) = infer::collective_and_ranks(self, &rows, context)? else {
+        };
+        let Some((collective, ranks)) = infer::collective_and_ranks(self, fastest, context)? else {
             context.one_rank();
             return Ok(());
         };
         let devices = self.devices(context)?;
-        let first_host = self.ranks.values().next().map(|chip| &chip.host);
-        let span = if self.ranks.values().any(|chip| Some(&chip.host) != first_host) {
+        let span = if !self.ranks.values().map(|chip| &chip.host).all_equal() {
             Some(Span::Nodes)
         } else {
             (ranks as usize > devices.len() && ranks > LARGEST_USUAL_NODE).then_some(Span::Unstated)
         };
-        let id = Named::Collective(collective).id();
+        let id = BenchmarkId::Collective(collective);
         let series: Vec<_> = (self.kinds.iter().enumerate())
             .map(|(place, kind)| {
                 let (variant, precedence) = ((place > 0).then(|| kind.clone()), u8::from(place > 0));
                 let plain = Series::new(self.tool(), id.clone(), &devices, Statistic::Mean);
-                context.series(Series { ranks: Some(ranks), span, variant, precedence, ..plain })
+                context.builder.series(Series { ranks: Some(ranks), span, variant, precedence, ..plain })
             })
             .collect();
         let is_void = is_void && rows.iter().all(|row| row.wrong().is_none());
@@ -214,7 +210,7 @@ impl Run {
                 None if is_void => Reading::failed(Status::WrongResult, "the footer counts wrong values"),
                 None => self.reading(&row, collective.bus_factor(ranks)),
             };
-            context.add_to(series[row.kind], Size::Bytes(row.bytes), reading)?;
+            context.builder.add(series[row.kind], Size::Bytes(row.bytes), reading)?;
         }
         Ok(())
     }

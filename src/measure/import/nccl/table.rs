@@ -35,12 +35,11 @@ impl Layout {
 
     /// For rows that were copied without their header.
     fn usual(has_root: bool) -> Self {
-        let (bandwidths, checks) = (vec![1, 5], vec![3, 7]);
         Self {
             has_operation: true,
             has_root,
-            bandwidths,
-            checks,
+            bandwidths: vec![1, 5],
+            checks: vec![3, 7],
             counts_wrong: has_root,
             seconds_per_unit: 1e-6,
         }
@@ -131,13 +130,9 @@ pub fn parse(text: &str, layout: Option<&Layout>, kinds: &mut Vec<String>) -> Pa
     let [size, count, element, rest @ ..] = &words[..] else { return Parsed::Partial };
     let operation = rest.first().copied().filter(|word| word.starts_with(|c: char| c.is_ascii_lowercase()));
     let rest = &rest[usize::from(operation.is_some())..];
-    let usual;
     let layout = match layout {
         Some(layout) => layout,
-        None => {
-            usual = Layout::usual(rest.first() == Some(&"-1") || rest.len() == 9);
-            &usual
-        }
+        None => &Layout::usual(rest.first() == Some(&"-1") || rest.len() == 9),
     };
     let Some((root, figures)) = rest.split_at_checked(usize::from(layout.has_root)) else {
         return Parsed::Partial;

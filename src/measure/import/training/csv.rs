@@ -100,7 +100,7 @@ impl Part {
 }
 
 pub struct Rows {
-    table: Table,
+    pub table: Table,
     part: Part,
     ready: VecDeque<(Step, [Option<u32>; 2])>,
 }
@@ -125,11 +125,6 @@ impl Rows {
             has_rates_of_chips: names_chips("tokens per second per chip"),
             ..JobInfo::default()
         }
-    }
-
-    /// What was assumed or left out in the first part.
-    pub fn notes(&self) -> &[String] {
-        &self.table.notes
     }
 
     pub fn next_step(&mut self, lines: &mut LogLines, info: &mut JobInfo) -> anyhow::Result<Option<Step>> {
@@ -180,17 +175,10 @@ fn step_of(row: Row) -> anyhow::Result<Option<u64>> {
     let Some(text) = row.text("step") else { return Ok(None) };
     // No step has three decimals, so `1.000` and `1,000` are both a thousand.
     let read = |mark| table::number::parse(text, Some(mark)).ok().map(|figure| figure.value);
-    let figure = text
-        .parse::<u32>()
-        .ok()
-        .map(f64::from)
-        .or_else(|| Some(read(DecimalMark::Point)?.max(read(DecimalMark::Comma)?)));
-    let number = figure.and_then(step_number);
-    ensure!(
-        number.is_some(),
-        row.error("step", "is not the number of a step. Remove totals and other such rows.")
-    );
-    Ok(number)
+    let marked = || Some(read(DecimalMark::Point)?.max(read(DecimalMark::Comma)?));
+    let number = text.parse::<u32>().ok().map(f64::from).or_else(marked).and_then(step_number);
+    let problem = "is not the number of a step. Remove totals and other such rows.";
+    number.map(Some).ok_or_else(|| row.error("step", problem))
 }
 
 fn positive(row: Row, column: &str) -> anyhow::Result<Option<f64>> {

@@ -43,7 +43,14 @@ impl Setup {
 
 pub fn of(job: &Job, given: &Given, devices_per_chip: u32) -> anyhow::Result<Figures> {
     let stats = &job.history.stats;
-    check_steady(job)?;
+    let cause = if job.ran_out_of_memory { "The job ran out of memory." } else { "Train for more steps." };
+    ensure!(
+        stats.steady.count >= stats.lines.min(2),
+        "{} has no steady state: {} is past warm-up, of {} logged. {cause}",
+        job.name,
+        if stats.steady.count == 0 { "no step" } else { "only one step" },
+        stats.lines,
+    );
     let all =
         |figure: &dyn Fn(&Step) -> Option<f64>| stats.steady.items().filter_map(figure).collect::<Vec<_>>();
     let per_chip = |is_of_chips: bool| if is_of_chips { 1.0 } else { f64::from(devices_per_chip) };
@@ -95,19 +102,6 @@ pub fn of(job: &Job, given: &Given, devices_per_chip: u32) -> anyhow::Result<Fig
     Ok(Figures { run, seq: setup.seq.map(|seq| seq as u32), samples, logged_flops_per_token })
 }
 
-fn check_steady(job: &Job) -> anyhow::Result<()> {
-    let stats = &job.history.stats;
-    let cause = if job.ran_out_of_memory { "The job ran out of memory." } else { "Train for more steps." };
-    ensure!(
-        stats.steady.count >= stats.lines.min(2),
-        "{} has no steady state: {} is past warm-up, of {} logged. {cause}",
-        job.name,
-        if stats.steady.count == 0 { "no step" } else { "only one step" },
-        stats.lines,
-    );
-    Ok(())
-}
-
 /// A flag adds to the log, and may not contradict it.
 fn agreed(job: &Job, flag: &str, logged: Option<f64>, given: Option<u32>) -> anyhow::Result<Option<f64>> {
     let given = given.map(f64::from);
@@ -126,15 +120,11 @@ fn agreed(job: &Job, flag: &str, logged: Option<f64>, given: Option<u32>) -> any
 fn lacking(job: &Job, setup: &Setup, step_seconds: Option<Seconds>) -> String {
     let counts_tokens = job.history.stats.steady.items().any(|step| step.tokens.is_some());
     let needs = [
-        (setup.chips.is_none(), "the number of chips", "--chips N"),
-        (setup.seq.is_none() && !counts_tokens, "the sequence length", "--seq N"),
-        (setup.batch.is_none() && !counts_tokens, "the global batch in sequences", "--batch N"),
+        setup.chips.is_none().then_some(("the number of chips", "--chips N")),
+        (setup.seq.is_none() && !counts_tokens).then_some(("the sequence length", "--seq N")),
+        (setup.batch.is_none() && !counts_tokens).then_some(("the global batch in sequences", "--batch N")),
     ];
-    let (figures, flags): (Vec<_>, Vec<_>) = needs
-        .into_iter()
-        .filter(|(is_needed, ..)| *is_needed)
-        .map(|(_, figure, flag)| (figure, flag))
-        .unzip();
+    let (figures, flags): (Vec<_>, Vec<_>) = needs.into_iter().flatten().unzip();
     let Some(step_seconds) = step_seconds.filter(|_| !flags.is_empty()) else {
         return format!(
             "{} has no step with both a time and a size. Check that its time stamps advance.",

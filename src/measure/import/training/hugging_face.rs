@@ -33,8 +33,8 @@ impl Trainer {
         if let Some(bar) = bar.filter(|bar| figure(&bar[2]) == self.planned) {
             self.done = figure(&bar[1]);
         }
-        if let Some(found) = pattern!(r"'train_runtime'.*'epoch': *'?([0-9.]+)").captures(line) {
-            self.epoch = number(&found[1]);
+        if let Some(groups) = pattern!(r"'train_runtime'.*'epoch': *'?([0-9.]+)").captures(line) {
+            self.epoch = number(&groups[1]);
         }
     }
 
@@ -64,7 +64,7 @@ impl Reader for Trainer {
         let form = pattern!(
             r#"["'](global_step|max_steps|train_runtime|train_samples_per_second|num_input_tokens_seen|total_flos)["']: *'?([0-9][0-9.eE+-]*)"#
         );
-        for (_, [name, value]) in form.captures_iter(line).map(|found| found.extract()) {
+        for (_, [name, value]) in form.captures_iter(line).map(|groups| groups.extract()) {
             let figure = number(value).filter(|figure| *figure > 0.0);
             match name {
                 "global_step" => self.done = figure.and_then(step_number),

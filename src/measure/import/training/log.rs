@@ -1,13 +1,11 @@
 //! One file as a stream of steps. Its format is that of the first step in it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use super::csv::{self, Part, Rows};
 use super::step::{Format, JobInfo, Reader, Step};
 use super::{hugging_face, maxtext, megatron, nemo, torchtitan};
 use crate::base::text::log_lines::{Line, LogLines};
 use crate::base::text::table::DecimalMark;
-use crate::measure::import::words::{brief, pattern};
+use crate::measure::import::words::{brief, fingerprint, pattern};
 
 pub const KNOWN_FORMATS: &str = "Megatron-LM, NeMo, torchtitan, MaxText or the Hugging Face Trainer";
 
@@ -62,8 +60,9 @@ impl Log {
         self.lines.name()
     }
 
+    /// What was assumed or left out in the first part of a table.
     pub fn notes(&self) -> &[String] {
-        self.rows.as_ref().map_or(&[], Rows::notes)
+        self.rows.as_ref().map_or(&[], |rows| &rows.table.notes)
     }
 
     pub fn why_empty(&self) -> String {
@@ -89,16 +88,12 @@ impl Log {
                 return rows.next_step(&mut self.lines, &mut self.info);
             }
             if self.has_ended {
-                let last = std::mem::take(&mut self.candidates).into_iter().map(|mut candidate| {
-                    let step = candidate.reader.finish(&candidate.info);
-                    (candidate, step)
-                });
-                let (timed, others): (Vec<_>, Vec<_>) = last.partition(|(_, step)| step.is_some());
-                self.candidates = others.into_iter().map(|(candidate, _)| candidate).collect();
-                return Ok(timed.into_iter().next().and_then(|(candidate, step)| {
-                    self.adopt(candidate.format, candidate.info);
-                    step
-                }));
+                let mut candidates = self.candidates.iter_mut().enumerate();
+                let last = candidates.find_map(|(index, one)| Some((index, one.reader.finish(&one.info)?)));
+                let Some((index, step)) = last else { return Ok(None) };
+                self.adopt(index);
+                self.candidates.clear();
+                return Ok(Some(step));
             }
             if let Some(step) = self.read_line()? {
                 return Ok(Some(Step { follows_start: std::mem::take(&mut self.info.has_started), ..step }));
@@ -117,9 +112,12 @@ impl Log {
         Ok(())
     }
 
-    fn adopt(&mut self, format: Format, info: JobInfo) {
+    /// Settles on one of the candidates.
+    fn adopt(&mut self, index: usize) {
+        self.candidates = vec![self.candidates.swap_remove(index)];
+        let info = std::mem::take(&mut self.candidates[0].info);
         self.info = JobInfo { chip: info.chip.or(self.info.chip.take()), ..info };
-        (self.format, self.opening) = (format, None);
+        (self.format, self.opening) = (self.candidates[0].format, None);
     }
 
     fn read_line(&mut self) -> anyhow::Result<Option<Step>> {
@@ -129,12 +127,12 @@ impl Log {
         };
         self.opening.iter_mut().for_each(|part| part.add(&line));
         let (text, had_started) = (uncut(&line), self.info.has_started);
-        let found = match &mut self.candidates[..] {
+        let read = match &mut self.candidates[..] {
             [only] => only.reader.read(text, &mut self.info).map(|step| (0, step)),
             all => (all.iter_mut().enumerate())
                 .find_map(|(index, one)| Some((index, one.reader.read(text, &mut one.info)?))),
         };
-        let Some((index, step)) = found else {
+        let Some((index, step)) = read else {
             let announces = match &self.candidates[..] {
                 [_] => self.info.has_started && !had_started,
                 all => all.iter().any(|one| one.info.has_started),
@@ -149,14 +147,11 @@ impl Log {
             }
             return Ok(None);
         };
-        let mut emitter = DefaultHasher::new();
-        (line.source.host, line.source.rank, process(line.whole)).hash(&mut emitter);
+        let emitter = fingerprint((line.source.host, line.source.rank, process(line.whole)));
         if self.candidates.len() > 1 {
-            self.candidates = vec![self.candidates.swap_remove(index)];
-            let info = std::mem::take(&mut self.candidates[0].info);
-            self.adopt(self.candidates[0].format, info);
+            self.adopt(index);
         }
-        Ok(Some(Step { emitter: emitter.finish(), ..step }))
+        Ok(Some(Step { emitter, ..step }))
     }
 }
 

@@ -16,11 +16,11 @@ pub struct MaxText {
 
 impl Reader for MaxText {
     fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step> {
-        let Some(found) = pattern!("completed step: ").find(line) else {
+        let Some(mark) = pattern!("completed step: ").find(line) else {
             self.read_setting(line, info);
             return None;
         };
-        let (before, fields) = line.split_at(found.start());
+        let (before, fields) = line.split_at(mark.start());
         let batch = self.batch_per_device.zip(info.devices).map(|(each, devices)| each * f64::from(devices));
         Some(Step {
             number: step_after(fields, "step")?,
@@ -37,7 +37,7 @@ impl Reader for MaxText {
 impl MaxText {
     fn read_setting(&mut self, line: &str, info: &mut JobInfo) {
         let form = pattern!(r"(Config param [a-z_]+|Num_devices): ([^\s,]+)");
-        let Some((_, [name, value])) = form.captures(line).map(|found| found.extract()) else { return };
+        let Some((_, [name, value])) = form.captures(line).map(|groups| groups.extract()) else { return };
         let size = number(value).filter(|size| *size > 0.0);
         match name.trim_start_matches("Config param ") {
             "Num_devices" => (info.devices, info.has_started) = (size.and_then(whole), true),
@@ -45,7 +45,7 @@ impl MaxText {
             "per_device_batch_size" => self.batch_per_device = size,
             "gradient_accumulation_steps" => self.accumulation = size,
             "model_name" if value != "default" => info.model = Some(brief(value)),
-            "quantization" => info.precision = precision(value).filter(|found| *found != Precision::Fp32),
+            "quantization" => info.precision = precision(value).filter(|own| *own != Precision::Fp32),
             _ => {}
         }
     }

@@ -15,11 +15,11 @@ pub struct Megatron {
 
 impl Reader for Megatron {
     fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step> {
-        let Some(found) = pattern!(r"(?-u)iteration +\d+/ *\d+ \|").find(line) else {
+        let Some(mark) = pattern!(r"(?-u)iteration +\d+/ *\d+ \|").find(line) else {
             self.read_setting(line, info);
             return None;
         };
-        let fields = &line[found.start()..];
+        let fields = &line[mark.start()..];
         let batch = figure(fields, "global batch size");
         // Megatron-DeepSpeed's figure counts recomputation as work, which an MFU does not.
         let of_deepspeed = || figure(fields, "| TFLOPs").filter(|_| !self.recomputes);

@@ -39,7 +39,7 @@ pub const MOST_LOGS: usize = 500;
 pub struct Given {
     pub model: Option<Model>,
     pub convention: Option<Convention>,
-    pub sheet: Option<Spec>,
+    pub spec: Option<Spec>,
     pub precision: Option<Precision>,
     /// None, one for all logs, or one for each.
     pub chips: Vec<u32>,

@@ -40,10 +40,9 @@ impl Nemo {
         let form = pattern!(
             r"(?:^|[ /])(encoder_seq_length|seq_length|global_batch_size|num_layers|hidden_size|precision|fp8) ?: (\S+)"
         );
-        for found in
-            form.captures_iter(line).take_while(|found| !line[..found.get_match().start()].ends_with('#'))
-        {
-            let (_, [name, value]) = found.extract();
+        let settings =
+            form.captures_iter(line).take_while(|groups| !line[..groups.get_match().start()].ends_with('#'));
+        for (_, [name, value]) in settings.map(|groups| groups.extract()) {
             let size = number(value).and_then(whole);
             match name {
                 "encoder_seq_length" | "seq_length" => info.seq = size.or(info.seq),
@@ -53,12 +52,9 @@ impl Nemo {
                 "fp8" if ["true", "hybrid", "e4m3"].contains(&value.to_lowercase().as_str()) => {
                     (self.is_fp8, info.precision) = (true, Some(Precision::Fp8));
                 }
-                "precision" if !self.is_fp8 && value.starts_with("bf16") => {
-                    info.precision = Some(Precision::Bf16)
-                }
-                "precision" if !self.is_fp8 && value.starts_with("16") => {
-                    info.precision = Some(Precision::Fp16)
-                }
+                "precision" if self.is_fp8 => {}
+                "precision" if value.starts_with("bf16") => info.precision = Some(Precision::Bf16),
+                "precision" if value.starts_with("16") => info.precision = Some(Precision::Fp16),
                 _ => {}
             }
         }

@@ -6,8 +6,7 @@ use super::Given;
 use super::figures::{self, Figures};
 use super::jobs::{Job, Jobs};
 use crate::base::units::{FlopRate, Precision, scaled};
-use crate::domain::benchmark::Params;
-use crate::domain::benchmark::{Case, Conditions, training as benchmark};
+use crate::domain::benchmark::{Case, Conditions, Params, training as benchmark};
 use crate::domain::finding::Code;
 use crate::domain::model::{Convention, Model};
 use crate::domain::record::training::{Run, Training};
@@ -25,13 +24,13 @@ pub fn record(mut jobs: Jobs, given: &Given) -> anyhow::Result<Record> {
     let info = || jobs.all.iter().map(|job| &job.info);
     let mut chips = Chips::default();
     chips.number_of(Chip::named(info().find_map(|info| info.chip.as_deref()).unwrap_or_default(), 0))?;
-    let machines = chips.resolve(given.sheet.as_ref());
+    let machines = chips.resolve(given.spec.as_ref());
     let device = &machines.devices[0];
     let stated = given.precision.or(info().find_map(|info| info.precision));
     // Where nothing else is stated, an MFU is by custom a share of the bf16 peak.
     let precision = stated.unwrap_or(Precision::Bf16).name();
-    let peak = device.sheet.as_ref().and_then(|sheet| sheet.peak.get(precision)).copied();
-    let devices_per_chip = device.sheet.as_ref().and_then(|sheet| sheet.devices_per_chip).unwrap_or(1).max(1);
+    let peak = device.sheet.as_ref().and_then(|spec| spec.peak.get(precision)).copied();
+    let devices_per_chip = device.sheet.as_ref().and_then(|spec| spec.devices_per_chip).unwrap_or(1).max(1);
 
     let mut sizes = Vec::new();
     for job in &jobs.all {
@@ -171,12 +170,8 @@ fn about_model(model: &Model, job: &Job, figures: &Figures) -> Vec<Finding> {
         }
         apart => {
             let how = if apart < SAME_COUNT { "which is" } else { "which is nearest to" };
-            Finding::new(
-                Code::Convention,
-                Severity::Info,
-                &[],
-                format!("{counts}, {how} the {} convention.", way.name()),
-            )
+            let message = format!("{counts}, {how} the {} convention.", way.name());
+            Finding::new(Code::Convention, Severity::Info, &[], message)
         }
     }));
     findings
@@ -185,30 +180,23 @@ fn about_model(model: &Model, job: &Job, figures: &Figures) -> Vec<Finding> {
 fn about_run(job: &Job, run: &Run, is_one_of_several: bool) -> Vec<Finding> {
     let size =
         run.chips.filter(|_| is_one_of_several).map(|chips| format!(" on {chips} chips")).unwrap_or_default();
-    let remarks = [
-        (
-            job.ran_out_of_memory,
-            Code::OutOfMemory,
-            Severity::Warn,
-            format!("The job{size} ran out of memory."),
-        ),
-        (
-            run.steady_steps < FEW_STEPS && !run.includes_warm_up,
-            Code::FewSteps,
-            Severity::Warn,
-            format!("The rate{size} rests on fewer than {FEW_STEPS} logged steps. Give a longer log."),
-        ),
-        (
-            run.logs > 1,
-            Code::JoinedLogs,
-            Severity::Info,
-            format!(
-                "{} logs were read as the history of one job{size}. If their sizes differ, give --chips a value for \
-                 each.",
-                run.logs
-            ),
-        ),
-    ];
-    let found = remarks.into_iter().filter(|(applies, ..)| *applies);
-    found.map(|(_, code, severity, message)| Finding::new(code, severity, &[], message)).collect()
+    let mut findings = Vec::new();
+    let mut add = |code, severity, message: String| findings.push(Finding::new(code, severity, &[], message));
+    if job.ran_out_of_memory {
+        add(Code::OutOfMemory, Severity::Warn, format!("The job{size} ran out of memory."));
+    }
+    if run.steady_steps < FEW_STEPS && !run.includes_warm_up {
+        let message =
+            format!("The rate{size} rests on fewer than {FEW_STEPS} logged steps. Give a longer log.");
+        add(Code::FewSteps, Severity::Warn, message);
+    }
+    if run.logs > 1 {
+        let message = format!(
+            "{} logs were read as the history of one job{size}. If their sizes differ, give --chips a value for \
+             each.",
+            run.logs
+        );
+        add(Code::JoinedLogs, Severity::Info, message);
+    }
+    findings
 }

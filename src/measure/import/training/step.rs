@@ -60,7 +60,7 @@ pub trait Reader {
     fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step>;
 
     /// A step that only the whole log makes known.
-    fn finish(&mut self, _facts: &JobInfo) -> Option<Step> {
+    fn finish(&mut self, _info: &JobInfo) -> Option<Step> {
         None
     }
 

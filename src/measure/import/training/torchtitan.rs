@@ -12,11 +12,11 @@ pub struct Torchtitan;
 
 impl Reader for Torchtitan {
     fn read(&mut self, line: &str, info: &mut JobInfo) -> Option<Step> {
-        let Some(found) = pattern!(r"step: +[0-9]+ +loss:").find(line) else {
+        let Some(mark) = pattern!(r"step: +[0-9]+ +loss:").find(line) else {
             read_setting(line, info);
             return None;
         };
-        let (before, fields) = line.split_at(found.start());
+        let (before, fields) = line.split_at(mark.start());
         if before.ends_with("validate ") {
             return None;
         }
@@ -35,14 +35,14 @@ fn read_setting(line: &str, info: &mut JobInfo) {
     let known = pattern!(
         "device mesh with |global batch size [0-9]|Training starts at step|CUDA capacity: |Float8 training active| total parameters"
     );
-    let Some(found) = known.find(line) else { return };
-    let rest = &line[found.end()..];
-    match found.as_str() {
+    let Some(mark) = known.find(line) else { return };
+    let rest = &line[mark.end()..];
+    match mark.as_str() {
         "device mesh with " => info.devices = mesh_size(rest).or(info.devices),
         "CUDA capacity: " => info.chip = rest.split_once(" with ").map(|(name, _)| brief(name)),
         "Float8 training active" => info.precision = Some(Precision::Fp8),
         " total parameters" => {
-            info.model = pattern!("Model (.+) size: ").captures(line).map(|found| brief(&found[1]));
+            info.model = pattern!("Model (.+) size: ").captures(line).map(|groups| brief(&groups[1]));
         }
         words => {
             info.batch = count(line, "global batch size").or(info.batch);
