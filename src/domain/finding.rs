@@ -176,6 +176,22 @@ codes! {
         NoXids ("info"): "Xid errors cannot be read here.";
         NotChecked ("info"): "The driver does not say whether the GPU needs a reset.";
     }
+    "Inspection" {
+        Sxid ("fail, warn, info"): "The kernel log has an NVSwitch error since the last boot. A fatal one fails, or warns if the driver says that no GPU needs a recovery.";
+        PortErrors ("fail, warn"): "A network port's error counters rose under load. It also warns if the link has gone down five times or more.", role: Cause;
+        MissingNic ("warn"): "The node seems to lack a network card, or one has no driver. `--expect-nics` makes that certain.";
+        SlowNic ("fail, warn, incomplete"): "In `network/loopback`, a card is below 0.9 of its siblings or a third of its rate. It warns below 0.65 of its rate.", role: Symptom;
+        PcieErrors ("fail, warn"): "PCIe errors were counted. A fatal one fails on a GPU, a network card or a bridge above them, as does a new non-fatal one.", role: Cause;
+        Acs ("warn, info"): "ACS sends the traffic between a GPU and its network card through the CPU. A virtual machine or a Grace CPU needs that.", role: Cause;
+        Iommu ("warn, info"): "The IOMMU translates the GPUs' addresses. It warns on bare metal with several GPUs.", role: Cause;
+        NoGpudirect ("warn"): "Neither nvidia-peermem nor DMA-BUF is available, so network traffic goes through host memory.", role: Cause;
+        FirmwareDiffers ("warn"): "Parts of one model have different firmware.";
+        Memlock ("warn"): "The limit on locked memory is too low for RDMA.";
+        SharedMemory ("warn"): "`/dev/shm` is too small for NCCL.";
+        Governor ("warn, info"): "The CPU's governor is not `performance`. It warns if the governor holds the lowest clock.";
+        Numa ("info"): "NUMA balancing is on, or a GPU has no network card on its NUMA node.";
+        NothingChecked ("incomplete"): "The inspection could check nothing, or did not finish.";
+    }
     "Soak" {
         DeviceDied ("fail"): "The device crashed or hung under load. The other devices continue.",
             words: OfDevices("died or hung under load");

@@ -124,6 +124,13 @@ impl Hertz {
     }
 }
 
+impl ByteRate {
+    /// As networks are rated: `400 Gb/s`.
+    pub fn in_bits(self) -> String {
+        scaled(8.0 * self.0, "b/s")
+    }
+}
+
 impl Seconds {
     pub const DAY: Self = Self(86_400.0);
     pub const YEAR: Self = Self(365.0 * Self::DAY.0);

@@ -67,6 +67,11 @@ impl Case {
         if let Params::Collective(_, own) = self.params { own } else { Default::default() }
     }
 
+    pub fn nic(&self) -> Option<&str> {
+        let Params::Network(_, own) = &self.params else { return None };
+        own.nic.as_deref()
+    }
+
     pub fn ranks(&self) -> Option<u32> {
         self.collective().ranks
     }

@@ -23,6 +23,7 @@ pub mod gemm;
 pub mod inference;
 pub mod intensity;
 pub mod memory;
+pub mod network;
 pub mod storage;
 pub mod training;
 pub mod transfer;
@@ -34,6 +35,7 @@ definition::families! {
     Intensity(intensity),
     Transfer(transfer),
     Collective(collective),
+    Network(network),
     Storage(storage),
     Training(training),
     Inference(inference),

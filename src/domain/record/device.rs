@@ -7,7 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Clique, DeviceState, Finding, Severity};
+use super::{Clique, DeviceState, Finding, Nic, Severity};
 use crate::base::units::{ByteRate, Bytes, Precision, Watts};
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::finding::Code;
@@ -19,6 +19,10 @@ pub struct Host {
     /// The operating system and its kernel release.
     pub os: Option<String>,
     pub architecture: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_model: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nics: Vec<Nic>,
     /// The memory that the run was allowed to use, after cgroup limits.
     pub memory: Option<Bytes>,
     /// The sum of the rates of its network cards, in one direction.
@@ -137,6 +141,10 @@ impl Device {
 
     /// The key in `details` of the NUMA node that host buffers are placed on, where that can be done.
     pub const NUMA_NODE: &str = "numa_node";
+
+    /// The keys in `details` of the board's serial number and of its firmware's version.
+    pub const SERIAL: &str = "serial";
+    pub const VBIOS: &str = "vbios";
 
     /// The key in `details` of the folder that `run storage` wrote in.
     pub const FOLDER: &str = "folder";

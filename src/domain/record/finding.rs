@@ -14,6 +14,9 @@ pub struct Finding {
     pub severity: Severity,
     #[serde(default)]
     pub devices: Vec<String>,
+    /// The part that it is about, where that is not a device: a network port's name, or a PCI bus address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
     /// Seconds since the start, for a finding that is tied to a moment.
     pub time: Option<Seconds>,
     pub message: String,
@@ -28,7 +31,11 @@ pub struct Finding {
 impl Finding {
     pub fn new(code: Code, severity: Severity, devices: &[String], message: impl Into<String>) -> Self {
         let (devices, message) = (devices.to_vec(), message.into());
-        Self { code, severity, devices, time: None, message, summary: None, cause: None }
+        Self { code, severity, devices, part: None, time: None, message, summary: None, cause: None }
+    }
+
+    pub fn about(self, part: impl Into<String>) -> Self {
+        Self { part: Some(part.into()), ..self }
     }
 
     /// With the words that a verdict's line has for it.

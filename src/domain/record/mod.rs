@@ -1,5 +1,6 @@
 //! The saved format. Whatever measures produces a [`Record`]; whatever judges or shows reads one.
 
+mod check;
 pub mod cluster;
 mod device;
 pub mod energy;
@@ -12,6 +13,7 @@ mod index;
 pub mod inference;
 pub mod journal;
 mod measurement;
+mod nic;
 pub mod redact;
 pub mod secrets;
 mod sheets;
@@ -23,10 +25,12 @@ pub mod training;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use check::{Check, CheckName, CheckStatus, Checked};
 pub use device::{BadPort, Device, DeviceKind, Host, SlowKernel, full_names};
 pub use finding::{Finding, Severity};
 pub use index::Index;
 pub use measurement::{ExecutionUnit, Measurement, MeasurementVerdict, Method, Minimum, Statistic, Work};
+pub use nic::{ExpectedNics, Nic};
 pub use soak::{Moment, PowerSummary, Slowdown, Soak, SoakedDevice};
 pub use status::{Cause, Failure, Status};
 pub use telemetry::{Clique, DeviceState, PcieLink, Telemetry, Throttle};
@@ -57,6 +61,12 @@ pub struct Record {
     #[serde(serialize_with = "sheets::write_devices", deserialize_with = "sheets::read_devices")]
     pub devices: Vec<Device>,
     pub measurements: Vec<Measurement>,
+    /// What the passive inspection of the node found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
+    /// Whether this is a record of `roofmark inspect`, which measures nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passive: bool,
     /// The floors that were given with `--min`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub minimums: Vec<Minimum>,
@@ -93,6 +103,8 @@ impl Record {
             hosts,
             devices,
             measurements: Vec::new(),
+            checks: Vec::new(),
+            passive: false,
             minimums: Vec::new(),
             energy: None,
             inference: None,

@@ -1,0 +1,41 @@
+//! `network/`: one node's network cards under load.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString};
+
+use super::{BenchmarkId, Definition, Metric};
+use crate::base::units::Bytes;
+
+pub const LOOPBACK: BenchmarkId = BenchmarkId::Network(Kind::Loopback);
+
+/// Azure passes an A100 node at 0.72 of a card's rate in this test. This is a tenth less.
+pub const FLOOR: f64 = 0.65;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    Loopback,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Params {
+    /// The size of one array or message.
+    pub bytes: Option<Bytes>,
+    /// The network port, by its name in the host's `nics`.
+    pub nic: Option<String>,
+}
+
+impl Definition for Kind {
+    type Params = Params;
+
+    const TITLE: &'static str = "Network cards";
+
+    fn metric(self) -> Metric {
+        Metric::Bandwidth
+    }
+
+    fn bytes(params: &Params) -> Option<Bytes> {
+        params.bytes
+    }
+}
