@@ -10,7 +10,7 @@ use super::sources::is_record;
 use super::{Exit, values};
 use crate::analysis::compare::{self, Comparison, Entries, Options, PowerBasis, Price, Source, from_table};
 use crate::base::text::table::{self, DecimalMark, number};
-use crate::domain::record::{self, Record};
+use crate::domain::record::{self, Device, Record};
 use crate::report::comparison::{self, Remark};
 use crate::report::terminal;
 
@@ -37,7 +37,7 @@ pub struct Args {
     threshold: Option<f64>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ComparisonArgs {
     /// The chip to compare the others with [default: the first]
     #[arg(long, value_name = "NAME")]
@@ -76,6 +76,32 @@ impl ComparisonArgs {
             power: self.watts,
             threshold: None,
         })
+    }
+
+    /// Gives each record its hourly price. One without a name is for all records, and for no comparison, so
+    /// this returns the arguments without it.
+    pub fn set_rents(&self, records: &mut [Record]) -> anyhow::Result<Self> {
+        let (named, bare): (Vec<_>, Vec<_>) =
+            self.price.iter().cloned().partition(|typed| typed.contains('='));
+        ensure!(bare.len() < 2, "only one --price can be without a name. Write each like h100-sxm=2.50/h.");
+        if let Some(typed) = bare.first() {
+            let rent =
+                values::rent(typed, self.decimal).map_err(|why| anyhow!("--price `{typed}`: {why}"))?;
+            records.iter_mut().for_each(|record| record.rent = Some(rent.clone()));
+        }
+        for typed in &named {
+            let (name, price) = self.named_price(typed)?;
+            let Some(rent) = values::rent_at(price) else { continue };
+            let is_meant = |own: Option<&String>| own.is_some_and(|own| own.eq_ignore_ascii_case(&name));
+            let is_its_chip =
+                |device: &Device| is_meant(device.spec.as_ref()) || is_meant(Some(&device.name));
+            for record in records.iter_mut() {
+                if is_meant(record.name.as_ref()) || record.devices.iter().any(is_its_chip) {
+                    record.rent = Some(rent.clone());
+                }
+            }
+        }
+        Ok(Self { price: named, ..self.clone() })
     }
 
     pub fn is_empty(&self) -> bool {

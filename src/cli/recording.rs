@@ -11,7 +11,7 @@ use super::output::{Output, tell};
 use super::progress::Progress;
 use crate::base::units::Seconds;
 use crate::cli::destination::{self, Destination, Earlier};
-use crate::domain::record::{Finding, Host, Minimum, Record, Severity, Verdict, secrets};
+use crate::domain::record::{Finding, Host, Minimum, Record, Rent, Severity, Verdict, secrets};
 use crate::measure::runner::{self, Event, Results, Schedule, Workers};
 use crate::report::{html, svg, terminal, text};
 
@@ -46,6 +46,7 @@ pub struct Recording<'a> {
     last_save_failed: Cell<bool>,
     judge: fn(Record) -> Record,
     minimums: Vec<Minimum>,
+    rent: Option<Rent>,
 }
 
 impl<'a> Recording<'a> {
@@ -68,11 +69,16 @@ impl<'a> Recording<'a> {
             last_save_failed: Cell::default(),
             judge,
             minimums: Vec::new(),
+            rent: None,
         })
     }
 
     pub fn held_to(self, minimums: Vec<Minimum>) -> Self {
         Self { minimums, ..self }
+    }
+
+    pub fn rented_at(self, rent: Option<Rent>) -> Self {
+        Self { rent, ..self }
     }
 
     fn judged(&self, raw: Record) -> Record {
@@ -82,6 +88,7 @@ impl<'a> Recording<'a> {
             started: Some(format!("{:.0}", self.started)),
             duration: Some(self.clock.elapsed().into()),
             minimums: self.minimums.clone(),
+            rent: self.rent.clone(),
             ..raw
         })
     }

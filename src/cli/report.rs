@@ -25,6 +25,7 @@ use crate::report::{Format, terminal, text, title};
   roofmark report h100.json mi300x.json quotes.csv --baseline h100-sxm \\
       --out bake-off.html
   roofmark report results/node-7.json --redact --out ticket.md
+  roofmark report results/node-7.json --price 2.50/h --out claim.md
   roofmark report burn-in --out timeline.svg")]
 pub struct Args {
     /// Saved records, soak folders or journals, and tables of results or quotes
@@ -70,7 +71,8 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
     if args.redact {
         redact(&mut records)?;
     }
-    let comparison = comparison(&records, &tables, &args.comparison)?;
+    let compared = args.comparison.set_rents(&mut records)?;
+    let comparison = comparison(&records, &tables, &compared)?;
     let comparison = comparison.as_ref();
     let mut places = String::new();
     if let Some((format, file)) = out {

@@ -2,11 +2,12 @@
 
 use strum::VariantArray;
 
-use crate::analysis::compare::{Price, Term, parse_price};
+use crate::analysis::compare::{Price, Scope, Term, parse_price};
 use crate::analysis::suitability::LARGEST_BATCH;
 use crate::base::text::table::{DecimalMark, number};
 use crate::base::units::{ByteRate, Bytes, Celsius, Precision, Seconds, Watts};
 use crate::domain::benchmark::gemm::Shape;
+use crate::domain::record::Rent;
 
 const LONGEST_SIDE: u64 = 1 << 20;
 
@@ -94,6 +95,18 @@ pub fn price(text: &str, decimal: Option<DecimalMark>) -> Result<Price, String> 
     // Whoever puts these signs first writes decimals with a point.
     let implied = text.trim_start().starts_with(['$', '£']).then_some(DecimalMark::Point);
     parse_price(&number::parse(text, decimal.or(implied)).map_err(|problem| problem.to_string())?, "")
+}
+
+pub fn rent(text: &str, decimal: Option<DecimalMark>) -> Result<Rent, String> {
+    let price =
+        price(text, decimal.or(number::typed_mark(text))).map_err(|problem| format!("it {problem}"))?;
+    rent_at(price)
+        .ok_or_else(|| "it must be a price by the hour, as in 2.50/h for a chip or 98/h/node".into())
+}
+
+/// `None` for a purchase.
+pub fn rent_at(Price { amount, currency, term, per, .. }: Price) -> Option<Rent> {
+    (term == Term::Hourly).then_some(Rent { hourly: amount, currency, per_node: per == Scope::Node })
 }
 
 /// The price of a kilowatt-hour.

@@ -1,8 +1,8 @@
-//! Every measurement of some records as one CSV table, in base units.
+//! Every measurement of some records as one CSV table, in base units. An inspection has its checks instead.
 
 use super::text::{sanitize, word};
 use super::title;
-use crate::domain::record::{Device, Index, Measurement, Record};
+use crate::domain::record::{Check, Device, Index, Measurement, Record};
 
 struct Row<'a> {
     title: &'a str,
@@ -46,6 +46,12 @@ pub fn table(records: &[Record]) -> String {
     // A record of nothing still has a verdict to show.
     let nothing = [Measurement::default()];
     for (record, title) in records.iter().zip(title::distinct_titles(records)) {
+        if record.passive && !record.checks.is_empty() {
+            for check in &record.checks {
+                write(COLUMNS.map(|(column, _)| of_check(column, &title, record, check).unwrap_or_default()));
+            }
+            continue;
+        }
         let index = Index::of(record);
         for result in if record.measurements.is_empty() { &nothing[..] } else { &record.measurements } {
             let device = result.devices.first().and_then(|id| index.device(id));
@@ -54,6 +60,18 @@ pub fn table(records: &[Record]) -> String {
         }
     }
     String::from_utf8_lossy(&writer.into_inner().expect("memory takes any row")).into_owned()
+}
+
+fn of_check(column: &str, title: &str, record: &Record, check: &Check) -> Option<String> {
+    match column {
+        "record" => text(title),
+        "host" => text(&record.hosts.first()?.name),
+        "benchmark" => text(&format!("check/{}", check.name)),
+        "verdict" => Some(word(&check.status)),
+        "record_verdict" => Some(word(&record.verdict)),
+        "note" => text(&check.reason),
+        _ => None,
+    }
 }
 
 fn number(value: Option<f64>) -> Option<String> {

@@ -1,16 +1,11 @@
 //! The words and tables that the screen, the page and Markdown share for a load test.
 
+use super::text::Table;
 use crate::analysis::inference::{misses, users};
 use crate::base::units::{Seconds, counted, in_currency, percent, significant};
 use crate::domain::record::inference::{HourlyPrice, Inference, Level, Ownership, Percentiles};
 use crate::domain::record::{Record, Verdict};
 use crate::report::text::cell;
-
-/// A heading that starts with `>` aligns its column to the right.
-pub struct Table {
-    pub headings: Vec<String>,
-    pub rows: Vec<Vec<String>>,
-}
 
 /// As in `llama-3.1-8b on 8 × NVIDIA H100 SXM`.
 pub fn subject(record: &Record, inference: &Inference) -> String {

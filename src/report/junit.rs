@@ -7,7 +7,7 @@ use super::svg::printable;
 use super::terminal::closing_sentence;
 use super::text::word;
 use super::title;
-use crate::domain::record::{Finding, Measurement, Record, Severity, Status};
+use crate::domain::record::{Check, Finding, Measurement, Record, Severity, Status};
 
 struct Case {
     class: String,
@@ -48,21 +48,36 @@ fn cases(record: &Record) -> Vec<Case> {
         result.headline || result.status != Status::Ok || Outcome::of(result) > Outcome::Warn
     };
     let results = record.measurements.iter().filter(is_shown).map(of_measurement);
-    std::iter::once(verdict).chain(findings).chain(results).collect()
+    std::iter::once(verdict)
+        .chain(findings)
+        .chain(record.checks.iter().map(of_check))
+        .chain(results)
+        .collect()
 }
 
 fn status(outcome: Outcome) -> TestCaseStatus {
     match outcome {
         Outcome::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Outcome::NotChecked => TestCaseStatus::skipped(),
         _ if outcome > Outcome::Warn => TestCaseStatus::non_success(NonSuccessKind::Error),
         _ => TestCaseStatus::success(),
     }
 }
 
+fn of_check(check: &Check) -> Case {
+    Case {
+        class: "checks".into(),
+        name: check.name.to_string(),
+        status: status(check.status.into()),
+        message: format!("{}: {}", word(&check.status), check.reason),
+    }
+}
+
 fn of_finding(finding: &Finding) -> Case {
+    let subjects = itertools::join(finding.devices.iter().chain(&finding.part), " ");
     Case {
         class: "findings".into(),
-        name: format!("{} {}", finding.code, finding.devices.join(" ")).trim_end().into(),
+        name: format!("{} {subjects}", finding.code).trim_end().into(),
         status: status(finding.severity.into()),
         message: format!("{}: {}", word(&finding.severity), finding.message),
     }
@@ -77,7 +92,7 @@ fn of_measurement(result: &Measurement) -> Case {
     ];
     // CI systems follow a case by its name, and a headline's size may differ from run to run.
     let point = match (result.headline, result.case.ranks()) {
-        (true, None) => String::new(),
+        (true, None) => result.case.nic().unwrap_or_default().into(),
         (true, Some(ranks)) => format!("ranks={ranks}"),
         (false, _) => title::params(result),
     };

@@ -1,12 +1,12 @@
-//! Records as Markdown, for a ticket or a pull request: verdicts and findings first, then results.
+//! Records as Markdown, for a ticket or a pull request: verdicts, claims and findings first, then results.
 
 use super::terminal::{self, closing_sentence};
-use super::text::{joined, sanitize, word};
-use super::{comparison, inference, results, title, training};
+use super::text::{Table, joined, sanitize, word};
+use super::{checks, claim, comparison, hardware, inference, results, title, training};
 use crate::analysis::compare::Comparison;
 use crate::domain::record::inference::Inference;
 use crate::domain::record::training::Training;
-use crate::domain::record::{Device, Record};
+use crate::domain::record::{Device, Index, Record};
 
 pub fn document(records: &[Record], comparison: Option<&Comparison>) -> String {
     let titles = title::distinct_titles(records);
@@ -17,7 +17,17 @@ pub fn document(records: &[Record], comparison: Option<&Comparison>) -> String {
     let sections: String =
         records.iter().zip(&titles).map(|(record, title)| section(record, title)).collect();
     let verdicts = if records.is_empty() { String::new() } else { format!("\n{verdicts}") };
-    format!("# roofmark report\n{verdicts}{sections}{}", comparison.map(compared).unwrap_or_default())
+    let claims: String =
+        records.iter().zip(&titles).filter_map(|(record, title)| claimed(record, title)).collect();
+    format!("# roofmark report\n{verdicts}{claims}{sections}{}", comparison.map(compared).unwrap_or_default())
+}
+
+fn claimed(record: &Record, title: &str) -> Option<String> {
+    Some(format!(
+        "\n## For the provider of {}\n\n```text\n{}```\n",
+        escaped(title),
+        claim::text(record, &closing_sentence(record))?
+    ))
 }
 
 fn compared(comparison: &Comparison) -> String {
@@ -45,13 +55,14 @@ fn section(record: &Record, title: &str) -> String {
     }
     if let Some(own) = &record.inference {
         section += &load_test(record, own);
-    } else {
+    } else if !record.passive {
         for siblings in record.siblings() {
             section +=
                 &format!("\n{}\n\n{}", escaped(&terminal::heading(&siblings)), headlines(record, &siblings));
         }
     }
     section.extend(record.training.as_ref().map(trained));
+    section += &parts(record);
     let tools = record.tools();
     let origin = [
         (!tools.is_empty()).then(|| format!("Measured by {}.", tools.join(", "))),
@@ -59,6 +70,20 @@ fn section(record: &Record, title: &str) -> String {
         (!record.command.is_empty()).then(|| format!("Command: {}", record.command.join(" "))),
     ];
     section + &format!("\n{}\n", escaped(&joined(origin, " ")))
+}
+
+/// The checks and the hardware.
+fn parts(record: &Record) -> String {
+    let checks = Table { headings: checks::HEADINGS.map(String::from).into(), rows: checks::rows(record) };
+    let readings = hardware::readings(&Index::of(record), &Vec::from_iter(&record.devices));
+    let tables = [("Checks", checks)].into_iter().chain(readings.map(|own| ("Devices", own)));
+    let tables = tables.chain(hardware::inventory(record)).filter(|(_, own)| !own.rows.is_empty());
+    let mut text = String::new();
+    for (title, own) in tables {
+        text += &format!("\n### {title}\n\n{}", table(&own.headings, own.rows));
+    }
+    text.extend(hardware::limit(record).filter(|_| !text.is_empty()).map(|limit| format!("\n{limit}\n")));
+    text
 }
 
 fn trained(job: &Training) -> String {
@@ -79,7 +104,7 @@ fn trained(job: &Training) -> String {
 }
 
 fn load_test(record: &Record, own: &Inference) -> String {
-    let drawn = |drawn: inference::Table| format!("\n{}", table(&drawn.headings, drawn.rows));
+    let drawn = |drawn: Table| format!("\n{}", table(&drawn.headings, drawn.rows));
     let heading = format!("{}: {}", inference::subject(record, own), inference::conditions(own));
     let mut section = format!("\n{}\n", escaped(&heading));
     if let Some(level) = inference::featured(own) {

@@ -1,11 +1,14 @@
 //! Records, sheets and rooflines as people read them, a file per format.
 
+mod checks;
+mod claim;
 pub mod comparison;
 pub mod csv;
 pub mod dashboard;
 mod energy;
 pub mod fleet;
 mod format;
+mod hardware;
 pub mod html;
 pub mod inference;
 mod job;

@@ -1,12 +1,13 @@
 //! The one word that a result, a finding or a record is shown with.
 
-use crate::domain::record::{Measurement, MeasurementVerdict, Severity, Status, Verdict};
+use crate::domain::record::{CheckStatus, Measurement, MeasurementVerdict, Severity, Status, Verdict};
 
 /// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Outcome {
     Note,
+    NotChecked,
     Unjudged,
     Pass,
     Warn,
@@ -42,7 +43,7 @@ impl Outcome {
     pub fn style(self) -> console::Style {
         let plain = console::Style::new();
         match self {
-            Self::Note | Self::Unjudged => plain.dim(),
+            Self::Note | Self::NotChecked | Self::Unjudged => plain.dim(),
             Self::Pass => plain.green(),
             Self::Fail => plain.red().bold(),
             _ => plain.yellow(),
@@ -57,6 +58,17 @@ impl From<Verdict> for Outcome {
             Verdict::Warn => Self::Warn,
             Verdict::Incomplete => Self::Incomplete,
             Verdict::Fail => Self::Fail,
+        }
+    }
+}
+
+impl From<CheckStatus> for Outcome {
+    fn from(status: CheckStatus) -> Self {
+        match status {
+            CheckStatus::Pass => Self::Pass,
+            CheckStatus::NotChecked => Self::NotChecked,
+            CheckStatus::Warn => Self::Warn,
+            CheckStatus::Fail => Self::Fail,
         }
     }
 }

@@ -77,8 +77,11 @@ pub fn size(measurement: &Measurement) -> String {
     }
 }
 
-/// As in `cuda:0 to cuda:3`.
+/// As in `cuda:0 to cuda:3`. A network card goes by its own name, not by those of the GPUs that drove it.
 pub fn place(result: &Measurement) -> String {
+    if let Some(nic) = result.case.nic() {
+        return nic.into();
+    }
     if result.id() == P2P { result.devices.join(" to ") } else { first_of(&result.devices, 1) }
 }
 
@@ -87,8 +90,8 @@ pub fn median(results: &[&Measurement], figure: fn(&Measurement) -> Option<f64>)
 }
 
 /// What the points of one sweep share.
-fn sweep(point: &Measurement) -> (String, &[String], Option<u32>) {
-    (label(point), &point.devices, point.case.ranks())
+fn sweep(point: &Measurement) -> (String, &[String], Option<u32>, Option<&str>) {
+    (label(point), &point.devices, point.case.ranks(), point.case.nic())
 }
 
 /// The results of a row, the worst first. A wrong result anywhere in a sweep counts for its headline.

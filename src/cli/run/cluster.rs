@@ -93,7 +93,7 @@ pub fn run(args: &super::Args, output: Output) -> anyhow::Result<Exit> {
     let recording =
         (launch.rank == 0).then(|| Recording::start(&args.recording, &host, "job-", analysis::judge));
     let (recording, objection) = match recording.transpose() {
-        Ok(recording) => (recording.map(|one| one.held_to(minimums)), None),
+        Ok(recording) => (recording.map(|one| one.held_to(minimums).rented_at(args.price.clone())), None),
         Err(error) => (None, Some(format!("{error:#}"))),
     };
     let discover = |host: &Host| choice.chosen(host).map(|chosen| (chosen.devices, chosen.findings));

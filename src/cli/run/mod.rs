@@ -18,7 +18,7 @@ use crate::device::host;
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::model;
-use crate::domain::record::{Minimum, Record};
+use crate::domain::record::{Minimum, Record, Rent};
 use crate::measure::bench;
 use crate::measure::runner::{Effort, ModelShapes, Results, RunOptions, Schedule};
 use crate::report::{svg, terminal};
@@ -68,6 +68,9 @@ pub struct Args {
     /// Sample each measurement for this many seconds, or a time such as 500ms [default: until it is stable]
     #[arg(long, value_name = "S", value_parser = values::time, allow_hyphen_values = true)]
     seconds: Option<Seconds>,
+    /// The rent, to say what a failure costs a day: 2.50/h for a chip, or 98/h/node
+    #[arg(long, value_name = "AMOUNT", conflicts_with = "path", value_parser = |text: &str| values::rent(text, None))]
+    price: Option<Rent>,
     #[command(flatten)]
     minimums: minimums::Args,
     #[command(flatten)]
@@ -130,7 +133,9 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     }
     let ((mut options, minimums), choice, host) = (args.options()?, args.choice.load()?, host::describe());
     let model = args.model.as_deref().map(model::load).transpose()?;
-    let recording = Recording::start(&args.recording, &host, "", analysis::judge)?.held_to(minimums);
+    let recording = Recording::start(&args.recording, &host, "", analysis::judge)?
+        .held_to(minimums)
+        .rented_at(args.price.clone());
     let chosen = choice.chosen(&host)?;
     if let Some(model) = &model {
         super::model::warn(&model.warnings);

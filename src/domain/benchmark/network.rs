@@ -9,8 +9,10 @@ use crate::base::units::Bytes;
 
 pub const LOOPBACK: BenchmarkId = BenchmarkId::Network(Kind::Loopback);
 
-/// Azure passes an A100 node at 0.72 of a card's rate in this test. This is a tenth less.
+/// The share of its port's rate that a sound card reaches.
 pub const FLOOR: f64 = 0.65;
+pub const FLOOR_EVIDENCE: &str = "Azure passes an A100 node at 0.72 of a card's rate in this test \
+    (github.com/Azure/azurehpc-health-checks). Floor: 0.72 less 10%.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString)]
 #[strum(serialize_all = "kebab-case")]

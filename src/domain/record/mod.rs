@@ -15,6 +15,7 @@ pub mod journal;
 mod measurement;
 mod nic;
 pub mod redact;
+mod rent;
 pub mod secrets;
 mod sheets;
 mod soak;
@@ -31,6 +32,7 @@ pub use finding::{Finding, Severity};
 pub use index::Index;
 pub use measurement::{ExecutionUnit, Measurement, MeasurementVerdict, Method, Minimum, Statistic, Work};
 pub use nic::{ExpectedNics, Nic};
+pub use rent::Rent;
 pub use soak::{Moment, PowerSummary, Slowdown, Soak, SoakedDevice};
 pub use status::{Cause, Failure, Status};
 pub use telemetry::{Clique, DeviceState, PcieLink, Telemetry, Throttle};
@@ -70,6 +72,9 @@ pub struct Record {
     /// The floors that were given with `--min`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub minimums: Vec<Minimum>,
+    /// The price that was given to `run --price`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rent: Option<Rent>,
     /// Only in a record of `roofmark energy`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub energy: Option<energy::Energy>,
@@ -106,6 +111,7 @@ impl Record {
             checks: Vec::new(),
             passive: false,
             minimums: Vec::new(),
+            rent: None,
             energy: None,
             inference: None,
             cluster: None,
@@ -118,6 +124,11 @@ impl Record {
 
     pub fn device(&self, id: &str) -> Option<&Device> {
         self.devices.iter().find(|device| device.id == id)
+    }
+
+    /// The network port of this name on the first host that has one.
+    pub fn nic(&self, name: &str) -> Option<&Nic> {
+        self.hosts.iter().flat_map(|host| &host.nics).find(|nic| nic.name == name)
     }
 
     /// Whether any work ran to its end, rightly or wrongly.

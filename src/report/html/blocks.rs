@@ -49,6 +49,11 @@ pub fn note(text: &str) -> Block {
     Block::of(&Element { tag: "p", class: "note", text })
 }
 
+/// Text whose lines are kept, to be copied whole.
+pub fn plain_text(text: &str) -> Block {
+    Block::of(&Element { tag: "pre", class: "", text })
+}
+
 pub fn callout(title: &str, sentences: &[String]) -> Block {
     #[derive(Template)]
     #[template(path = "callout.html")]
@@ -71,7 +76,7 @@ impl Badge {
     /// The CSS class of its colour.
     pub fn tone(&self) -> &'static str {
         match self.0 {
-            Outcome::Note | Outcome::Unjudged => "neutral",
+            Outcome::Note | Outcome::NotChecked | Outcome::Unjudged => "neutral",
             Outcome::Pass => "good",
             Outcome::Fail => "bad",
             _ => "doubtful",
@@ -81,7 +86,7 @@ impl Badge {
     pub fn sign(&self) -> &'static str {
         match self.0 {
             Outcome::Note => "i",
-            Outcome::Unjudged => "–",
+            Outcome::NotChecked | Outcome::Unjudged => "–",
             Outcome::Pass => "✓",
             Outcome::Warn => "!",
             Outcome::Fail => "✕",

@@ -10,7 +10,7 @@ use crate::analysis::fleet::Fleet;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::counted;
 use crate::domain::record::{Device, Record};
-use crate::report::text::joined;
+use crate::report::text::{joined, moment};
 
 /// Beyond this many records, results are pooled and only the gravest records get plots of their own.
 const MOST_IN_FULL: usize = 8;
@@ -107,8 +107,12 @@ fn tell_apart(entries: &mut [Entry], mark: impl Fn(usize, &Record) -> Option<Str
 }
 
 fn title(record: &Record) -> String {
-    let soak = if record.soak.is_some() { "Soak of " } else { "" };
-    format!("{soak}{}", record.name.clone().unwrap_or_else(|| machine(record)))
+    let kind = match record.soak {
+        Some(_) => "Soak of ",
+        None if record.passive => "Inspection of ",
+        None => "",
+    };
+    format!("{kind}{}", record.name.clone().unwrap_or_else(|| machine(record)))
 }
 
 /// As in `8 × NVIDIA H100 on node-7`.
@@ -119,7 +123,9 @@ fn machine(record: &Record) -> String {
     let hosts: Vec<&str> =
         record.hosts.iter().map(|host| &*host.name).filter(|name| !name.is_empty()).collect();
     match hosts[..] {
+        [] if record.passive && record.devices.is_empty() => "a node".into(),
         [] => hardware(record),
+        [only] if record.passive && record.devices.is_empty() => only.into(),
         [only] => format!("{} on {only}", hardware(record)),
         _ => format!("{} on {}", hardware(record), counted(hosts.len(), "host")),
     }
@@ -147,10 +153,4 @@ fn listed(names: &[&str]) -> String {
         [first, second] => format!("{first} and {second}"),
         _ => format!("{} kinds of device", names.len()),
     }
-}
-
-/// A time as people write it; one that cannot be read, as it is.
-pub fn moment(time: &str) -> String {
-    time.parse::<jiff::Timestamp>()
-        .map_or_else(|_| time.to_owned(), |time| time.strftime("%Y-%m-%d %H:%M UTC").to_string())
 }

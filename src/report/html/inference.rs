@@ -5,8 +5,9 @@ use crate::analysis::inference::users;
 use crate::base::units::percent;
 use crate::domain::record::Record;
 use crate::domain::record::inference::{Inference, Level};
-use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, money};
+use crate::report::inference::{conditions, facts, featured, latencies, levels, money};
 use crate::report::svg;
+use crate::report::text::Table;
 
 pub fn blocks(record: &Record) -> Vec<Block> {
     let Some(inference) = &record.inference else { return Vec::new() };

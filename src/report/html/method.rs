@@ -1,12 +1,12 @@
 //! How each figure was measured, on what, and where its spec comes from.
 
 use super::blocks::{self, Block, Paper};
-use super::data::{chips, kinds, moment};
+use super::data::{chips, kinds};
 use crate::base::units::{counted, percent, whole_percent};
 use crate::domain::record::{Device, Host, Measurement, Record};
 use crate::domain::spec::{Basis, Spec};
 use crate::report::results::{self, label};
-use crate::report::text::{joined, word};
+use crate::report::text::{joined, moment, word};
 
 const MOST_DEVICES: usize = 64;
 const MOST_HOSTS: usize = 8;

@@ -11,6 +11,7 @@ mod findings;
 mod fleet;
 mod inference;
 mod method;
+mod node;
 mod peers;
 mod plots;
 mod ratios;
@@ -53,6 +54,12 @@ struct Page {
 pub fn page(records: &[Record], comparison: Option<&Comparison>) -> String {
     let data = ReportData::new(records, comparison);
     let sections = [
+        Section {
+            id: "claim",
+            title: "For the provider",
+            lead: "Click the text to select it, and paste it into a ticket.",
+            blocks: data.each(node::claim),
+        },
         Section { id: "findings", title: "Findings", lead: "", blocks: findings::blocks(&data) },
         Section {
             id: "fleet",
@@ -87,6 +94,18 @@ pub fn page(records: &[Record], comparison: Option<&Comparison>) -> String {
             lead: "What each test delivered, as a share of what the spec sheet promises. A healthy chip rarely reaches \
                    100%: what counts is whether it reaches the band that others of its kind do.",
             blocks: ratios::blocks(&data),
+        },
+        Section {
+            id: "checks",
+            title: "Checks",
+            lead: "What the node's logs, counters and settings say. What was not checked is not known to be healthy.",
+            blocks: data.each(node::checks),
+        },
+        Section {
+            id: "parts",
+            title: "Part by part",
+            lead: "Like parts should read alike. Clock and power were read under load, and the temperature is the highest.",
+            blocks: data.each(node::hardware),
         },
         Section {
             id: "rooflines",

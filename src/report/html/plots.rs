@@ -6,7 +6,8 @@ use crate::domain::record::Record;
 use crate::report::svg::{self, Precisions};
 
 pub fn roofline(record: &Record) -> Vec<Block> {
-    let has_roofline = record.soak.is_none() && record.training.is_none() && record.inference.is_none();
+    let has_roofline =
+        !record.passive && record.soak.is_none() && record.training.is_none() && record.inference.is_none();
     let mut subjects = if has_roofline { roofline::of_record(record) } else { Vec::new() };
     subjects.retain(|subject| !subject.is_empty());
     Vec::from_iter(

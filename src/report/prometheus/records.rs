@@ -1,7 +1,7 @@
 //! The headline results of saved records, for a textfile collector or a push gateway.
 
 use super::{Exposition, label};
-use crate::domain::record::{Index, Measurement, MeasurementVerdict, Record, Severity, Verdict};
+use crate::domain::record::{CheckStatus, Index, Measurement, MeasurementVerdict, Record, Severity, Verdict};
 use crate::report::text::word;
 use crate::report::title;
 
@@ -27,6 +27,9 @@ pub fn records(records: &[Record]) -> String {
     let starts = named().map(|(name, record)| (name, start(record).map(|second| second as f64)));
     text.family("record_start_time_seconds", "When the run began, in Unix time.", starts);
 
+    let checks = named().flat_map(|(name, record)| checks(&name, record));
+    text.family("check_status", "1 for the check's status, and 0 for the others.", checks);
+
     let headlines: Vec<_> = named().flat_map(|(name, record)| headlines(&name, record)).collect();
     type Gauge = (&'static str, &'static str, fn(&Measurement) -> Option<f64>);
     let gauges: [Gauge; 5] = [
@@ -46,14 +49,26 @@ pub fn records(records: &[Record]) -> String {
     text.0
 }
 
+fn checks(name: &str, record: &Record) -> Vec<(String, Option<f64>)> {
+    let ids = title::numbered(record.checks.iter().map(|check| check.name.to_string()));
+    let series = record.checks.iter().zip(ids).flat_map(|(check, id)| {
+        [CheckStatus::Pass, CheckStatus::NotChecked, CheckStatus::Warn, CheckStatus::Fail].map(|status| {
+            let labels = format!("{name},{},{}", label("check", &id), label("status", &word(&status)));
+            (labels, flag(check.status == status))
+        })
+    });
+    series.collect()
+}
+
 /// With their labels, of which no two sets are alike, since a collector would refuse the file.
 fn headlines<'a>(name: &str, record: &'a Record) -> Vec<(String, &'a Measurement)> {
     let results: Vec<_> = record.measurements.iter().filter(|result| result.headline).collect();
     let index = Index::of(record);
-    let keys =
-        title::numbered(results.iter().map(|result| result.devices.join(" ") + &result.id().to_string()));
+    let place =
+        |result: &Measurement| result.case.nic().map_or_else(|| result.devices.join(" "), String::from);
+    let keys = title::numbered(results.iter().map(|result| place(result) + &result.id().to_string()));
     let labelled = |(result, key): (&'a Measurement, String)| {
-        let devices = result.devices.join(" ");
+        let devices = place(result);
         let chip = result.devices.first().and_then(|id| index.device(id));
         let labels = [
             label("benchmark", &key[devices.len()..]),

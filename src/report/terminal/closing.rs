@@ -9,7 +9,7 @@ use crate::base::units::whole_percent;
 use crate::domain::finding::Code;
 use crate::domain::record::{Measurement, MeasurementVerdict, Record, Severity, Verdict};
 use crate::report::outcome::Outcome;
-use crate::report::{fleet, text};
+use crate::report::{checks, fleet, text};
 
 pub fn closing_line(record: &Record) -> String {
     verdict_line(record.verdict, &closing_sentence(record))
@@ -28,11 +28,14 @@ pub fn closing_sentence(record: &Record) -> String {
     let nodes = format!("these {} nodes", record.hosts.len());
     let why = || reasons::of(record, &[]);
     match record.verdict {
+        Verdict::Pass if record.passive => format!("{}.", checks::tally(record)),
         Verdict::Pass => passed(record),
+        Verdict::Warn if record.passive => format!("No check failed, but {}.", why()),
         Verdict::Warn => format!("No result was wrong, but {}.", why()),
         Verdict::Incomplete => {
             let whom = if is_one_machine { "the machine is" } else { &format!("{nodes} are") };
-            format!("This run does not show that {whom} healthy: {}.", why())
+            let what = if record.passive { "inspection" } else { "run" };
+            format!("This {what} does not show that {whom} healthy: {}.", why())
         }
         Verdict::Fail if is_one_machine => format!("Do not rely on this machine: {}.", why()),
         Verdict::Fail => match &failing_hosts(record)[..] {

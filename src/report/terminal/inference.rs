@@ -3,8 +3,8 @@
 use super::findings;
 use crate::domain::record::Record;
 use crate::domain::record::inference::Inference;
-use crate::report::inference::{Table, conditions, facts, featured, latencies, levels, subject};
-use crate::report::text::{self, paragraph, spaced, table};
+use crate::report::inference::{conditions, facts, featured, latencies, levels, subject};
+use crate::report::text::{self, Table, paragraph, spaced, table};
 
 /// Everything but the closing line.
 pub fn screen(record: &Record, inference: &Inference) -> String {

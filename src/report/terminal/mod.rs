@@ -8,6 +8,7 @@ mod fleet;
 mod inference;
 pub mod model;
 mod model_shapes;
+mod node;
 pub mod plan;
 mod reasons;
 mod results;
@@ -22,7 +23,7 @@ pub use energy::energy;
 pub use fleet::fleet;
 
 use super::outcome::Outcome;
-use super::{next_steps, text};
+use super::{claim, next_steps, text};
 use crate::base::grouping::distinct;
 use crate::base::units::counted;
 use crate::domain::record::{Device, DeviceKind, Finding, Index, Record, Severity};
@@ -52,12 +53,16 @@ fn screen_in(record: &Record, detail: Detail) -> String {
     if record.energy.is_some() {
         return energy(record);
     }
+    if record.passive {
+        return node::inspection(record);
+    }
     let (index, mut screen) = (Index::of(record), String::new());
     for siblings in record.siblings() {
         screen += &text::paragraph("", &(heading(&siblings) + &measured_by(record, &siblings)));
         if let Some(training) = &record.training {
             screen += &training::summary(training);
         } else if record.soak.is_none() {
+            screen += &node::devices(&index, &siblings, detail);
             screen += &format!("\n{}\n", results::table(&index, &siblings, detail));
             screen += &model_shapes::table(record, &siblings);
         }
@@ -65,8 +70,15 @@ fn screen_in(record: &Record, detail: Detail) -> String {
     screen += &sweeps::peer_matrix(&index, detail);
     screen += &cluster::job(record);
     screen += &record.soak.as_ref().map(|soak| soak::summary(record, soak)).unwrap_or_default();
-    let steps = next_steps::of(record).into_iter().map(|step| text::paragraph("next: ", step)).collect();
-    screen + &text::spaced([roofline::ridges(record), findings(&record.findings), steps])
+    let checked = node::checked(record, detail);
+    screen + &text::spaced([roofline::ridges(record), checked, findings(&record.findings), steps(&index)])
+}
+
+/// What a fault costs, and what to do about it.
+fn steps(record: &Index) -> String {
+    let cost = claim::cost(record).map(|cost| text::paragraph("cost: ", &cost));
+    let steps = next_steps::of(record).into_iter().map(|step| text::paragraph("next: ", step));
+    cost.into_iter().chain(steps).collect()
 }
 
 pub fn heading(siblings: &[&Device]) -> String {

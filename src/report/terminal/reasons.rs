@@ -60,10 +60,10 @@ fn is_symptom(finding: &Finding) -> bool {
 fn telling(record: &Record) -> Vec<&Finding> {
     let is_grave = |finding: &Finding| finding.severity.verdict() == record.verdict;
     let symptoms = record.findings.iter().filter(|finding| is_grave(finding) && is_symptom(finding));
-    let slow: HashSet<&String> = symptoms.flat_map(|finding| &finding.devices).collect();
+    let slow: HashSet<&String> = symptoms.flat_map(subjects).collect();
     let explains = |finding: &Finding| {
         let is_doubt = finding.code == Code::Noisy && record.verdict == Verdict::Incomplete;
-        (is_doubt || role(finding) == Role::Cause) && finding.devices.iter().any(|id| slow.contains(id))
+        (is_doubt || role(finding) == Role::Cause) && subjects(finding).any(|name| slow.contains(name))
     };
     let is_traced = record.findings.iter().any(|finding| finding.code == Code::WrongSource);
     let mut telling: Vec<&Finding> = (record.findings.iter())
@@ -72,6 +72,10 @@ fn telling(record: &Record) -> Vec<&Finding> {
         .collect();
     telling.sort_by_key(|finding| is_symptom(finding).then_some(&finding.code));
     telling
+}
+
+fn subjects(finding: &Finding) -> impl Iterator<Item = &String> {
+    finding.devices.iter().chain(&finding.part)
 }
 
 fn unfinished(record: &Record) -> String {

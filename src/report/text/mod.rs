@@ -12,6 +12,12 @@ use crate::base::units::{FlopRate, scaled};
 /// Of prose, and of tables in a log or a pipe.
 const USUAL_WIDTH: usize = 80;
 
+/// A heading that starts with `>` aligns its column to the right.
+pub struct Table {
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
 /// Text from a file or a driver, without the control characters that a terminal would obey.
 pub fn sanitize(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
@@ -83,6 +89,12 @@ pub fn facts<'a>(
 /// A dash where there is no figure.
 pub fn cell(figure: Option<impl ToString>) -> String {
     figure.map_or("-".into(), |figure| figure.to_string())
+}
+
+/// A time as people write it; one that cannot be read, as it is.
+pub fn moment(time: &str) -> String {
+    time.parse::<jiff::Timestamp>()
+        .map_or_else(|_| time.to_owned(), |time| time.strftime("%Y-%m-%d %H:%M UTC").to_string())
 }
 
 /// Integer arithmetic is counted in OP/s.

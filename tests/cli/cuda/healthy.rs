@@ -78,10 +78,16 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
         }
     }
     let screen = &outcome.ran.stdout;
-    assert!(screen.lines().all(|line| line.chars().count() <= 80) && screen.lines().count() < 42, "{screen}");
+    assert!(screen.lines().all(|line| line.chars().count() <= 80) && screen.lines().count() < 58, "{screen}");
     assert!(!screen.contains("from/to") && !screen.contains(" costs "), "{screen}");
     assert_eq!(outcome.all("transfer").filter(|copy| copy.case.conditions.concurrent == Some(8)).count(), 16);
-    for words in ["(NVLS)", "PASS Every result is correct"] {
+    for words in [
+        "clock temp power PCIe links up",
+        "1,755 MHz",
+        "Gen5 x16 18",
+        "(NVLS)",
+        "PASS Every result is correct",
+    ] {
         outcome.shows(words);
     }
 }

@@ -40,7 +40,7 @@ fn page(record: &Record) -> String {
 #[test]
 fn a_full_run_gets_every_section_that_applies_in_under_two_megabytes() {
     let page = page(&full_node::record("node-1", |_| {}));
-    assert_eq!(sections(&page), ["findings", "results", "rooflines", "sizes", "peers", "method"]);
+    assert_eq!(sections(&page), ["findings", "results", "parts", "rooflines", "sizes", "peers", "method"]);
     assert!(page.len() < 2_000_000, "{}", page.len());
     assert_has(
         between(&page, "<h1>", "</header>"),

@@ -4,6 +4,8 @@ mod browser;
 mod chromium;
 mod command;
 mod content;
+mod evidence;
+mod inspection;
 mod latency;
 mod screen;
 

@@ -17,8 +17,8 @@ const PROSE: [&str; 5] = ["environment", "message", "note", "reason", "summary"]
 /// Flags whose value is a path even where it has no ending.
 const FOLDER_FLAGS: [&str; 4] = ["--cuda-libs", "--out", "--path", "--rendezvous"];
 
-/// Keys whose values are the format's own words, which a host may happen to be named after.
-const VOCABULARY: [&str; 17] = [
+/// Keys whose values are the format's or a driver's own words, which a host may happen to be named after.
+const VOCABULARY: [&str; 19] = [
     "backend",
     "benchmark",
     "cause",
@@ -28,6 +28,8 @@ const VOCABULARY: [&str; 17] = [
     "host_memory",
     "kind",
     "meter_scope",
+    "nics",
+    "part",
     "severity",
     "sheet",
     "statistic",
@@ -71,6 +73,9 @@ pub fn redact(records: &mut [Record]) -> anyhow::Result<()> {
             result.case.params.clone_from(&original.case.params);
             result.case.conditions.other.retain(|key, _| original.case.conditions.other.contains_key(key));
             result.spec_key.clone_from(&original.spec_key);
+        }
+        for (check, original) in redacted.checks.iter_mut().zip(&record.checks) {
+            check.name.clone_from(&original.name);
         }
         redacted.minimums.clone_from(&record.minimums);
         *record = redacted;
@@ -140,7 +145,9 @@ impl Names {
         }
         let details = devices().flat_map(|device| &device.details).filter(|(key, _)| is_identifying(key));
         let identifiers = devices().filter_map(|device| device.uuid.as_ref());
-        let identifiers = identifiers.chain(details.map(|(_, value)| value)).map(String::as_str);
+        // Some boards give `0` for a serial, which must not be taken out of `cuda:0`.
+        let serials = details.map(|(_, value)| value).filter(|value| value.len() > 2);
+        let identifiers = identifiers.chain(serials).map(String::as_str);
         for private in identifiers.chain(records.iter().flat_map(paths_in)) {
             aliases.entry(private.to_owned()).or_insert(REMOVED.into());
         }

@@ -24,7 +24,10 @@ pub fn clean_label(text: &str) -> String {
 }
 
 pub fn clean_prose(text: &str, users: &HashSet<String>) -> String {
-    without(text, |word| is_path(word) || is_address(word) || users.contains(word))
+    // The kernel's log gives the serials of boards that the record does not list.
+    let serial = pattern!(r"(?i)(serial(?: number)?[:=]? ?)[a-z]*[0-9][0-9a-z]{5,}");
+    let text = serial.replace_all(text, |found: &Captures| format!("{}{REMOVED}", &found[1]));
+    without(&text, |word| is_path(word) || is_address(word) || users.contains(word))
 }
 
 fn without(text: &str, is_private: impl Fn(&str) -> bool) -> String {
