@@ -3,6 +3,7 @@
 use super::cluster::domains::{Reach, reach};
 use super::cluster::network::{self, DOMAIN_KEY};
 use super::links::{Path, path, peers};
+use super::speed::without_standard;
 use crate::base::stats;
 use crate::base::units::Precision;
 use crate::domain::benchmark::transfer::P2P;
@@ -39,6 +40,7 @@ pub fn denominator(record: &Index, device: &Device, measurement: &Measurement) -
         _ if is_staged(measurement) => return NotComparable("staged through the host"),
         (Family::Storage, _) => return NotComparable("depends on the site"),
         (Family::Memory, _) if is_cached => return NotComparable("cache-sized"),
+        (Family::Host, _) => return without_standard(measurement).map_or(Unknown, NotComparable),
         _ => {}
     }
     if let Some(training) = &record.training {
@@ -116,7 +118,9 @@ fn roof(record: &Index, sheet: &Spec, point: &Measurement, is_cached: bool) -> O
 fn fastest_traffic(record: &Index, devices: &[String]) -> Option<f64> {
     let own = record.results_on(devices);
     stats::maximum(own.filter_map(|measurement| match measurement.family() {
-        Family::Memory if measurement.headline => measurement.rate(),
+        Family::Memory if measurement.headline && measurement.id().is_memory_bandwidth() => {
+            measurement.rate()
+        }
         Family::Intensity => Some(measurement.rate()? / measurement.case.intensity()?),
         _ => None,
     }))

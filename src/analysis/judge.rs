@@ -6,9 +6,9 @@ use itertools::Itertools;
 
 use super::denominator::{Denominator, denominator};
 use super::speed::assess;
-use super::{cluster, health, minimums, noise, settings, shortfalls, siblings};
+use super::{cluster, health, minimums, noise, numa, settings, shortfalls, siblings};
 use crate::base::grouping::distinct;
-use crate::domain::benchmark::{Family, Span};
+use crate::domain::benchmark::{Family, Span, memory};
 use crate::domain::finding::Code;
 use crate::domain::record::{
     Device, DeviceKind, Finding, Index, Measurement, MeasurementVerdict, Record, Severity, Status, attributed,
@@ -26,6 +26,7 @@ pub fn judge(mut record: Record) -> Record {
     findings.extend(health::findings(&rated));
     let off_spec = shortfalls::findings(&rated);
     findings.extend(siblings::judge_siblings(&mut record));
+    findings.extend(numa::judge_numa_nodes(&mut record));
     findings.extend(minimums::judge_minimums(&mut record));
     findings.extend(off_spec);
     findings.extend(noise::finding(&record.measurements));
@@ -52,6 +53,7 @@ fn rate(record: &Index, raw: &Measurement) -> Measurement {
     let device = raw.devices.first().and_then(|id| record.device(id));
     let Some((value, device)) = raw.rate().zip(device) else { return measurement };
     match denominator(record, device, raw) {
+        _ if raw.id() == memory::INTEGRITY => measurement.verdict = Some(MeasurementVerdict::Pass),
         Denominator::Unknown => {}
         Denominator::NotComparable(why) => measurement.note = Some(why.into()),
         Denominator::Figure(key, spec) => {
@@ -126,6 +128,10 @@ fn narrowed(record: &Record, group: &[String]) -> Option<Vec<String>> {
     Some(sources).filter(|sources| !sources.is_empty())
 }
 
+fn is_of_host_alone(record: &Record) -> bool {
+    record.measurements.iter().map(Measurement::family).all_equal_value().is_ok_and(|one| one == Family::Host)
+}
+
 /// Says what a device could not be judged on, and how to mend that.
 fn unjudged(record: &Index, device: &Device) -> Option<Finding> {
     // Its reader says which flag an MFU lacks.
@@ -145,6 +151,11 @@ fn unjudged(record: &Index, device: &Device) -> Option<Finding> {
         if device.kind == DeviceKind::Accelerator && !was_judged { Severity::Warn } else { Severity::Info };
     let (code, message) = match &lacking[..] {
         [] if severity == Severity::Info => return None,
+        [] if is_of_host_alone(record)
+            || own().any(|result| result.id() == memory::INTEGRITY && result.checked) =>
+        {
+            return None;
+        }
         // Each of these has a graver finding of its own.
         [] if own().any(|measurement| !matches!(measurement.status, Status::Ok | Status::Unsupported)) => {
             return None;

@@ -7,6 +7,7 @@ use super::settings::harmful_to;
 use super::siblings::suspects;
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::apart;
+use crate::domain::benchmark::Metric;
 use crate::domain::finding::Code;
 use crate::domain::record::{Finding, Index, Measurement, Minimum, Record, Severity, Status};
 
@@ -69,9 +70,14 @@ fn missed(record: &Index, minimum: &Minimum, misses: &[Miss]) -> Option<Finding>
     let devices_of = |miss: &Miss| &record.measurements[miss.place].devices;
     let worst =
         misses.iter().min_by(|left, right| minimum.metric.score(left.rate, right.rate).total_cmp(&1.0))?;
-    let [rate, floor] = apart(worst.rate, minimum.rate, &minimum.metric.to_string());
+    let ([rate, floor], beyond) = match &minimum.metric {
+        Metric::Latency => {
+            ([worst.rate, minimum.rate].map(|time| minimum.metric.show(time)), "over the limit")
+        }
+        metric => (apart(worst.rate, minimum.rate, &metric.to_string()), "under the minimum"),
+    };
     let (id, names) = (&minimum.id, record.full_names(devices_of(worst)));
-    let mut message = format!("{id} on {names} reaches {rate}, under the minimum of {floor}.");
+    let mut message = format!("{id} on {names} reaches {rate}, {beyond} of {floor}.");
     if misses.len() > 1 {
         message += &format!(" It is the slowest of {} results that miss it.", misses.len());
     }
@@ -82,5 +88,5 @@ fn missed(record: &Index, minimum: &Minimum, misses: &[Miss]) -> Option<Finding>
     }
     let devices = suspects(&misses.iter().map(|miss| &devices_of(miss)[..]).collect::<Vec<_>>());
     let finding = Finding::new(Code::BelowMinimum, worst.severity, &devices, message);
-    Some(finding.summed_up(format!("reaches {rate} in {id}, under the minimum of {floor}")))
+    Some(finding.summed_up(format!("reaches {rate} in {id}, {beyond} of {floor}")))
 }

@@ -15,6 +15,7 @@ mod judge;
 mod links;
 mod minimums;
 mod noise;
+mod numa;
 pub mod planning;
 pub mod roofline;
 mod settings;

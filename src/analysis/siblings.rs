@@ -120,7 +120,8 @@ fn shares_of_siblings(
     const CROWD: usize = 256;
     let device = |id: &String| record.device(id);
     let mut kinds = HashMap::<_, Vec<(usize, &Measurement, f64)>>::new();
-    for (index, measurement) in record.measurements.iter().enumerate().filter(|(_, one)| one.headline) {
+    let is_of_device = |result: &Measurement| result.headline && result.family() != Family::Host;
+    for (index, measurement) in record.measurements.iter().enumerate().filter(|(_, one)| is_of_device(one)) {
         // A launcher may give a job more cores of one node's CPU than of another's.
         let cores = |device: &Device| device.compute_units.filter(|_| device.kind == DeviceKind::Cpu);
         let model = |id| device(id).map(|device| (&device.name, &device.backend, cores(device)));

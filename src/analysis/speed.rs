@@ -5,7 +5,7 @@ use super::assessment::{Assessment, FAILING_SHARE, FLOOR_WITHOUT_BAND, HIGHEST_P
 use super::causes::{causes, explain_shortfall};
 use super::cluster::network;
 use crate::domain::benchmark::transfer::{self, HostMemory, P2P};
-use crate::domain::benchmark::{BenchmarkId, Family, Span};
+use crate::domain::benchmark::{BenchmarkId, Family, Span, memory};
 use crate::domain::record::MeasurementVerdict::{Fail, Pass, Unjudged, Warn};
 use crate::domain::record::{Device, DeviceKind, Index, Measurement};
 
@@ -79,6 +79,8 @@ pub fn without_standard(measurement: &Measurement) -> Option<&'static str> {
     let params = &measurement.case.conditions;
     match measurement.id() {
         BenchmarkId::Transfer(transfer::Kind::Bidirectional) => Some(TWO_WAY),
+        memory::INTEGRITY => Some("a test of correctness"),
+        _ if measurement.case.host().few_cores == Some(true) => Some("on few of the NUMA node's cores"),
         P2P if measurement.spec_key.as_deref() == Some("host_link") => {
             Some("over PCIe, where it depends on the host")
         }

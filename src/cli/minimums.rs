@@ -5,8 +5,8 @@ use anyhow::ensure;
 use super::values;
 use crate::base::grouping::{distinct, first_of};
 use crate::base::suggest::did_you_mean;
-use crate::base::units::{ByteRate, FlopRate};
-use crate::domain::benchmark::{BenchmarkId, Metric};
+use crate::base::units::{ByteRate, FlopRate, Seconds};
+use crate::domain::benchmark::{BenchmarkId, Metric, memory};
 use crate::domain::record::Minimum;
 use crate::measure::{bench, storage};
 
@@ -42,9 +42,12 @@ impl Args {
 fn minimum(text: &str) -> Result<Minimum, String> {
     let (id, rate) = text.split_once('=').ok_or("give a benchmark and a rate, as in gemm/bf16=700TFLOP/s")?;
     let id = known(&id.trim().to_lowercase())?;
+    if id == memory::INTEGRITY {
+        return Err(format!("{id} passes or fails, and is not judged on speed. Leave its --min out"));
+    }
     let rate = match id.metric() {
         Metric::Bandwidth => values::within(rate, ByteRate(1e3)..=ByteRate(1e18))?.0,
-        Metric::Latency => values::time(rate)?.0,
+        Metric::Latency => values::within(rate, Seconds(1e-9)..=Seconds(3600.0))?.0,
         _ => values::within(rate, FlopRate(1e3)..=FlopRate(1e20))?.0,
     };
     Ok(Minimum { metric: id.metric(), id, rate })

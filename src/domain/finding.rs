@@ -99,6 +99,7 @@ codes! {
         BelowMinimum ("fail, incomplete"): "A result is below its `--min`. It is incomplete if other work or a setting may be the cause.", role: Symptom;
         Straggler ("fail, incomplete"): "A device is below 0.9 of its siblings' median.",
             role: Symptom, words: OfDevices("lags behind its siblings");
+        UnevenHost ("warn"): "One NUMA node's memory is slower than that of the others. A DIMM may be missing, or a BIOS setting wrong.";
         BelowSpec ("warn, fail, incomplete"): "A result is below the chip's floor. It fails below 0.9 of the floor.",
             role: Symptom, words: OfDevices("is slower than its spec should allow");
         AboveSpec ("warn"): "A result is above 1.05 of its spec with no known cause. The spec sheet may be for another chip.",

@@ -82,6 +82,9 @@ pub fn place(result: &Measurement) -> String {
     if let Some(nic) = result.case.nic() {
         return nic.into();
     }
+    if let Some(node) = result.case.host().numa_node {
+        return format!("NUMA node {node}");
+    }
     if result.id() == P2P { result.devices.join(" to ") } else { first_of(&result.devices, 1) }
 }
 

@@ -74,7 +74,11 @@ fn every_chip_has_a_floor_for_every_benchmark_that_its_sheet_has_a_figure_for() 
     let mut held = 0;
     for sheet in spec::catalog() {
         // Two-way traffic is shown, and held to nothing.
-        for id in bench::measured().map(String::from).filter(|id| id != "transfer/bidirectional") {
+        for id in bench::measured()
+            .filter(|id| id.spec_key().is_some())
+            .map(String::from)
+            .filter(|id| id != "transfer/bidirectional")
+        {
             let counts: &[usize] = match id.as_str() {
                 "transfer/p2p" => &[2],
                 _ if id.starts_with("collective") => &[2, 3, 4, 8],

@@ -212,7 +212,8 @@ fn it_conforms_in_all_that_it_supports() {
     for case in local_cases().into_iter().chain(group_cases(4)).filter(is_small) {
         match conform(&mut device, &case) {
             Ok(1) => passed.push(case.benchmark()),
-            Err(Error::Unsupported(_)) if matches!(case, AnyCase::Gemm(_)) => {}
+            Err(Error::Unsupported(_))
+                if matches!(case, AnyCase::Gemm(_) | AnyCase::Latency(_) | AnyCase::Integrity(_)) => {}
             outcome => panic!("{case:?}: {outcome:?}"),
         }
     }

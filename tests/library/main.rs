@@ -10,6 +10,7 @@ mod immutable;
 mod judge;
 mod kernels;
 mod layers;
+mod numa;
 mod plan;
 mod record_files;
 mod redaction;

@@ -3,6 +3,7 @@
 use roofmark::base::units::{ByteRate, Bytes, FlopRate, Seconds};
 use roofmark::device::backend::ProcessModel;
 use roofmark::device::backend::{DeviceInfo, Limits};
+use roofmark::device::host::{NumaNode, Topology};
 use roofmark::domain::benchmark::gemm::Shape;
 use roofmark::domain::record::{Device, DeviceKind, Record};
 use roofmark::measure::bench::{AnyCase, choose};
@@ -132,7 +133,11 @@ fn a_cpu_headline_is_visited_three_times_and_recorded_once() {
     for (number, (job, rate)) in plan.jobs().zip([1.0, 8.0, 4.0, 16.0, 2.0, 4.0]).enumerate() {
         let sustained = vec![Seconds(job.case.counted() / rate)];
         let (method, telemetry) = Default::default();
-        results.finish(number, &job.case, Ok(Timings { burst: Vec::new(), sustained, method, telemetry }));
+        results.finish(
+            number,
+            &job.case,
+            Ok(Timings { burst: Vec::new(), sustained, method, telemetry, reduced_to: None }),
+        );
         codes.push(
             results.snapshot().findings.pop().map(|finding| finding.code.to_string()).unwrap_or_default(),
         );
@@ -171,4 +176,33 @@ fn a_back_end_with_one_process_for_the_node_gets_one_worker_and_one_lane_at_a_ti
         Vec::from_iter(lanes[0].devices.iter().map(|device| device.id.as_str())).join(" ")
     });
     assert_eq!(Vec::from_iter(opened), ["chip:0", "chip:1", "chip:0", "chip:1", "chip:0 chip:1"]);
+}
+
+#[test]
+fn a_cpu_has_its_memory_tested_only_when_that_is_named() {
+    let tested = |names| {
+        let plan = plan(&order(names, Effort::Quick), cpu(2, Bytes::mib(32), Bytes::gib(1)));
+        let test = plan.jobs().find(|job| matches!(job.case, AnyCase::Integrity(_)));
+        test.and_then(|job| job.case.case().bytes())
+    };
+    assert_eq!(["", "memory", "memory/integrity"].map(tested), [None, None, Some(Bytes::gib(3))]);
+}
+
+#[test]
+fn numa_nodes_share_a_size_and_like_ones_a_core_count_and_each_has_a_headline() {
+    let node = |(number, cores): (u32, usize)| {
+        let caches = vec![Bytes::mib(cores as u64)];
+        let usable = Some(Topology { cpus: (0..cores).collect(), cores, caches, is_whole_machine: false });
+        NumaNode { number: Some(number), usable, all_cores: 48, free: None, reclaimable: Bytes(0) }
+    };
+    let (order, host) = (order("host/triad", Effort::Quick), cpu(2, Bytes::gib(1), Bytes::gib(6)));
+    let nodes = [(0, 46), (1, 48), (2, 3)].map(node);
+    let plan = plan(&order, host.clone()).with_numa_nodes(&order, host, &nodes).unwrap();
+    let record = Results::new(Record::new(Vec::new(), Vec::new()), &order, &plan).snapshot();
+    assert!(record.measurements.iter().all(|one| one.headline && one.case.bytes() == Some(Bytes::mib(192))));
+    let placed = record.measurements.iter().map(|result| result.case.host());
+    assert_eq!(
+        Vec::from_iter(placed.map(|own| (own.numa_node, own.cores, own.few_cores))),
+        [(Some(0), Some(46), None), (Some(1), Some(46), None), (Some(2), Some(3), Some(true))]
+    );
 }

@@ -67,7 +67,13 @@ fn sampled(mut sampler: Sampler) -> Measurement {
     let burst = sampler.burst(&mut all_right).unwrap();
     sampler.warm_up(&mut all_right).unwrap();
     let sustained = sampler.sustained(&mut all_right).unwrap();
-    let timings = Timings { burst, sustained, method: Method::default(), telemetry: Telemetry::default() };
+    let timings = Timings {
+        burst,
+        sustained,
+        method: Method::default(),
+        telemetry: Telemetry::default(),
+        reduced_to: None,
+    };
     to_measurement(&AnyCase::Memory(MemoryCase { kernel: MemoryKernel::Read, words: 250 }), &[], Ok(timings))
 }
 

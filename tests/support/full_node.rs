@@ -26,7 +26,7 @@ pub fn record(host: &str, change: impl Fn(&mut Measurement)) -> Record {
     };
     let mut record =
         Record::new(vec![Host { name: host.into(), ..Host::default() }], (0..GPUS).map(device).collect());
-    for benchmark in &Vec::from_iter(bench::measured()) {
+    for benchmark in &Vec::from_iter(bench::measured().filter(|id| id.spec_key().is_some())) {
         let peak = |precision: Precision| sheet.per_device(&format!("peak.{}", precision.name()));
         let each =
             |points: &dyn Fn(usize) -> Vec<Measurement>| (0..GPUS).flat_map(points).collect::<Vec<_>>();

@@ -11,7 +11,7 @@ use crate::base::grouping::{distinct, grouped};
 use crate::base::stats;
 use crate::base::units::Watts;
 use crate::domain::benchmark::transfer::{Direction, HostMemory, P2P};
-use crate::domain::benchmark::{Family, Span};
+use crate::domain::benchmark::{Family, Metric, Span, memory};
 use crate::domain::finding::Role;
 use crate::domain::record::{Device, DeviceKind, Measurement, Record, Statistic, Verdict};
 
@@ -141,8 +141,10 @@ pub fn benchmark(measurement: &Measurement) -> String {
     let (id, params, transfer) =
         (measurement.id().to_string(), &measurement.case.conditions, measurement.case.transfer());
     let convention = param(measurement, "convention").map(|name| format!("({name})"));
+    let node = measurement.case.host().numa_node.map(|node| format!("on NUMA node {node}"));
     let words = [
         Some(id.as_str()),
+        node.as_deref(),
         params.model.as_deref(),
         convention.as_deref(),
         (transfer.direction == Some(Direction::D2h)).then_some("d2h"),
@@ -154,10 +156,10 @@ pub fn benchmark(measurement: &Measurement) -> String {
 }
 
 pub fn observation(device: &Device, measurement: &Measurement) -> Option<Observation> {
-    let rate = measurement.rate()?;
+    let rate = measurement.rate().filter(|_| measurement.id() != memory::INTEGRITY)?;
     let per_chip = devices_per_chip(device);
     // As in a sheet, arithmetic and memory are shared out among a chip's devices and links are not.
-    let adds_up = measurement.family().adds_up();
+    let adds_up = measurement.family().adds_up() && measurement.metric != Metric::Latency;
     let whole = |figure: f64| {
         Some(if adds_up { figure * f64::from(per_chip) } else { figure })
             .filter(|figure| figure.is_normal() && *figure > 0.0)

@@ -34,7 +34,9 @@ impl Digest {
             nodes.entry(host).or_insert(node);
         }
         let hosts: HashMap<_, _> = record.hosts.iter().map(|host| (survey.name(&host.name), host)).collect();
-        for device in record.devices.iter().filter(|device| !device.is_alias()) {
+        for device in
+            record.devices.iter().filter(|device| !device.is_alias() && !record.is_only_host(device))
+        {
             let host = survey.host_of(device);
             let Some(node) = nodes.get_mut(host) else { continue };
             let part = node.parts.entry(hardware(device)).or_default();

@@ -41,7 +41,7 @@ fn groups(record: &Record) -> Vec<Group<'_>> {
     let mut groups = Vec::new();
     let mut group_of_kind = BTreeMap::new();
     let mut group_of_device = BTreeMap::new();
-    for device in &record.devices {
+    for device in record.devices.iter().filter(|device| !record.is_only_host(device)) {
         let index =
             *group_of_kind.entry((&device.name, &device.backend, &device.spec)).or_insert_with(|| {
                 groups.push(Group { device, results: Vec::new() });
@@ -101,7 +101,10 @@ impl<'a> Group<'a> {
         let highest = |results: Vec<Rated>| {
             medians_by_variant(results.into_iter()).map(|(_, rate)| rate).reduce(f64::max).map(ByteRate)
         };
-        let (cached, uncached) = self.headlines(Family::Memory).partition(is_cached);
+        let (cached, uncached) = self
+            .headlines(Family::Memory)
+            .filter(|(result, _)| result.id().is_memory_bandwidth())
+            .partition(is_cached);
         highest(uncached).or_else(|| {
             let bandwidth = highest(cached)?;
             notes.push(Note::Devices(format!(

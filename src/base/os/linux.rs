@@ -19,6 +19,18 @@ pub fn pin_to(cpus: &[usize]) -> bool {
     sched_setaffinity(None, &mask).is_ok()
 }
 
+/// Keeps the memory that this thread and its later threads touch on one NUMA node, and says whether the system
+/// allowed it. Containers often do not.
+pub fn bind_memory_to(node: u32) -> bool {
+    const MPOL_BIND: libc::c_long = 2;
+    const BITS: usize = libc::c_ulong::BITS as usize;
+    let mut mask: [libc::c_ulong; 16] = [0; 16];
+    let Some(word) = mask.get_mut(node as usize / BITS) else { return false };
+    *word = 1 << (node as usize % BITS);
+    // SAFETY: the kernel only reads the mask, and no more bits of it than it is told.
+    unsafe { libc::syscall(libc::SYS_set_mempolicy, MPOL_BIND, mask.as_ptr(), mask.len() * BITS) == 0 }
+}
+
 /// This reaches even a process that is stopped, or stuck inside a driver.
 pub fn die_with_parent_where_possible() -> io::Result<()> {
     Ok(set_parent_process_death_signal(Some(Signal::KILL))?)

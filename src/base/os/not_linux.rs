@@ -13,6 +13,10 @@ pub fn pin_to(_: &[usize]) -> bool {
     false
 }
 
+pub fn bind_memory_to(_: u32) -> bool {
+    false
+}
+
 /// A worker still ends when its standard input does.
 pub fn die_with_parent_where_possible() -> io::Result<()> {
     Ok(())

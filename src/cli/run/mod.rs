@@ -18,7 +18,7 @@ use crate::device::host;
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::model;
-use crate::domain::record::{Minimum, Record, Rent};
+use crate::domain::record::{DeviceKind, Minimum, Record, Rent};
 use crate::measure::bench;
 use crate::measure::runner::{Effort, ModelShapes, Results, RunOptions, Schedule};
 use crate::report::{svg, terminal};
@@ -141,7 +141,9 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         super::model::warn(&model.warnings);
         options.model = Some(ModelShapes::new(model, args.seq, args.batch.unwrap_or(1), &chosen.devices));
     }
+    let has_accelerator = chosen.devices.iter().any(|info| info.device.kind == DeviceKind::Accelerator);
     let schedule = Schedule::new(&options, &chosen.devices, host.memory)?;
+    let schedule = schedule.with_host(&options, &chosen.devices, host.memory, has_accelerator)?;
     if !schedule.stages.is_empty() {
         recording::warn_of(&chosen.findings);
     }

@@ -8,8 +8,9 @@ use std::rc::Rc;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
+use super::cells::Cells;
 use super::pattern::{self, Fill, Sequence};
-use super::{Error, Place, Result, Tensor, stretches};
+use super::{Error, Place, Result, Tensor, no_memory_test, stretches};
 use crate::base::units::Bytes;
 
 /// The words that pass through the host at a time.
@@ -43,6 +44,14 @@ pub trait Memory: Any {
         stretches(0..words, PIECE).try_fold(0u32, |sum, range| {
             Ok(sum.wrapping_add(pattern::checksum(range.start, cast_slice(&read_words(self, range)?))))
         })
+    }
+
+    fn write_cells(&self, _pattern: Cells) -> Result<()> {
+        no_memory_test()
+    }
+
+    fn count_cells(&self, _cells: Range<u64>, _expected: Cells) -> Result<u64> {
+        no_memory_test()
     }
 }
 

@@ -6,11 +6,12 @@ use std::ops::Range;
 use std::rc::Rc;
 
 pub use super::buffer::{Buffer, Memory};
+use super::cells::Cells;
 use super::pattern::{Fill, Fp8Format, Sequence};
 use super::reference::{Comparison, Reference};
 use super::{
     Batch, Call, DType, Error, KernelInfo, Op, Place, Program, RankGroup, Reset, Result, Session, Signature,
-    Tensor, Ticket, no_groups,
+    Tensor, Ticket, no_groups, no_memory_test, no_numa_nodes,
 };
 use crate::base::units::{Bytes, Precision, Seconds};
 use crate::domain::record::Telemetry;
@@ -81,6 +82,14 @@ pub trait Device {
 
     /// See [`Session::compile`].
     fn prepare(&mut self, together: &[Bound]) -> Kernels;
+
+    fn reserve(&mut self, _size: Bytes) -> Result<Rc<dyn Memory>> {
+        no_memory_test()
+    }
+
+    fn confine(&mut self, _node: Option<u32>, _cores: u32, _needed: Bytes) -> Result<()> {
+        no_numa_nodes()
+    }
 
     fn unique_id(&mut self) -> Result<Vec<u8>> {
         no_groups()
@@ -218,6 +227,24 @@ impl Session for InPlace {
     fn checksums(&mut self, tensors: &[Tensor], words: u64) -> Result<Vec<u32>> {
         let buffers = tensors.iter().map(|tensor| self.buffer(*tensor, Bytes(4) * words));
         self.device.borrow_mut().checksums(&buffers.collect::<Result<Vec<_>>>()?, words)
+    }
+
+    fn reserve(&mut self, size: Bytes) -> Result<Tensor> {
+        let (tensor, memory) = (Tensor(self.buffers.len()), self.device.borrow_mut().reserve(size)?);
+        self.buffers.push(Buffer { tensor, place: Place::Device, memory });
+        Ok(tensor)
+    }
+
+    fn write_cells(&mut self, tensor: Tensor, pattern: Cells) -> Result<()> {
+        self.buffer(tensor, Bytes(8))?.write_cells(pattern)
+    }
+
+    fn count_cells(&mut self, tensor: Tensor, cells: Range<u64>, expected: Cells) -> Result<u64> {
+        self.buffer(tensor, Bytes(8) * cells.end)?.count_cells(cells, expected)
+    }
+
+    fn confine(&mut self, node: Option<u32>, cores: u32, needed: Bytes) -> Result<()> {
+        self.device.borrow_mut().confine(node, cores, needed)
     }
 
     fn unique_id(&mut self) -> Result<Vec<u8>> {

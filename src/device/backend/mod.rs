@@ -4,6 +4,8 @@
 //! in `measure`.
 
 mod buffer;
+pub mod cells;
+pub mod chain;
 #[allow(unsafe_code)]
 pub mod cpu;
 #[allow(unsafe_code)]
@@ -32,6 +34,7 @@ pub use op::{MemoryKernel, Op, Place, SUM_SLOTS, Signature, operand_sizes};
 
 use crate::base::units::{ByteRate, Bytes, FlopRate, Precision, Seconds};
 use crate::domain::record::{Cause, Device, ExecutionUnit, Failure, Finding, Status, Telemetry};
+use cells::Cells;
 use pattern::{Fill, Sequence};
 use reference::{Comparison, Reference};
 
@@ -205,7 +208,15 @@ fn no_groups<T>() -> Result<T> {
     Err(Error::Unsupported("this back end has no collectives between processes".into()))
 }
 
-/// One or more open devices. No tensor is ever written again, so a back end's buffers may be immutable.
+fn no_memory_test<T>() -> Result<T> {
+    Err(Error::Unsupported("this back end has no memory test".into()))
+}
+
+fn no_numa_nodes<T>() -> Result<T> {
+    Err(Error::Unsupported("only a CPU has NUMA nodes".into()))
+}
+
+/// One or more open devices. Outside the memory test no tensor is ever written again, so a back end's buffers may be immutable.
 pub trait Session {
     /// Or why the device cannot do it.
     fn signature(&mut self, op: Op) -> Result<Signature>;
@@ -234,6 +245,26 @@ pub trait Session {
 
     /// The [`pattern::checksum`] of the first `words` words of each tensor.
     fn checksums(&mut self, tensors: &[Tensor], words: u64) -> Result<Vec<u32>>;
+
+    /// Memory on the device for the memory test. It is refused if it would leave the test itself no room.
+    fn reserve(&mut self, _size: Bytes) -> Result<Tensor> {
+        no_memory_test()
+    }
+
+    /// Overwrites all of a reserved tensor.
+    fn write_cells(&mut self, _tensor: Tensor, _pattern: Cells) -> Result<()> {
+        no_memory_test()
+    }
+
+    /// [`Session::count_matches`] for 64-bit cells.
+    fn count_cells(&mut self, _tensor: Tensor, _cells: Range<u64>, _expected: Cells) -> Result<u64> {
+        no_memory_test()
+    }
+
+    /// From now on, uses only this many cores of one NUMA node, and `needed` of that node's memory.
+    fn confine(&mut self, _node: Option<u32>, _cores: u32, _needed: Bytes) -> Result<()> {
+        no_numa_nodes()
+    }
 
     fn unique_id(&mut self) -> Result<Vec<u8>> {
         no_groups()

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::DType;
+use super::chain::{Chain, LINK_WORDS};
 use super::pattern::{Fill, Fp8Format, Sequence};
 use crate::base::units::{Bytes, Precision};
 use crate::domain::benchmark::collective::Collective;
@@ -34,6 +35,12 @@ pub enum Op {
         flops: u32,
         factor: f32,
         term: f32,
+    },
+    /// One thread follows `hops` links of its input, each load waiting for the last. Launches take
+    /// [`Chain::walks`] in turn, and the output is one 32-bit integer.
+    Chase {
+        chain: Chain,
+        hops: u32,
     },
     Copy {
         to: Place,
@@ -73,6 +80,7 @@ impl Op {
             Self::Memory { words, .. } | Self::Intensity { words, .. } | Self::Copy { words, .. } => {
                 Bytes(4) * words
             }
+            Self::Chase { chain, .. } => Bytes(4) * LINK_WORDS * chain.links,
             Self::Collective { kind, ranks, words } => Bytes(4) * kind.words(ranks, words)[0],
         }
     }
@@ -82,6 +90,7 @@ impl Op {
         let entries = match self {
             Self::Gemm { shape, .. } => shape.m.saturating_mul(shape.n),
             Self::Memory { kernel: MemoryKernel::Read, .. } => SUM_SLOTS,
+            Self::Chase { .. } => 1,
             Self::Memory { words, .. } | Self::Intensity { words, .. } | Self::Copy { words, .. } => words,
             Self::Collective { kind, ranks, words } => kind.words(ranks, words)[1],
         };

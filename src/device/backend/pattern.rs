@@ -5,6 +5,7 @@
 
 use multiversion::multiversion;
 
+use super::chain::Chain;
 use crate::base::units::Precision;
 
 /// Every byte of a poisoned buffer: NaN in each floating-point format.
@@ -16,6 +17,7 @@ pub enum Fill {
     Poison,
     Random(Random),
     Sequence(Sequence),
+    Chain(Chain),
 }
 
 impl Fill {
@@ -24,6 +26,7 @@ impl Fill {
         match self {
             Self::Poison => bytes.fill(POISON),
             Self::Random(random) => write_random(random, offset, bytes),
+            Self::Chain(chain) => chain.write(offset, bytes),
             Self::Sequence(sequence) => {
                 let mut block = [0.0; BLOCK];
                 for (number, bytes) in bytes.chunks_mut(4 * BLOCK).enumerate() {

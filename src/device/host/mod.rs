@@ -5,11 +5,13 @@ pub(super) mod files;
 mod memory;
 mod nccl_settings;
 pub mod network;
+mod numa;
 pub mod pci;
 mod topology;
 
 pub use cpu_name::{cpu_name, cpu_name_in};
 pub use memory::{memory_left_under, usable_memory};
+pub use numa::NumaNode;
 pub use topology::Topology;
 
 use std::path::PathBuf;

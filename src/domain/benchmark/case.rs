@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::gemm::Shape;
-use super::{BenchmarkId, EveryKey, Params, collective, transfer};
+use super::{BenchmarkId, EveryKey, Params, collective, host, transfer};
 use crate::base::units::Watts;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +65,11 @@ impl Case {
     /// Blank for any other family.
     pub fn collective(&self) -> collective::Params {
         if let Params::Collective(_, own) = self.params { own } else { Default::default() }
+    }
+
+    /// Blank for any other family.
+    pub fn host(&self) -> host::Params {
+        if let Params::Host(_, own) = self.params { own } else { Default::default() }
     }
 
     pub fn nic(&self) -> Option<&str> {

@@ -1,13 +1,16 @@
-//! `memory/`: the bandwidth of a device's own memory.
+//! `memory/`: the bandwidth, latency and integrity of a device's own memory.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-use super::{Definition, Metric};
+use super::{BenchmarkId, Definition, Metric};
 use crate::base::units::Bytes;
 
-/// roofmark runs the first four. The others come from the logs of STREAM and BabelStream.
+pub const LATENCY: BenchmarkId = BenchmarkId::Memory(Kind::Latency);
+pub const INTEGRITY: BenchmarkId = BenchmarkId::Memory(Kind::Integrity);
+
+/// roofmark runs the first six. The others come from the logs of STREAM and BabelStream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Kind {
@@ -15,10 +18,19 @@ pub enum Kind {
     Write,
     Copy,
     Triad,
+    Latency,
+    Integrity,
     Add,
     Dot,
     Nstream,
     Scale,
+}
+
+impl BenchmarkId {
+    /// Whether it tells how fast a device's memory can be streamed.
+    pub fn is_memory_bandwidth(&self) -> bool {
+        matches!(self, Self::Memory(_)) && ![LATENCY, INTEGRITY].contains(self)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,11 +46,11 @@ impl Definition for Kind {
     const ADDS_UP: bool = true;
 
     fn metric(self) -> Metric {
-        Metric::Bandwidth
+        if self == Self::Latency { Metric::Latency } else { Metric::Bandwidth }
     }
 
     fn spec_key(self) -> Option<String> {
-        Some("memory_bandwidth".into())
+        BenchmarkId::Memory(self).is_memory_bandwidth().then(|| "memory_bandwidth".into())
     }
 
     fn bytes(params: &Params) -> Option<Bytes> {

@@ -20,6 +20,7 @@ use case::{Keys, NoKeys};
 
 pub mod collective;
 pub mod gemm;
+pub mod host;
 pub mod inference;
 pub mod intensity;
 pub mod memory;
@@ -36,6 +37,7 @@ definition::families! {
     Transfer(transfer),
     Collective(collective),
     Network(network),
+    Host(host),
     Storage(storage),
     Training(training),
     Inference(inference),

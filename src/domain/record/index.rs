@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 
-use super::{Device, Measurement, Record, full_names};
+use super::{Device, DeviceKind, Measurement, Record, full_names};
+use crate::domain::benchmark::Family;
 
 pub struct Index<'a> {
     record: &'a Record,
@@ -73,6 +74,15 @@ impl Deref for Index<'_> {
 }
 
 impl Record {
+    /// Whether it is a CPU that is listed only for its `host/` results, beside the devices that the record is about.
+    pub fn is_only_host(&self, device: &Device) -> bool {
+        let own = || self.measurements.iter().filter(|result| result.devices.contains(&device.id));
+        device.kind == DeviceKind::Cpu
+            && self.devices.iter().any(|other| other.kind != DeviceKind::Cpu)
+            && own().next().is_some()
+            && own().all(|result| result.family() == Family::Host)
+    }
+
     /// The results whose first device is one of these, in the record's order.
     pub fn led_by<'a>(&'a self, devices: &[&Device]) -> Vec<&'a Measurement> {
         let ids: HashSet<&String> = devices.iter().map(|device| &device.id).collect();

@@ -12,6 +12,8 @@ pub struct Chosen {
     pub benchmark: BenchmarkId,
     /// Whether it was asked for by its full id, and so has to run.
     pub required: bool,
+    /// Whether it or its family was asked for.
+    pub named: bool,
 }
 
 /// The benchmarks that these ids and families name, each once; all of them if there are no names.
@@ -29,8 +31,8 @@ pub fn choose(names: &[String]) -> anyhow::Result<Vec<Chosen>> {
     }
     let chosen = measured().filter_map(|benchmark| {
         let required = names.contains(&benchmark.to_string());
-        let wanted = required || names.is_empty() || names.contains(&benchmark.family().to_string());
-        wanted.then_some(Chosen { benchmark, required })
+        let named = required || names.contains(&benchmark.family().to_string());
+        (named || names.is_empty()).then_some(Chosen { benchmark, required, named })
     });
     Ok(chosen.collect())
 }

@@ -1,6 +1,7 @@
 //! The suite that every back end must pass: each of its kernels on awkward sizes, and proof that
 //! the checks notice when an output is wrong.
 
+use super::scan::Scan;
 use super::verifier::Verifier;
 use super::{AnyCase, Prepared, Stage, WORD, conformance_cases};
 use crate::base::units::Bytes;
@@ -19,9 +20,18 @@ pub fn group_cases(most_ranks: u32) -> Vec<AnyCase> {
 
 /// Puts every program that the back end offers for `case` to the test, and says how many there were.
 pub fn conform(session: &mut dyn Session, case: &AnyCase) -> Result<usize> {
-    let programs = case.set_up(session).and_then(|prepared| exercise(session, prepared));
+    let programs = match case {
+        AnyCase::Integrity(test) => exercise_scan(session, test.cells),
+        _ => case.set_up(session).and_then(|prepared| exercise(session, prepared)),
+    };
     session.release();
     programs
+}
+
+fn exercise_scan(session: &mut dyn Session, cells: u64) -> Result<usize> {
+    let mut scan = Scan::reserve(session, cells, &|| {})?;
+    scan.run()?;
+    expect_caught(scan.verify_with_a_flipped_bit(), "a flipped bit").map(|()| 1)
 }
 
 fn exercise(session: &mut dyn Session, prepared: Prepared) -> Result<usize> {

@@ -7,6 +7,7 @@ mod gemm_shapes;
 mod model_shapes;
 mod options;
 mod product_check;
+pub mod scan;
 mod sizes;
 mod verifier;
 
@@ -87,6 +88,8 @@ pub enum Stage {
         then_together: bool,
     },
     BetweenDevices,
+    /// The host's memory, while no device is at work.
+    Host,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -157,7 +160,10 @@ macro_rules! workloads {
 
 mod collective;
 mod gemm;
+mod host;
+mod integrity;
 mod intensity;
+mod latency;
 mod memory;
 mod peer;
 mod transfer;
@@ -166,8 +172,11 @@ mod transfer;
 workloads! {
     Gemm(gemm::GemmCase),
     Memory(memory::MemoryCase),
+    Latency(latency::LatencyCase),
+    Integrity(integrity::IntegrityCase),
     Intensity(intensity::IntensityCase),
     Transfer(transfer::TransferCase),
     Peer(peer::PeerCase),
     Collective(collective::CollectiveCase),
+    Host(host::HostCase),
 }

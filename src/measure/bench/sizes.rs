@@ -4,6 +4,7 @@ use super::AnyCase;
 use super::options::{Effort, RunOptions};
 use crate::base::units::Bytes;
 use crate::device::backend::DeviceInfo;
+use crate::device::host::NumaNode;
 use crate::domain::record::{Device, DeviceKind};
 
 pub const SMALLEST_ARRAY: Bytes = Bytes::kib(8);
@@ -48,6 +49,8 @@ pub struct Sizes<'a> {
     pub budget: Bytes,
     /// One device's share of the host's memory.
     pub host_budget: Option<Bytes>,
+    /// None, unless the device is the host.
+    pub numa_nodes: &'a [NumaNode],
 }
 
 /// What a case takes of one device's memory. A CPU holds every rank, and the host's side too.

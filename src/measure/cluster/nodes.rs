@@ -126,6 +126,8 @@ pub fn survey(job: &mut Job, nodes: &[NodeRanks]) -> Result<Option<Survey>, Stop
         let host = Host { name: node.name.clone(), ..commission.host.clone() };
         let (devices, findings) = (commission.discover)(&host)?;
         let schedule = Schedule::new(commission.options, &devices, host.memory)?;
+        // The job's other ranks share the host, so it is measured only if named.
+        let schedule = schedule.with_host(commission.options, &devices, host.memory, false)?;
         let listed = devices.iter().map(|info| info.device.clone()).collect();
         let blank = Record { findings, ..Record::new(vec![host], listed) };
         anyhow::Ok(Survey { devices, blank, schedule, cpus: node.cpus.clone() })

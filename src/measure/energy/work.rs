@@ -40,7 +40,7 @@ impl Work {
         let wanted =
             bench::measured().filter(|benchmark| devices.iter().any(|info| wants(info, benchmark.clone())));
         let options = RunOptions {
-            benchmarks: wanted.map(|benchmark| Chosen { benchmark, required: false }).collect(),
+            benchmarks: wanted.map(|benchmark| Chosen { benchmark, required: false, named: false }).collect(),
             effort: Effort::Standard,
             shape: None,
             model: None,

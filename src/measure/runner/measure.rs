@@ -1,13 +1,16 @@
 //! Takes one case on an open device from allocation to a checked result.
 
+use std::time::Instant;
+
 use serde::{Deserialize, Serialize};
 
 use super::sampler::{Sampler, Sampling};
 use crate::base::units::Seconds;
-use crate::device::backend::{Batch, Program, Session};
+use crate::device::backend::{Batch, Error, Program, Session};
 use crate::domain::benchmark::Metric;
 use crate::domain::record::{Failure, Measurement, Method, Telemetry};
-use crate::measure::bench::AnyCase;
+use crate::measure::bench::scan::{PATTERNS, Scan};
+use crate::measure::bench::{AnyCase, IntegrityCase};
 use crate::measure::sampling::{batch, blank, have_settled, rated};
 use crate::measure::worker::{Phase, Sensors};
 
@@ -18,6 +21,8 @@ pub struct Timings {
     pub sustained: Vec<Seconds>,
     pub method: Method,
     pub telemetry: Telemetry,
+    /// The case that was run, where the device had room for less than was planned.
+    pub reduced_to: Option<AnyCase>,
 }
 
 pub type Outcome = Result<Timings, Failure>;
@@ -40,6 +45,9 @@ pub fn measure(
         heartbeat();
     };
     enter(Phase::Filling);
+    if let AnyCase::Integrity(planned) = case {
+        return test_memory(session, sensors, *planned, &heartbeat);
+    }
     let mut prepared = case.set_up(session)?;
 
     enter(Phase::Tuning);
@@ -73,13 +81,51 @@ pub fn measure(
     let method = sampler.method(&prepared);
     drop(sampler);
     session.release();
-    Ok(Timings { burst, sustained, method, telemetry })
+    Ok(Timings { burst, sustained, method, telemetry, reduced_to: None })
+}
+
+/// Its one sample is the mean time of a pattern.
+fn test_memory(
+    session: &mut dyn Session,
+    sensors: &Sensors,
+    planned: IntegrityCase,
+    heartbeat: &dyn Fn(),
+) -> Outcome {
+    /// With less of the memory, a pass would not speak for the device.
+    const LEAST_SHARE: f64 = 0.8;
+    sensors.start_window(session, &[0]);
+    let scanned = Scan::reserve(session, planned.cells, heartbeat).and_then(|mut scan| {
+        let started = Instant::now();
+        scan.run().map(|()| (IntegrityCase { cells: scan.cells() }, started.elapsed()))
+    });
+    let telemetry = sensors.finish_window(session);
+    let (covered, time) = scanned?;
+    if (covered.cells as f64) < LEAST_SHARE * planned.cells as f64 {
+        let (covered, planned) = (covered.size(), planned.size());
+        let why = format!(
+            "only {covered} of {planned} could be allocated; stop other work, or give a smaller --bytes"
+        );
+        return Err(Error::Unavailable(why).into());
+    }
+    session.release();
+    let method = Method {
+        kernel: "all written, then all read".into(),
+        candidates: 1,
+        timer: "host monotonic clock".into(),
+        data: "alternating bits, each cell's address and a scrambled address, and the inverse of each".into(),
+        check: "every cell after every pattern, bit for bit".into(),
+        ..Method::default()
+    };
+    let sustained = vec![Seconds(time.as_secs_f64() / PATTERNS.len() as f64)];
+    let reduced_to = (covered != planned).then_some(AnyCase::Integrity(covered));
+    Ok(Timings { burst: Vec::new(), sustained, method, telemetry, reduced_to })
 }
 
 /// The record's entry for a case, not yet judged.
 pub fn to_measurement(case: &AnyCase, devices: &[String], outcome: Outcome) -> Measurement {
+    let case = &outcome.as_ref().ok().and_then(|timings| timings.reduced_to).unwrap_or(*case);
     let blank = blank(case.case(), devices);
-    let Timings { burst, sustained, method, telemetry } = match outcome {
+    let Timings { burst, sustained, method, telemetry, .. } = match outcome {
         Ok(timings) => timings,
         Err(failure) => return blank.failed(failure),
     };
@@ -91,7 +137,7 @@ pub fn to_measurement(case: &AnyCase, devices: &[String], outcome: Outcome) -> M
         best: rated.metric.best_of(burst.iter().chain(&sustained).map(rate)),
         algorithm_bandwidth: rated.seconds.filter(|_| is_collective).map(|time| case.work().bytes / time),
         per_watt: rated.value.zip(power).map(|(value, power)| value / power.0),
-        converged: Some(have_settled(&sustained)),
+        converged: (!matches!(case, AnyCase::Integrity(_))).then(|| have_settled(&sustained)),
         telemetry: Some(telemetry),
         ..rated
     }

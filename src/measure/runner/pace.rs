@@ -4,6 +4,7 @@ use super::sampler::{Checks, Sampling};
 use crate::base::units::Seconds;
 use crate::device::backend::{DeviceInfo, Limits};
 use crate::domain::record::DeviceKind;
+use crate::measure::bench::scan::LARGEST_PIECE;
 use crate::measure::bench::{AnyCase, Effort, Point, Role, RunOptions};
 
 const REST_BEFORE_BURST: Seconds = Seconds(0.25);
@@ -65,7 +66,10 @@ pub fn is_repeated(options: &RunOptions, info: &DeviceInfo, point: &Point) -> bo
 
 pub fn step_timeout(timeout: Seconds, case: &AnyCase, limits: &Limits) -> Seconds {
     let launches = if let AnyCase::Gemm(gemm) = case { gemm.copies } else { 1 };
-    let traffic = case.footprint().device * case.ranks().len() as u64;
+    let traffic = match case {
+        AnyCase::Integrity(test) => test.size().min(LARGEST_PIECE),
+        _ => case.footprint().device * case.ranks().len() as u64,
+    };
     let computing = case.work().flops.0 * launches as f64 / limits.slowest_arithmetic.0;
     // A group has deadlines of its own, which name the ranks and so must come first.
     let timeouts = if case.ranks().len() > 1 { 1.0 + limits.group_setup_timeouts } else { 1.0 };

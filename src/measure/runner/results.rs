@@ -7,7 +7,7 @@ use super::repetitions;
 use super::schedule::{Job, Schedule};
 use crate::base::units::Seconds;
 use crate::domain::finding::Code;
-use crate::domain::record::{Failure, Finding, Measurement, Record, Severity, Status, attributed};
+use crate::domain::record::{Device, Failure, Finding, Measurement, Record, Severity, Status, attributed};
 use crate::measure::bench::{AnyCase, Role, RunOptions};
 
 /// Where progress messages and unfinished records go.
@@ -38,6 +38,8 @@ fn entry(options: &RunOptions, job: &Job, case: &AnyCase, outcome: Outcome) -> M
 
 impl<'a> Results<'a> {
     pub fn new(mut record: Record, options: &'a RunOptions, schedule: &'a Schedule) -> Self {
+        let name = record.hosts.first().map(|host| host.name.clone());
+        record.devices.extend(schedule.added_cpu.clone().map(|cpu| Device { host: name, ..cpu }));
         let not_yet = || Failure::new(Status::Skipped, "the run ended before this was reached");
         record.measurements =
             schedule.jobs().map(|job| entry(options, job, &job.case, Err(not_yet()))).collect();
@@ -107,7 +109,7 @@ impl<'a> Results<'a> {
         repetitions.iter().any(|(_, repetition)| !has_run(repetition))
     }
 
-    /// For each benchmark and set of devices: the fastest GEMM shape, or else the first of those
+    /// For each benchmark, set of devices and NUMA node: the fastest GEMM shape, or else the first of those
     /// with the most ranks.
     fn headlines(&self, measurements: &[Measurement]) -> Vec<usize> {
         let mut leaders = HashMap::new();
@@ -117,7 +119,8 @@ impl<'a> Results<'a> {
                 AnyCase::Gemm(_) => measurement.rate().unwrap_or(0.0),
                 _ => f64::from(measurement.case.ranks().unwrap_or(0)),
             };
-            let leader = leaders.entry((measurement.id(), &measurement.devices)).or_insert((index, merit));
+            let subject = (measurement.id(), &measurement.devices, measurement.case.host().numa_node);
+            let leader = leaders.entry(subject).or_insert((index, merit));
             if merit > leader.1 {
                 *leader = (index, merit);
             }

@@ -7,15 +7,18 @@ use super::repetitions::LATER_REPETITIONS;
 use super::sampler::Sampling;
 use crate::base::grouping::grouped;
 use crate::base::units::{Bytes, Seconds};
-use crate::device::backend::{Address, DeviceInfo, ProcessModel};
-use crate::domain::benchmark::BenchmarkId;
-use crate::domain::record::DeviceKind;
+use crate::device::backend::{Address, DeviceInfo, ProcessModel, cpu};
+use crate::device::host::NumaNode;
+use crate::domain::benchmark::{BenchmarkId, Family};
+use crate::domain::record::{Device, DeviceKind};
 use crate::measure::bench::{self, AnyCase, Point, Role, RunOptions, Sizes, Stage, memory_on};
 
 /// Stages run one after another, and the lanes of a stage at the same time.
 #[derive(Debug)]
 pub struct Schedule {
     pub stages: Vec<Vec<Lane>>,
+    /// The CPU, where it is measured only as the host of the chosen devices.
+    pub added_cpu: Option<Device>,
 }
 
 #[derive(Debug)]
@@ -52,7 +55,7 @@ impl Schedule {
     ) -> anyhow::Result<Self> {
         let mut stages = Vec::new();
         for group in &by_backend(devices) {
-            let planner = Planner { options, host_memory, group };
+            let planner = Planner { options, host_memory, group, numa_nodes: &[] };
             let at = |stage| move |point: Point| (point.case.stage() == stage).then_some(point);
             let host_link =
                 |point: Point| matches!(point.case.stage(), Stage::HostLink { .. }).then_some(point);
@@ -77,7 +80,41 @@ impl Schedule {
         }
         stages.iter_mut().for_each(|stage| stage.retain(|lane| !lane.jobs.is_empty()));
         stages.retain(|stage| !stage.is_empty());
-        Ok(Self { stages })
+        Ok(Self { stages, added_cpu: None })
+    }
+
+    /// Adds `host/` on this machine's NUMA nodes, if it was named or `by_default`.
+    pub fn with_host(
+        self,
+        options: &RunOptions,
+        devices: &[DeviceInfo],
+        host_memory: Option<Bytes>,
+        by_default: bool,
+    ) -> anyhow::Result<Self> {
+        let mut chosen = options.benchmarks.iter().filter(|chosen| chosen.benchmark.family() == Family::Host);
+        if !chosen.any(|chosen| chosen.named || by_default) {
+            return Ok(self);
+        }
+        let cpu = cpu::as_host(host_memory.unwrap_or_default());
+        let is_chosen = devices.iter().any(|info| info.device.id == cpu.device.id);
+        let added_cpu = (!is_chosen).then(|| cpu.device.clone());
+        Self { added_cpu, ..self }.with_numa_nodes(options, cpu, &NumaNode::all())
+    }
+
+    /// They come last, since the CPU's worker stays on the node that it was last confined to.
+    pub fn with_numa_nodes(
+        mut self,
+        options: &RunOptions,
+        mut cpu: DeviceInfo,
+        numa_nodes: &[NumaNode],
+    ) -> anyhow::Result<Self> {
+        // One size serves all nodes, so that they can be compared.
+        let caches = numa_nodes.iter().filter_map(|node| node.usable.as_ref()?.caches.last().copied());
+        cpu.device.caches = caches.max().into_iter().collect();
+        let planner = Planner { options, host_memory: None, group: &[&cpu], numa_nodes };
+        let on_host = |point: Point| (point.case.stage() == Stage::Host).then_some(point);
+        self.stages.push(vec![planner.lane(&[&cpu], &on_host)?]);
+        Ok(self)
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
@@ -116,6 +153,7 @@ struct Planner<'a> {
     host_memory: Option<Bytes>,
     /// All chosen devices of one back end.
     group: &'a [&'a DeviceInfo],
+    numa_nodes: &'a [NumaNode],
 }
 
 impl Planner<'_> {
@@ -129,7 +167,14 @@ impl Planner<'_> {
         let budget = self.group.iter().map(|info| info.limits.memory_budget).min().unwrap_or_default();
         let (options, info) = (self.options, devices[0]);
         let host_budget = self.host_memory.map(|memory| memory / 4 / self.group.len() as u64);
-        let sizes = Sizes { options, info, devices: devices.len() as u32, budget, host_budget };
+        let sizes = Sizes {
+            options,
+            info,
+            devices: devices.len() as u32,
+            budget,
+            host_budget,
+            numa_nodes: self.numa_nodes,
+        };
         let heating = info.limits.heats_with.map(BenchmarkId::Gemm);
         let mut benchmarks: Vec<_> = options.benchmarks.iter().map(|chosen| &chosen.benchmark).collect();
         benchmarks.sort_by_key(|benchmark| Some(*benchmark) != heating.as_ref());

@@ -82,8 +82,10 @@ impl<'a> ReportData<'a> {
             ([only], _) => only.title.clone(),
             ([], _) => listed(&compared),
             (entries, _) => {
-                let names =
-                    distinct(self.records().flat_map(|record| &record.devices).map(|device| &*device.name));
+                let devices = self.records().flat_map(|record| {
+                    record.devices.iter().filter(move |device| !record.is_only_host(device))
+                });
+                let names = distinct(devices.map(|device| &*device.name));
                 format!("{} of {}", counted(entries.len(), "record"), listed(&names))
             }
         }
@@ -132,7 +134,8 @@ fn machine(record: &Record) -> String {
 }
 
 pub fn hardware(record: &Record) -> String {
-    let kinds: Vec<String> = kinds(record).iter().map(|siblings| chips(siblings)).collect();
+    let kinds: Vec<String> =
+        kinds(record).iter().filter(|kind| !record.is_only_host(kind[0])).map(|kind| chips(kind)).collect();
     listed(&kinds.iter().map(String::as_str).collect::<Vec<_>>())
 }
 

@@ -10,7 +10,7 @@ use crate::base::stats;
 use crate::base::units::{Precision, capitalised, counted, whole_percent};
 use crate::domain::benchmark::collective::Collective;
 use crate::domain::benchmark::{BenchmarkId, memory, transfer};
-use crate::domain::record::{Device, Measurement, MeasurementVerdict};
+use crate::domain::record::{Device, Measurement, MeasurementVerdict, Record};
 use crate::domain::spec::Basis;
 use crate::report::outcome::Outcome;
 use crate::report::results::{self, label, place, size};
@@ -67,7 +67,7 @@ fn chart(data: &ReportData, pool: &[Kind]) -> Vec<Block> {
     let families = grouped(&rows, |row| row.first().family().title());
     let tiles: Vec<Tile> = families.iter().filter_map(|rows| tile(rows)).collect();
     let groups: Vec<Group> = families.into_iter().map(group).collect();
-    let is_only = data.is_single() && kinds(pool[0].entry.record).len() == 1;
+    let is_only = data.is_single() && is_only_kind(pool[0].entry.record, pool[0].siblings[0]);
     let blocks = [
         (!is_only).then(|| blocks::heading(&heading(data, pool))),
         (tiles.len() > 1).then(|| blocks::tiles(&tiles)),
@@ -78,13 +78,19 @@ fn chart(data: &ReportData, pool: &[Kind]) -> Vec<Block> {
     blocks.into_iter().flatten().collect()
 }
 
+/// Whether the record is about no other kind of device. The CPU that hosts them does not count.
+fn is_only_kind(record: &Record, device: &Device) -> bool {
+    !record.is_only_host(device)
+        && kinds(record).iter().filter(|kind| !record.is_only_host(kind[0])).count() == 1
+}
+
 fn heading(data: &ReportData, pool: &[Kind]) -> String {
     let devices: Vec<&Device> = pool.iter().flat_map(|kind| kind.siblings.iter().copied()).collect();
     let Entry { title, record } = pool[0].entry;
     let backend = devices[0].backend.as_ref().map(|backend| format!(" ({backend})")).unwrap_or_default();
     match pool.len() {
         1 if data.is_single() => chips(&devices) + &backend,
-        1 if record.name.is_none() && kinds(record).len() == 1 => title.clone(),
+        1 if record.name.is_none() && is_only_kind(record, devices[0]) => title.clone(),
         1 => format!("{title}: {}{backend}", chips(&devices)),
         count => {
             let records = counted(count, if record.soak.is_some() { "soak" } else { "record" });

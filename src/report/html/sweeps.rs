@@ -7,7 +7,7 @@ use super::data::{chips, kinds};
 use crate::base::grouping::grouped;
 use crate::base::stats;
 use crate::base::units::{ByteRate, Bytes, Seconds};
-use crate::domain::benchmark::{Family, Metric};
+use crate::domain::benchmark::{Family, Metric, memory};
 use crate::domain::record::{Device, Measurement, Record};
 use crate::report::results::label;
 use crate::report::svg::{Horizontal, Series, Sweep, Vertical};
@@ -39,6 +39,7 @@ pub fn blocks(record: &Record) -> Vec<Block> {
 fn curves(record: &Record, siblings: &[&Device]) -> Vec<Curve> {
     let points = record.led_by(siblings).into_iter().filter(|point| {
         point.metric == Metric::Bandwidth
+            && point.id() != memory::INTEGRITY
             && point.rate().is_some()
             && point.case.conditions.power_limit.is_none()
     });

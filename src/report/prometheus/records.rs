@@ -64,8 +64,11 @@ fn checks(name: &str, record: &Record) -> Vec<(String, Option<f64>)> {
 fn headlines<'a>(name: &str, record: &'a Record) -> Vec<(String, &'a Measurement)> {
     let results: Vec<_> = record.measurements.iter().filter(|result| result.headline).collect();
     let index = Index::of(record);
-    let place =
-        |result: &Measurement| result.case.nic().map_or_else(|| result.devices.join(" "), String::from);
+    let place = |result: &Measurement| match (result.case.nic(), result.case.host().numa_node) {
+        (Some(nic), _) => nic.into(),
+        (_, Some(node)) => format!("{} numa{node}", result.devices.join(" ")),
+        _ => result.devices.join(" "),
+    };
     let keys = title::numbered(results.iter().map(|result| place(result) + &result.id().to_string()));
     let labelled = |(result, key): (&'a Measurement, String)| {
         let devices = place(result);

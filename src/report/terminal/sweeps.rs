@@ -12,6 +12,7 @@ use crate::report::text;
 
 pub fn sweeps(record: &Record) -> String {
     let points = record.measurements.iter().filter(|point| point.rate().is_some() && point.id() != P2P);
+    let points = points.filter(|point| point.family() != Family::Memory || point.id().is_memory_bandwidth());
     let groups = grouped(points, |point| (point.family(), &point.devices));
     let sections = groups.iter().filter(|points| points.iter().any(|point| !point.headline)).map(|points| {
         let (family, devices) = (points[0].family(), &points[0].devices);

@@ -43,6 +43,7 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
             ("memory/write", 2975e9),
             ("memory/copy", 2975e9),
             ("memory/triad", 2975e9),
+            ("memory/latency", 500e-9),
             ("intensity/fp32", 63e12),
             ("transfer/h2d", 52.3e9),
             ("transfer/d2h", 52.3e9),
@@ -50,6 +51,7 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
         ] {
             assert_near(outcome.headline(id, &[gpu]).value, rate);
         }
+        assert!(outcome.headline("memory/integrity", &[gpu]).checked);
         assert_eq!(outcome.headline("gemm/fp4", &[gpu]).status, Status::Unsupported);
 
         let bf16 = outcome.headline("gemm/bf16", &[gpu]);
@@ -77,8 +79,9 @@ fn eight_h100s_pass_a_default_run_at_their_true_rates() {
             );
         }
     }
+    assert_eq!(outcome.statuses("host"), [Status::Ok; 2]);
     let screen = &outcome.ran.stdout;
-    assert!(screen.lines().all(|line| line.chars().count() <= 80) && screen.lines().count() < 58, "{screen}");
+    assert!(screen.lines().all(|line| line.chars().count() <= 80) && screen.lines().count() < 68, "{screen}");
     assert!(!screen.contains("from/to") && !screen.contains(" costs "), "{screen}");
     assert_eq!(outcome.all("transfer").filter(|copy| copy.case.conditions.concurrent == Some(8)).count(), 16);
     for words in [

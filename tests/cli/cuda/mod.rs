@@ -10,6 +10,7 @@ mod hosts;
 mod last_line;
 mod libraries;
 mod links;
+mod memory;
 mod minimums;
 mod node;
 mod outcome;

@@ -38,6 +38,10 @@ fn assert_consistent(point: &Value) {
     );
     assert!(samples.len() >= 3 && samples.iter().all(|sample| *sample <= number(&point["best"])), "{point}");
     assert_close(value, median(&samples).unwrap());
+    if point["unit"] == "s" {
+        // Each load is of one word.
+        return assert_close(seconds / value, number(&point["work"]["bytes"]) / 4.0);
+    }
     assert_close(value * seconds, counted(point));
     if id.starts_with("collective") {
         assert_close(number(&point["algorithm_bandwidth"]) * seconds, number(&point["params"]["bytes"]));
@@ -99,7 +103,7 @@ fn a_run_shows_one_screen_and_saves_a_whole_record_with_its_plot() {
     let record = folder.json(&format!("results/{record}"));
     assert_whole(&record);
     let headlines = items(&record["measurements"]).iter().filter(|point| point["headline"] == true);
-    assert_eq!(headlines.clone().count(), 21);
+    assert_eq!(headlines.clone().count(), 22);
     headlines.for_each(|point| assert!(ran.stdout.contains(point["id"].as_str().unwrap()), "{point}"));
     assert!(ran.stdout.contains(&format!("\n{}  ", record["verdict"].as_str().unwrap().to_uppercase())));
 }
@@ -169,4 +173,20 @@ fn the_record_is_saved_when_nobody_reads_the_output() {
     command.args("run memory/copy --backend cpu --bytes 64KiB --seconds 2ms --out run.json".split(' '));
     assert!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success());
     assert_whole(&folder.json("run.json"));
+}
+
+#[test]
+fn the_memory_test_and_the_host_run_on_a_cpu_when_named() {
+    let line = "run memory/integrity host --backend cpu --bytes 1MiB --seconds 2ms --json";
+    let record = Folder::for_measuring().run(line).exits(0).json();
+    assert_eq!(items(&record["devices"]).len(), 1);
+    for (id, unit) in [("memory/integrity", "B/s"), ("host/triad", "B/s"), ("host/latency", "s")] {
+        let mut results = items(&record["measurements"]).iter();
+        let result = results.find(|result| result["id"] == id && result["checked"] == true).unwrap();
+        assert_eq!(
+            json!([result["unit"], result["params"]["bytes"], result["spec"]]),
+            json!([unit, 1 << 20, null])
+        );
+    }
+    assert_eq!(record["measurements"][0]["verdict"], "pass");
 }

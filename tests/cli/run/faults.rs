@@ -7,7 +7,7 @@ use crate::support::background::{Background, is_alive, send, status, wait_for};
 use crate::support::{Folder, items};
 
 /// Four measurements, so that three are still to come after the first result.
-const SHORT_RUN: &str = "run memory --backend cpu --bytes 1MiB --seconds 0.4 --out run.json";
+const SHORT_RUN: &str = "run memory/read,memory/write,memory/copy,memory/triad --backend cpu --bytes 1MiB --seconds 0.4 --out run.json";
 const ENDLESS_RUN: &str = "run memory/read --backend cpu --bytes 1MiB --seconds 1h --out run.json";
 
 fn statuses(record: &Value) -> Vec<&str> {

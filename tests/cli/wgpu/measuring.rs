@@ -55,8 +55,8 @@ fn a_quick_run_gives_checked_results_and_names_their_method() {
     let method = &headline("gemm/fp32")["method"];
     assert!(method["candidates"].as_u64() > Some(3) && method["kernel"].as_str().unwrap().contains("tiles"));
     assert_eq!(
-        [&headline("gemm/bf16")["status"], &headline("transfer/bidirectional")["status"]],
-        ["unsupported"; 2]
+        ["gemm/bf16", "transfer/bidirectional", "memory/latency"].map(|id| &headline(id)["status"]),
+        ["unsupported"; 3]
     );
 }
 
@@ -82,7 +82,7 @@ fn a_software_adapter_does_not_fail_against_a_sheet() {
 #[test]
 fn arrays_may_be_larger_than_a_binding() {
     let machine = Machine::with_adapters(1);
-    let record = machine.record("memory transfer/h2d transfer/d2h --backend wgpu --bytes 135000004", 0);
+    let record = machine.record("memory/read,memory/write,memory/copy,memory/triad transfer/h2d transfer/d2h --backend wgpu --bytes 135000004", 0);
     assert_eq!(record["devices"][0]["details"]["largest_binding"], "128 MiB");
     assert_all_checked(&record);
 }

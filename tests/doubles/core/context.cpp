@@ -61,10 +61,35 @@ Content load(const Context &accessor, u64 address, u64 size) {
     return allocation.content.slice(address - allocation.address, size);
 }
 
+static bool holds(const Allocation &allocation, u64 position, u64 size) {
+    return position >= allocation.position && position + size <= allocation.position + allocation.size;
+}
+
+static void stick_bit(Allocation &allocation, u64 position) {
+    if (!holds(allocation, position, 1)) return;
+    u8 byte;
+    allocation.content.read(position - allocation.position, 1, &byte);
+    byte |= 0x10;
+    allocation.content.replace(position - allocation.position, snapshot(&byte, 1));
+}
+
+// A broken address line: what is written to the row at `position` also lands in one far below it.
+static void alias_row(const Allocation &written, u64 position) {
+    constexpr u64 ROW = 512, DISTANCE = 16384 * MIB;
+    if (position < DISTANCE || !holds(written, position, ROW)) return;
+    const Content row = written.content.slice(position - written.position, ROW);
+    for (auto &[address, other] : driver().allocations)
+        if (&other.owner == &written.owner && holds(other, position - DISTANCE, ROW))
+            other.content.replace(position - DISTANCE - other.position, row);
+}
+
 void store(const Context &accessor, u64 address, Content content) {
     if (content.size() == 0) return;
     Allocation &allocation = reach(accessor, address, content.size());
     allocation.content.replace(address - allocation.address, std::move(content));
+    const Gpu &gpu = allocation.owner.gpu;
+    if (const auto mib = gpu.has(Fault::STUCK_BIT)) stick_bit(allocation, u64(*mib) * MIB);
+    if (const auto mib = gpu.has(Fault::ADDRESS_FAULT)) alias_row(allocation, u64(*mib) * MIB);
 }
 
 } // namespace doubles

@@ -40,6 +40,8 @@ struct Allocation {
     Context &owner;
     u64 address, size;
     Content content;
+    // Its place in the GPU's memory: after all that was allocated at the time.
+    u64 position = owner.gpu.allocated;
 };
 
 struct Driver {

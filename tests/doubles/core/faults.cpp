@@ -28,6 +28,8 @@ constexpr struct {
     {"network", Fault::NETWORK, 100},
     {"flip", Fault::FLIP, -1},
     {"flip-entry", Fault::FLIP_ENTRY, 0},
+    {"stuck-bit", Fault::STUCK_BIT, 70000},
+    {"address-fault", Fault::ADDRESS_FAULT, 70000},
     {"drop", Fault::DROP, 0},
     {"tf32-for-fp32", Fault::TF32_FOR_FP32, 0},
     {"hang", Fault::HANG, 0},
@@ -71,6 +73,7 @@ constexpr std::string_view OPERATIONS[] = {
     "peer", "collective", "all-reduce", "all-gather", "reduce-scatter", "all-to-all",
     "h2d-pageable", "d2h-pageable", "small-copy", "fill", "count", "check", "memset", "free", "init",
     "nccl-init", "nccl-other",
+    "latency",
 };
 // clang-format on
 

@@ -19,6 +19,8 @@ enum class Fault {
     NETWORK,
     FLIP,
     FLIP_ENTRY,
+    STUCK_BIT,
+    ADDRESS_FAULT,
     DROP,
     TF32_FOR_FP32,
     HANG,

@@ -39,6 +39,11 @@ Cost kernel_cost(const Gpu &gpu, u64 bytes, double flops, double efficiency) {
             computing > moving ? Load::VECTOR : Load::MEMORY};
 }
 
+Cost chase_cost(u32 hops) {
+    constexpr double LOAD_LATENCY = 0.5 * MICRO;
+    return {LAUNCH_LATENCY + hops * LOAD_LATENCY, Load::MEMORY};
+}
+
 Cost gemm_cost(const Gpu &gpu, Precision precision, u64 m, u64 n, u64 k, double efficiency) {
     constexpr u64 TILE = 128, USUAL_DEPTH = 8192;
     const auto depth_share = [](double depth) { return depth / (depth + 128); };

@@ -25,6 +25,7 @@ struct Grid {
 double shape_efficiency(const Gpu &gpu, Grid grid, u32 vectors);
 
 Cost kernel_cost(const Gpu &gpu, u64 bytes, double flops = 0, double efficiency = 1);
+Cost chase_cost(u32 hops);
 Cost gemm_cost(const Gpu &gpu, Precision precision, u64 m, u64 n, u64 k, double efficiency);
 Cost transfer_cost(const Gpu &gpu, u64 bytes, bool is_pinned, bool is_two_way);
 Cost peer_cost(const Gpu &from, const Gpu &to, u64 bytes, bool is_direct);

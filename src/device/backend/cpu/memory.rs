@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::block::Block;
 use super::stream::{Arrays, Streamer, Walk};
 use super::team::Team;
 use crate::base::units::Bytes;
+use crate::device::backend::cells::Cells;
 use crate::device::backend::in_place::Memory;
 use crate::device::backend::pattern::{self, Fill, POISON, Sequence};
 use crate::device::backend::{MemoryKernel, Result};
@@ -73,6 +74,22 @@ impl Memory for CpuMemory {
     fn count_matches(&self, words: Range<u64>, expected: &Sequence) -> Result<u64> {
         let count = |offset, share: &mut [u8]| expected.skip(offset / 4).count_matches(cast_slice(share));
         Ok(self.in_shares(&self.team, 4 * words.start..4 * words.end, count)?.into_iter().sum())
+    }
+
+    fn write_cells(&self, pattern: Cells) -> Result<()> {
+        let write = |offset: u64, share: &mut [u8]| {
+            let cells = cast_slice_mut::<u8, u64>(share).iter_mut();
+            cells.zip(pattern.skip(offset / 8).values()).for_each(|(cell, value)| *cell = value);
+        };
+        self.in_shares(&self.owners, 0..self.size().0 / 8 * 8, write).map(drop)
+    }
+
+    fn count_cells(&self, cells: Range<u64>, expected: Cells) -> Result<u64> {
+        let count = |offset: u64, share: &mut [u8]| {
+            let pairs = cast_slice::<u8, u64>(share).iter().zip(expected.skip(offset / 8).values());
+            pairs.filter(|(cell, value)| **cell == *value).count() as u64
+        };
+        Ok(self.in_shares(&self.team, 8 * cells.start..8 * cells.end, count)?.into_iter().sum())
     }
 
     /// By the owners, so that it stays in their caches.

@@ -3,6 +3,7 @@
 #[cfg(target_arch = "aarch64")]
 mod arm;
 mod block;
+mod chase;
 mod collective;
 pub mod dimms;
 pub mod gemm;
@@ -10,6 +11,7 @@ mod intensity;
 pub mod isa;
 pub mod lanes;
 mod memory;
+mod numa;
 pub mod peak;
 mod reference;
 mod session;
@@ -42,6 +44,11 @@ pub const ENTRY: Entry = Entry {
     prepare_process: |_| Ok(()),
     create: |_| Box::new(Cpu::new(Isa::available().swap_remove(0), Topology::detect())),
 };
+
+/// The CPU as the host of other devices: without a sheet, which takes time to derive.
+pub fn as_host(memory: Bytes) -> DeviceInfo {
+    Cpu::new(Isa::available().swap_remove(0), Topology::detect()).describe(memory)
+}
 
 pub struct Cpu {
     isa: Isa,
@@ -100,6 +107,21 @@ impl Cpu {
         details.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
     }
 
+    fn describe(&self, memory: Bytes) -> DeviceInfo {
+        let device = Device {
+            id: DEVICE_ID.into(),
+            backend: Some(NAME.into()),
+            name: host::cpu_name(),
+            kind: DeviceKind::Cpu,
+            memory: Some(memory),
+            compute_units: Some(self.topology.cores as u32),
+            caches: self.topology.caches.clone(),
+            details: self.details(),
+            ..Device::default()
+        };
+        DeviceInfo { device, limits: self.limits(memory) }
+    }
+
     fn limits(&self, memory: Bytes) -> Limits {
         // Code, stacks and packed panels come out of the same quarter as the arrays.
         let overhead = Bytes::mib(48) + Bytes::mib(4) * self.topology.cpus.len() as u64;
@@ -128,27 +150,12 @@ impl Cpu {
 
 impl Backend for Cpu {
     fn discover(&self) -> Result<Discovery> {
-        let name = &host::cpu_name();
         let memory = host::usable_memory()
             .ok_or_else(|| Error::Device("cannot tell how much memory is free: is /proc mounted?".into()))?;
         let mut findings = Vec::new();
-        let device = Device {
-            id: DEVICE_ID.into(),
-            backend: Some(NAME.into()),
-            name: name.into(),
-            kind: DeviceKind::Cpu,
-            memory: Some(memory),
-            compute_units: Some(self.topology.cores as u32),
-            caches: self.topology.caches.clone(),
-            details: self.details(),
-            sheet: Some(self.derive_spec(name, &mut findings)?.into()),
-            ..Device::default()
-        };
-        Ok(Discovery {
-            devices: vec![DeviceInfo { device, limits: self.limits(memory) }],
-            findings,
-            absence: None,
-        })
+        let mut info = self.describe(memory);
+        info.device.sheet = Some(self.derive_spec(&info.device.name, &mut findings)?.into());
+        Ok(Discovery { devices: vec![info], findings, absence: None })
     }
 
     fn open(&self, _: &[Address]) -> Result<Box<dyn Session>> {

@@ -9,7 +9,7 @@ use super::isa::Arithmetic;
 use super::memory::CpuMemory;
 use super::stream::{Arrays, Walk};
 use super::team::{Member, TIMER, Team};
-use super::{Cpu, gemm, reference};
+use super::{Cpu, chase, gemm, numa, reference};
 use crate::base::units::{Bytes, Precision};
 use crate::device::backend::in_place::{self, Bound, Buffer, Kernel, Kernels, Memory, Operands};
 use crate::device::backend::reference::{Comparison, Reference};
@@ -139,6 +139,17 @@ impl in_place::Device for Cpu {
         Ok(Rc::new(CpuMemory { block: Block::new(size, number)?, team: self.team.clone(), owners, streamer }))
     }
 
+    fn reserve(&mut self, size: Bytes) -> Result<Rc<dyn Memory>> {
+        // Under a limit on its address space, the process still has to start the team's threads.
+        let _stacks = Block::new(Bytes::mib(16) + Bytes::mib(4) * self.team.size() as u64, 0)?;
+        self.allocate(Place::Device, size, 0)
+    }
+
+    fn confine(&mut self, node: Option<u32>, cores: u32, needed: Bytes) -> Result<()> {
+        *self = Self::new(self.isa.clone(), numa::enter(node, cores, needed)?);
+        Ok(())
+    }
+
     fn compare(&mut self, product: &Buffer, expected: &Reference) -> Result<Comparison> {
         let block = block(product)?;
         // SAFETY: these are the block's own bytes, and no kernel is running.
@@ -169,6 +180,10 @@ impl in_place::Device for Cpu {
                 let candidate =
                     |past_cache| self.intensity(set, words, Recurrence { flops, factor, term, past_cache });
                 [true, false].into_iter().map(candidate).collect()
+            }
+            Op::Chase { chain, hops } => {
+                let blocks = [block(&set.inputs[0])?, block(&set.outputs[0])?];
+                Ok(vec![chase::kernel(&self.team, chain, hops, blocks)?])
             }
             Op::Collective { kind, ranks, words }
                 if Collective::MEASURED.contains(&kind) && set.inputs.len() == ranks as usize =>

@@ -11,6 +11,7 @@ use super::driver::{DevicePointer, Module, Route, argument};
 use crate::base::os;
 use crate::base::units::Bytes;
 use crate::device::backend::buffer::{Addressable, Memory, map_pages};
+use crate::device::backend::cells::Cells;
 use crate::device::backend::cpu::team::Team;
 use crate::device::backend::pattern::{Fill, POISON, Random, Sequence};
 use crate::device::backend::{Error, Result};
@@ -53,10 +54,24 @@ impl DeviceMemory {
         })
     }
 
+    /// Runs a kernel that counts the `elements`, each of this width, that are as `expected`.
+    fn count<P>(&self, kernel: &str, width: Bytes, elements: Range<u64>, expected: &P) -> Result<u64> {
+        let total = Self::new(&self.gpu, Bytes(8))?;
+        total.set_bytes(0)?;
+        let (first, count) = (self.address + width.0 * elements.start, elements.end - elements.start);
+        self.run_pattern(
+            kernel,
+            &[argument(&first), argument(&count), argument(expected), argument(&total.address)],
+        )?;
+        let mut bytes = [0; 8];
+        total.read(Bytes(0), &mut bytes)?;
+        Ok(u64::from_le_bytes(bytes))
+    }
+
     fn run_pattern(&self, kernel: &str, arguments: &[*const std::ffi::c_void]) -> Result<()> {
         let (function, grid) =
             (self.gpu.function(Module::Pattern, kernel)?, self.gpu.resident(PATTERN_THREADS));
-        // SAFETY: the three callers pass what kernels/cuda/pattern.cu declares, within this allocation.
+        // SAFETY: the callers pass what kernels/cuda/pattern.cu declares, within this allocation.
         self.gpu.finish(|driver, stream| unsafe { driver.launch(function, grid, arguments, stream) })
     }
 }
@@ -78,6 +93,7 @@ impl Memory for DeviceMemory {
             Fill::Sequence(sequence) => {
                 self.run_pattern("fill_sequence", &[address, words, argument(sequence)])
             }
+            Fill::Chain(chain) => self.run_pattern("fill_chain", &[address, words, argument(&chain.mask())]),
         }
     }
 
@@ -94,16 +110,16 @@ impl Memory for DeviceMemory {
     }
 
     fn count_matches(&self, words: Range<u64>, expected: &Sequence) -> Result<u64> {
-        let total = Self::new(&self.gpu, Bytes(8))?;
-        total.set_bytes(0)?;
-        let (first, count) = (self.address + 4 * words.start, words.end - words.start);
-        self.run_pattern(
-            "count_matches",
-            &[argument(&first), argument(&count), argument(expected), argument(&total.address)],
-        )?;
-        let mut bytes = [0; 8];
-        total.read(Bytes(0), &mut bytes)?;
-        Ok(u64::from_le_bytes(bytes))
+        self.count("count_matches", Bytes(4), words, expected)
+    }
+
+    fn write_cells(&self, pattern: Cells) -> Result<()> {
+        let cells = self.size.0 / 8;
+        self.run_pattern("fill_cells", &[argument(&self.address), argument(&cells), argument(&pattern)])
+    }
+
+    fn count_cells(&self, cells: Range<u64>, expected: Cells) -> Result<u64> {
+        self.count("count_cells", Bytes(8), cells, &expected)
     }
 }
 

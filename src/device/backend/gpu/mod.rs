@@ -1,6 +1,7 @@
 //! What the back ends for CUDA and its like share: memory, launches, timing, transfers, groups of ranks
 //! and checks. A back end supplies its vendor's calls as a [`Runtime`].
 
+mod chase;
 mod checksum;
 mod collectives;
 mod device;

@@ -12,7 +12,7 @@ use super::gemm::{self, Blas};
 use super::group::Group;
 use super::launch::{Together, Work};
 use super::memory::{DeviceMemory, HostMemory};
-use super::{Runtime, reference, stream, transfer};
+use super::{Runtime, chase, reference, stream, transfer};
 use crate::base::units::{Bytes, Precision, Seconds};
 use crate::device::backend::in_place::{self, Bound, Buffer, Kernel, Kernels, Memory, Operands};
 use crate::device::backend::pattern::Fp8Format;
@@ -107,6 +107,7 @@ impl<R: Runtime> GpuSession<R> {
             Op::Intensity { words, flops, factor, term } => {
                 stream::intensity_kernels(&Rc::new(call.arrays(words)?), flops, factor, term)
             }
+            Op::Chase { chain, hops } => Ok(vec![chase::work(set, chain, hops)?]),
             Op::Copy { words, .. } => Ok(vec![transfer::copy(
                 &set.inputs[0],
                 &set.outputs[0],
@@ -132,6 +133,12 @@ impl<R: Runtime> in_place::Device for GpuSession<R> {
             Some(why) if rank > 0 => Err(Error::Unsupported(why.into())),
             _ => Ok(Rc::new(DeviceMemory::new(gpu, size)?)),
         }
+    }
+
+    fn reserve(&mut self, size: Bytes) -> Result<Rc<dyn Memory>> {
+        // Held meanwhile, so that it is left for the test's counters and kernels.
+        let _room = DeviceMemory::new(&self.gpus[0], Bytes::mib(32))?;
+        Ok(Rc::new(DeviceMemory::new(&self.gpus[0], size)?))
     }
 
     fn compare(&mut self, product: &Buffer, expected: &Reference) -> Result<Comparison> {

@@ -37,6 +37,7 @@ pub fn fill(array: &Array, fill: &Fill) -> Result<()> {
             seed,
             ..
         }) => (format!("random_{}", precision.name()), Sequence { seed, ..blank }, precision.bits()),
+        Fill::Chain(_) => return Err(Error::Unsupported("this back end has no pointer chase".into())),
         Fill::Random(random) => {
             return Err(Error::Unsupported(format!("WGSL has no {}", random.precision.name())));
         }
