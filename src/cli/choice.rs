@@ -1,4 +1,4 @@
-//! The flags that choose devices, shared by the commands that measure.
+//! The flags that choose devices and name the host, shared by the commands that measure.
 
 use std::path::PathBuf;
 
@@ -6,8 +6,10 @@ use anyhow::{Context, ensure};
 use clap::builder::PossibleValuesParser;
 
 use crate::analysis::Expectation;
+use crate::analysis::fleet::hostlist;
 use crate::base::units::Seconds;
 use crate::device::backend::{self, DeviceInfo};
+use crate::device::host;
 use crate::domain::record::{Device, Finding, Host, attributed};
 use crate::domain::spec;
 use crate::measure::energy;
@@ -35,6 +37,30 @@ pub struct Args {
     /// How long to wait for a device, beyond the expected time of its work, before it counts as hung
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = super::values::time, allow_hyphen_values = true)]
     pub timeout: Seconds,
+}
+
+#[derive(clap::Args)]
+pub struct HostArgs {
+    /// The node's name in the record and in {host}, as from inside a pod [default: Slurm's name, or the host name]
+    #[arg(long, value_name = "NAME", value_parser = host_name)]
+    host: Option<String>,
+}
+
+impl HostArgs {
+    pub fn describe(&self) -> Host {
+        let here = host::describe();
+        Host { name: self.host.clone().unwrap_or(here.name), ..here }
+    }
+}
+
+fn host_name(text: &str) -> Result<String, String> {
+    match text {
+        _ if hostlist::is_plain(text) => Ok(text.into()),
+        _ if text.starts_with("$(") => {
+            Err("the variable was not filled in; list it in the container's `env`".into())
+        }
+        _ => Err(hostlist::RULE.into()),
+    }
 }
 
 /// The flags, checked, with the files that they name read.

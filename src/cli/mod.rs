@@ -18,6 +18,7 @@ mod plan;
 mod progress;
 mod recording;
 mod report;
+mod roll_call;
 mod roofline;
 mod run;
 mod schema;

@@ -1,46 +1,51 @@
 //! `roofmark report`: records and soaks, running or ended, on the terminal or as one file.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use serde::Serialize;
 
 use super::compare::ComparisonArgs;
 use super::output::{Output, tell};
 use super::recording::place;
+use super::roll_call::{self, HostlistArgs};
 use super::sources::{is_table, read};
 use crate::analysis::compare::{self, Comparison, Entries, Source};
-use crate::analysis::fleet::Fleet;
+use crate::analysis::fleet::{Damaged, Fleet, RollCall};
 use crate::base::grouping::distinct;
 use crate::cli::destination::{self, OutputFile};
 use crate::device::host;
-use crate::domain::record::Record;
 use crate::domain::record::redact::redact;
+use crate::domain::record::{Record, folders, journal};
 use crate::report::{Format, terminal, text, title};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   roofmark report burn-in
   roofmark report results/*.json burn-in --out report.html
+  roofmark report accepted --hostlist 'gpu-[01-32]' --out fleet.html
   roofmark report h100.json mi300x.json quotes.csv --baseline h100-sxm \\
       --out bake-off.html
   roofmark report results/node-7.json --redact --out ticket.md
   roofmark report results/node-7.json --price 2.50/h --out claim.md
   roofmark report burn-in --out timeline.svg")]
 pub struct Args {
-    /// Saved records, soak folders or journals, and tables of results or quotes
-    #[arg(value_name = "RECORD|SOAK_DIR|TABLE.csv", required = true)]
+    /// Saved records, soak folders or journals, folders that contain them, and tables of results or quotes
+    #[arg(value_name = "RECORD|DIR|TABLE.csv", required = true)]
     sources: Vec<PathBuf>,
     /// Write the report, in the format of the file's extension: html, md, csv, xml (JUnit), prom
     /// (Prometheus), or svg for the plot of one source
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Remove host and user names, addresses, paths, serials and UUIDs
-    #[arg(long)]
+    #[arg(long, conflicts_with = "hostlist")]
     redact: bool,
     /// Print every column, sweep and pair of devices of one record, and what slows each benchmark
     #[arg(long)]
     full: bool,
+    #[command(flatten)]
+    hostlist: HostlistArgs,
     #[command(flatten)]
     comparison: ComparisonArgs,
 }
@@ -50,16 +55,30 @@ pub struct Args {
 struct Several<'a> {
     records: &'a [Record],
     comparison: Option<&'a Comparison>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fleet: Option<&'a Fleet>,
 }
 
 pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
-    let sources = distinct(args.sources.iter().map(PathBuf::as_path));
-    let out = args.out.as_deref().map(|out| open(out, &sources)).transpose()?;
+    let hostlist = args.hostlist.load()?;
+    let (folders, named): (Vec<PathBuf>, Vec<PathBuf>) =
+        distinct(args.sources.iter().cloned()).into_iter().partition(|source| holds_sources(source));
+    let mut found = folders::search(&folders)?;
+    let seen: HashSet<PathBuf> = named.iter().filter_map(|source| file_of(source)).collect();
+    found.sources.retain(|source| file_of(&source.path).is_none_or(|file| !seen.contains(&file)));
+    let inputs = named.iter().chain(found.sources.iter().map(|source| &source.path));
+    let inputs = Vec::from_iter(inputs.map(PathBuf::as_path));
+    let out = args.out.as_deref().map(|out| open(out, &inputs)).transpose()?;
+    let is_prose = out.as_ref().is_none_or(|(format, _)| format.is_prose());
+    ensure!(
+        is_prose || hostlist.is_none(),
+        "--hostlist needs a report that can name missing hosts. End --out in .html or .md."
+    );
     let (mut records, mut tables) = (Vec::new(), Vec::new());
-    for source in &sources {
+    for source in &named {
         if is_table(source) {
             ensure!(
-                out.as_ref().is_none_or(|(format, _)| matches!(format, Format::Html | Format::Markdown)),
+                is_prose,
                 "{} is a table, which only a comparison shows. End --out in .html or .md.",
                 source.display()
             );
@@ -68,31 +87,65 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<()> {
             records.push(read(source)?);
         }
     }
+    let (in_folders, mut damaged) = roll_call::read(found, |record, _| record);
+    records.extend(in_folders);
+    let is_blank = records.is_empty() && tables.is_empty();
+    // A report that cannot show the damage would pass for whole.
+    if let Some(damaged) = damaged.first().filter(|_| records.is_empty() || !is_prose) {
+        bail!("{}", damaged.message);
+    }
+    ensure!(
+        !is_blank,
+        "none of the files is a record. Give files that `roofmark run` saved, or folders that contain them."
+    );
     if args.redact {
         redact(&mut records)?;
+        // Files are named after their hosts.
+        damaged.fill(Damaged { source: "a file".into(), message: "A file could not be read.".into() });
     }
+    let roll = RollCall { hosts: None, hostlist, damaged };
     let compared = args.comparison.set_rents(&mut records)?;
     let comparison = comparison(&records, &tables, &compared)?;
     let comparison = comparison.as_ref();
     let mut places = String::new();
     if let Some((format, file)) = out {
-        file.save(&format.write(&records, comparison))?;
+        file.save(&format.write(&records, comparison, &roll))?;
         places = place(if format == Format::Plot { "Plot:" } else { "Report:" }, file.path());
     }
     match &records[..] {
-        [only] if sources.len() == 1 => {
+        [only] if tables.is_empty() && roll.is_empty() => {
             let screen = if args.full { terminal::full_screen } else { terminal::screen };
             output.answer(only, || screen(only) + &places + &terminal::closing_line(only))?;
         }
         records => {
             let compared = || comparison.map(terminal::comparison).unwrap_or_default();
-            output.answer(&Several { records, comparison }, || summary(records, &(compared() + &places)))?;
+            let titles = title::distinct_titles(records);
+            let titled: Vec<_> = titles.iter().map(String::as_str).zip(records).collect();
+            let fleet = Fleet::among(&titled, &roll);
+            let fleet = fleet.as_ref();
+            output.answer(&Several { records, comparison, fleet }, || {
+                summary(&titled, fleet, &(compared() + &places))
+            })?;
         }
     }
     if output.json {
         tell(&places);
     }
     Ok(())
+}
+
+/// A folder of records or of soaks, as opposed to a soak's own.
+fn holds_sources(source: &Path) -> bool {
+    source.is_dir() && source.join(journal::FILE_NAME).symlink_metadata().is_err()
+}
+
+/// The same for every path that leads to one record or soak.
+fn file_of(source: &Path) -> Option<PathBuf> {
+    if source.is_dir() {
+        source.join(journal::FILE_NAME).canonicalize().ok()
+    } else {
+        source.canonicalize().ok()
+    }
 }
 
 /// Records that cannot be compared still make a report, unless a comparison was asked for.
@@ -121,14 +174,15 @@ fn open(out: &Path, sources: &[&Path]) -> anyhow::Result<(Format, OutputFile)> {
     Ok((format, OutputFile::named(&out, kind, |path| format.describes(path))?))
 }
 
-/// Each record's verdict, then `details`, then the verdict on all.
-fn summary(records: &[Record], details: &str) -> String {
-    let titles = title::distinct_titles(records);
-    let titled: Vec<_> = titles.iter().map(String::as_str).zip(records).collect();
+/// Each record's verdict, then `details`, the hosts that do not pass, and the verdict on all.
+fn summary(titled: &[(&str, &Record)], fleet: Option<&Fleet>, details: &str) -> String {
     let each = titled
         .iter()
         .map(|(title, record)| text::paragraph("", title) + &terminal::closing_line(record) + "\n");
-    let on_all = terminal::verdict_on_all(&titled, Fleet::among(&titled).as_ref());
+    let damaged = fleet.iter().flat_map(|fleet| &fleet.damaged);
+    let damaged = damaged.map(|damaged| text::paragraph("not read: ", &damaged.message) + "\n");
+    let nodes = fleet.map(terminal::fleet_nodes).unwrap_or_default();
+    let on_all = terminal::verdict_on_all(titled, fleet);
     let on_all = on_all.map(|(verdict, sentence)| terminal::verdict_line(verdict, &sentence));
-    each.collect::<String>() + details + &on_all.unwrap_or_default()
+    each.chain(damaged).collect::<String>() + details + &nodes + &on_all.unwrap_or_default()
 }

@@ -1,6 +1,6 @@
 //! A fleet in words and rows, for the terminal and the page alike.
 
-use crate::analysis::fleet::{Difference, Distribution, Fleet, Group, Outlier, Problem, Setting};
+use crate::analysis::fleet::{Diagnosis, Difference, Distribution, Fleet, Group, Outlier, Problem, Setting};
 use crate::base::grouping::{distinct, first_of, grouped};
 use crate::base::units::{counted, percent};
 use crate::domain::record::{Severity, Verdict};
@@ -12,6 +12,25 @@ pub const DISTRIBUTION_HEADINGS: [&str; 6] = ["Benchmark", ">Hosts", ">Median", 
 
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
     first_of(names, 4)
+}
+
+/// The hosts that do not pass, and a sentence for those that there is no room for.
+pub fn nodes(fleet: &Fleet) -> (&[Diagnosis], Option<String>) {
+    const MOST_NODES: usize = 128;
+    let (shown, rest) = fleet.nodes.split_at(fleet.nodes.len().min(MOST_NODES));
+    let more = || format!("And {} more; `roofmark fleet --json` lists all.", rest.len());
+    (shown, (!rest.is_empty()).then(more))
+}
+
+/// For each scheduler, what keeps its jobs off the suspects.
+pub fn exclusions(fleet: &Fleet) -> Vec<(&'static str, String)> {
+    if fleet.exclude.is_empty() {
+        return Vec::new();
+    }
+    vec![
+        ("For Kubernetes", format!("kubectl cordon {}", fleet.cordon.join(" "))),
+        ("For Slurm", format!("--exclude={}", fleet.exclude)),
+    ]
 }
 
 pub fn group(group: &Group) -> String {
@@ -84,14 +103,14 @@ pub fn remarks(fleet: &Fleet, sources: Sources) -> Vec<(Severity, String)> {
     let mut list = |severity, hosts: &[String], what: &str| {
         remarks.extend((!hosts.is_empty()).then(|| (severity, format!("{what}: {}.", some_of(hosts)))));
     };
-    let unlisted =
-        "Missing from the list for Slurm, because the host name is missing or has special characters";
+    let unlisted = "Missing from the list for Slurm and Kubernetes, because the host name is missing or has special characters";
     list(Severity::Warn, &fleet.unlisted, unlisted);
     list(Severity::Warn, &fleet.ahead, "Far above the median, so most of the others may be slow");
     let uncompared = "Not compared, as no other host has the same hardware, test and size";
     list(Severity::Warn, &fleet.uncompared, uncompared);
     let repeated = "More than one record, of which the worst counts (leave out those from before a repair)";
     list(Severity::Info, &fleet.repeated, repeated);
+    list(Severity::Info, &fleet.unexpected, "Not in the host list, and judged all the same");
     remarks
 }
 
@@ -132,22 +151,38 @@ fn slow_hosts(outliers: &[Outlier], sources: Sources) -> Vec<String> {
 }
 
 pub fn conclusion(fleet: &Fleet) -> String {
-    let hosts = counted(fleet.hosts, "host");
+    let hosts = counted(fleet.hosts + fleet.missing.len(), "host");
     let unblamed =
         fleet.problems.iter().any(|problem| problem.host.is_none() && problem.verdict >= Verdict::Incomplete);
-    let opening = match (fleet.suspects.len(), fleet.hosts - fleet.uncompared.len()) {
+    let inspected = fleet.unmeasured.len();
+    let opening = match (fleet.suspects.len(), fleet.hosts - fleet.uncompared.len() - inspected) {
+        (0, 0) if inspected > 0 && inspected == fleet.hosts => format!("No inspection failed, on {hosts}."),
         (0, 0) => format!("Nothing could be compared, with {hosts}."),
         (0, compared) => format!("No outlier among {}.", counted(compared, "host")),
         (count, _) => format!("Keep jobs off {count} of {hosts}: {}.", some_of(&fleet.suspects)),
     };
-    let parts = [
-        Some(opening),
-        unblamed.then(|| "A job did not pass, and no host is to blame.".into()),
-        (!fleet.damaged.is_empty())
-            .then(|| format!("{} could not be read.", counted(fleet.damaged.len(), "source"))),
-        (fleet.expected_hosts.filter(|_| fleet.missing_hosts() > 0)).map(|expected| {
-            format!("{} of {} did not report.", fleet.missing_hosts(), counted(expected, "host"))
-        }),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    let unmeasured = match inspected {
+        0 => None,
+        all if all == fleet.hosts => Some("Nothing was measured.".into()),
+        _ => Some(format!("Inspected, but not measured: {}.", some_of(&fleet.unmeasured))),
+    };
+    let unblamed = unblamed.then(|| "A job did not pass, and no host is to blame.".into());
+    [Some(opening), unblamed, unmeasured]
+        .into_iter()
+        .flatten()
+        .chain(gaps(fleet))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// A sentence for the sources that could not be read, and one for the hosts that did not report.
+pub fn gaps(fleet: &Fleet) -> impl Iterator<Item = String> {
+    let damaged = (!fleet.damaged.is_empty())
+        .then(|| format!("{} could not be read.", counted(fleet.damaged.len(), "source")));
+    let silent = fleet.expected_hosts.filter(|_| fleet.missing_hosts() > 0).map(|expected| {
+        let names =
+            if fleet.missing.is_empty() { String::new() } else { format!(": {}", some_of(&fleet.missing)) };
+        format!("{} of {} did not report{names}.", fleet.missing_hosts(), counted(expected, "host"))
+    });
+    damaged.into_iter().chain(silent)
 }

@@ -6,6 +6,7 @@ use anyhow::bail;
 
 use super::{csv, html, junit, markdown, prometheus, svg};
 use crate::analysis::compare::Comparison;
+use crate::analysis::fleet::RollCall;
 use crate::base::text::input;
 use crate::domain::record::Record;
 
@@ -53,10 +54,15 @@ impl Format {
         opening.starts_with(start) && opening.contains(mark)
     }
 
-    pub fn write(self, records: &[Record], comparison: Option<&Comparison>) -> String {
+    /// Whether it can show more than records: a comparison, and who is missing from a fleet.
+    pub fn is_prose(self) -> bool {
+        matches!(self, Self::Html | Self::Markdown)
+    }
+
+    pub fn write(self, records: &[Record], comparison: Option<&Comparison>, roll: &RollCall) -> String {
         match self {
-            Self::Html => html::page(records, comparison),
-            Self::Markdown => markdown::document(records, comparison),
+            Self::Html => html::page_of_fleet(records, comparison, roll),
+            Self::Markdown => markdown::document_of_fleet(records, comparison, roll),
             Self::Csv => csv::table(records),
             Self::Junit => junit::suites(records),
             Self::Prometheus => prometheus::records(records),

@@ -2,14 +2,21 @@
 
 use super::terminal::{self, closing_sentence};
 use super::text::{Table, joined, sanitize, word};
-use super::{checks, claim, comparison, hardware, inference, results, title, training};
+use super::{checks, claim, comparison, fleet, hardware, inference, results, title, training};
 use crate::analysis::compare::Comparison;
+use crate::analysis::fleet::{Diagnosis, Fleet, RollCall};
 use crate::domain::record::inference::Inference;
 use crate::domain::record::training::Training;
 use crate::domain::record::{Device, Index, Record};
 
 pub fn document(records: &[Record], comparison: Option<&Comparison>) -> String {
+    document_of_fleet(records, comparison, &RollCall::default())
+}
+
+pub fn document_of_fleet(records: &[Record], comparison: Option<&Comparison>, roll: &RollCall) -> String {
     let titles = title::distinct_titles(records);
+    let fleet = Fleet::among(&Vec::from_iter(titles.iter().map(String::as_str).zip(records)), roll);
+    let nodes = fleet.as_ref().map(nodes).unwrap_or_default();
     let verdict = |(record, title): (&Record, &String)| {
         vec![title.clone(), word(&record.verdict).to_uppercase(), closing_sentence(record)]
     };
@@ -19,7 +26,10 @@ pub fn document(records: &[Record], comparison: Option<&Comparison>) -> String {
     let verdicts = if records.is_empty() { String::new() } else { format!("\n{verdicts}") };
     let claims: String =
         records.iter().zip(&titles).filter_map(|(record, title)| claimed(record, title)).collect();
-    format!("# roofmark report\n{verdicts}{claims}{sections}{}", comparison.map(compared).unwrap_or_default())
+    format!(
+        "# roofmark report\n{nodes}{verdicts}{claims}{sections}{}",
+        comparison.map(compared).unwrap_or_default()
+    )
 }
 
 fn claimed(record: &Record, title: &str) -> Option<String> {
@@ -28,6 +38,22 @@ fn claimed(record: &Record, title: &str) -> Option<String> {
         escaped(title),
         claim::text(record, &closing_sentence(record))?
     ))
+}
+
+/// The hosts that do not pass, and what keeps jobs off them.
+fn nodes(fleet: &Fleet) -> String {
+    let paragraph = |text: &str| format!("\n{}\n", escaped(text));
+    let (nodes, more) = fleet::nodes(fleet);
+    let row =
+        |node: &Diagnosis| vec![node.host.clone(), word(&node.verdict).to_uppercase(), node.cause.clone()];
+    let mut section = paragraph(&fleet::conclusion(fleet));
+    if !nodes.is_empty() {
+        section += &format!("\n{}", table(&["node", "verdict", "cause"], nodes.iter().map(row)));
+    }
+    section
+        .extend(more.iter().chain(fleet.damaged.iter().map(|own| &own.message)).map(|text| paragraph(text)));
+    section.extend(fleet::exclusions(fleet).iter().map(|(whom, what)| format!("\n{whom}: `{what}`\n")));
+    section
 }
 
 fn compared(comparison: &Comparison) -> String {

@@ -3,6 +3,7 @@
 mod cluster;
 mod compare;
 mod cuda;
+mod deploy;
 mod energy;
 mod fleet;
 mod import;

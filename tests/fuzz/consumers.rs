@@ -73,7 +73,7 @@ pub fn record(trial: &Trial, record: &Record) {
     );
     trial.prints("the fleet", || {
         let digests = [&records[0], &records[1], &records[1]].map(|record| Digest::of(record, "file"));
-        terminal::fleet(&Fleet::of(&digests, Vec::new(), None))
+        terminal::fleet(&Fleet::of(&digests, &Default::default()))
     });
     if let Some(subjects) = trial.survives(|| roofline::of_record(record)) {
         rooflines(trial, subjects);

@@ -75,6 +75,13 @@ class Tarball(Installation):
         for script in ("cluster-check", "rack-soak"):
             self.assertTrue(os.access(self.prefix / f"slurm/{script}.sbatch", os.X_OK), script)
 
+    def test_it_has_what_the_containerfile_copies(self) -> None:
+        lines = (self.prefix / "deploy/Containerfile").read_text().splitlines()
+        copies = [line.split()[1:-1] for line in lines if line.startswith("COPY ") and "--from" not in line]
+        self.assertTrue(copies)
+        for name in (name for names in copies for name in names):
+            self.assertTrue(os.access(self.prefix / name, os.X_OK), name)
+
     def test_each_command_has_a_man_page_with_its_flags(self) -> None:
         pages = self.prefix / "share/man/man1"
         commands: list[list[str]] = [[]]

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::node::{Class, Node, Reading};
-use super::{Problem, software};
+use itertools::Itertools;
+
+use super::node::{Class, Node, Note, Reading};
+use super::{Problem, causes, software};
 use crate::analysis::allowances::placement;
 use crate::analysis::compare::{benchmark, headlines};
 use crate::analysis::noise::is_noisy;
@@ -12,7 +14,7 @@ use crate::base::units::whole_percent;
 use crate::domain::benchmark::{BenchmarkId, Case, Family};
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::CulpritKind;
-use crate::domain::record::{Device, DeviceKind, Index, Measurement, Record, Verdict};
+use crate::domain::record::{Device, DeviceKind, Finding, Index, Measurement, Record, Verdict};
 
 pub struct Digest {
     pub(super) nodes: Vec<Node>,
@@ -30,7 +32,14 @@ impl Digest {
         let is_blank = record.hosts.is_empty() && record.devices.is_empty();
         for host in hosts.chain(is_blank.then_some(source)) {
             let (is_named, source) = (!std::ptr::eq(host, source), source.into());
-            let node = Node { host: host.into(), is_named, source, is_whole, ..Node::default() };
+            let node = Node {
+                host: host.into(),
+                is_named,
+                source,
+                is_whole,
+                is_passive: record.passive,
+                ..Node::default()
+            };
             nodes.entry(host).or_insert(node);
         }
         let hosts: HashMap<_, _> = record.hosts.iter().map(|host| (survey.name(&host.name), host)).collect();
@@ -47,13 +56,20 @@ impl Digest {
         for (host, reading) in headlines(record).filter_map(|measurement| survey.reading(measurement)) {
             nodes.entry(host).and_modify(|node| node.readings.push(reading));
         }
+        let only = nodes.keys().copied().exactly_one().ok();
+        for (host, note) in record.findings.iter().flat_map(|finding| survey.notes(finding, only)) {
+            nodes.entry(host).and_modify(|node| node.notes.push(note));
+        }
         let nodes: Vec<Node> = nodes.into_values().collect();
         Self { problems: survey.problems(&nodes), nodes }
     }
 }
 
-/// Another tool's log shows only the devices that it ran on.
+/// Another tool's log shows only the devices that it ran on, and an inspection may have had no driver to ask.
 fn lists_every_device(record: &Record) -> bool {
+    if record.passive && !record.devices.iter().any(|device| device.is_main_accelerator(&record.devices)) {
+        return false;
+    }
     let is_own = |result: &Measurement| result.tool.as_deref().is_none_or(|tool| tool == "roofmark");
     record.measurements.iter().all(is_own) && !record.command.iter().any(|word| word.starts_with("--device"))
 }
@@ -130,6 +146,17 @@ impl<'a> Survey<'a> {
             self.record.soak.iter().flat_map(|soak| &soak.devices).find(|own| own.device == device.id);
         let dropped_to = soaked.and_then(|soaked| Some(result.metric.speed(soaked.drop?.rate.max(0.0))));
         Some((self.host_of(device), Reading { class, devices, rate, dropped_to, is_noisy, is_loose }))
+    }
+
+    /// For each host that the finding names; one that names none is about the record's `only` host.
+    fn notes(&self, finding: &Finding, only: Option<&'a str>) -> Vec<(&'a str, Note)> {
+        let placed =
+            |id: &String| Some((self.host_of(self.devices.device(id)?), without_host(id).to_owned()));
+        let mut by_host = finding.devices.iter().filter_map(placed).into_group_map();
+        if let Some(only) = only {
+            by_host.entry(only).or_default();
+        }
+        by_host.into_iter().filter_map(|(host, own)| Some((host, causes::note(finding, own)?))).collect()
     }
 
     /// The gravest finding of each host, and of the record if that is graver than all of them.

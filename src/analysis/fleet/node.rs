@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::benchmark::Metric;
+use crate::domain::finding::Code;
+use crate::domain::record::Verdict;
 
 /// One host in one record.
 #[derive(Default)]
@@ -13,9 +15,21 @@ pub struct Node {
     pub source: String,
     /// Whether the record lists all the accelerators that the host could use.
     pub is_whole: bool,
+    /// Whether the record is of an inspection, which has no rates to compare.
+    pub is_passive: bool,
     /// By the name of the hardware.
     pub parts: BTreeMap<String, Part>,
     pub readings: Vec<Reading>,
+    pub notes: Vec<Note>,
+}
+
+/// A finding, as far as it is about one host.
+pub struct Note {
+    pub code: Code,
+    pub verdict: Verdict,
+    pub devices: Vec<String>,
+    /// As in `cuda:3 has 14 of 18 NVLinks up`.
+    pub words: String,
 }
 
 /// A host's devices of one kind.

@@ -28,7 +28,7 @@ pub struct Args {
     /// Run as one rank of a job started by mpirun or srun, and also measure collectives across nodes
     #[arg(long, group = "bootstrap")]
     mpi: bool,
-    /// Like --mpi, for GPUs without MPI, under srun or torchrun: ranks connect through this shared folder
+    /// Like --mpi, for GPUs without MPI, under srun, torchrun or an indexed Job: ranks connect through this shared folder
     #[arg(long, value_name = "DIR", group = "bootstrap")]
     rendezvous: Option<PathBuf>,
     /// The MPI library to load [default: the launcher's]
@@ -66,17 +66,13 @@ impl Args {
         Ok(Bootstrap::Rendezvous(std::path::absolute(folder)?))
     }
 
-    fn host(&self) -> Host {
+    fn with_network(&self, here: Host) -> Host {
         let given = |rate| Network { rate, cards: "--network-rate".into(), ..Network::default() };
         match self.network_rate.map(given).or_else(host::network::here) {
-            Some(Network { rate, cards, bad_ports, uncounted_ports }) => Host {
-                network: Some(rate),
-                network_source: Some(cards),
-                bad_ports,
-                uncounted_ports,
-                ..host::describe()
-            },
-            None => host::describe(),
+            Some(Network { rate, cards, bad_ports, uncounted_ports }) => {
+                Host { network: Some(rate), network_source: Some(cards), bad_ports, uncounted_ports, ..here }
+            }
+            None => here,
         }
     }
 }
@@ -87,7 +83,7 @@ pub fn run(args: &super::Args, output: Output) -> anyhow::Result<Exit> {
     let understood = Launch::detect(args.cluster.mpi)
         .and_then(|launch| Ok((launch, args.options()?, args.cluster.bootstrap()?)));
     let (launch, (options, minimums), bootstrap) = understood.inspect_err(|_| leave_to_rank_0(BAD_INPUT))?;
-    let host = args.cluster.host();
+    let host = args.cluster.with_network(args.host.describe());
     // A file may be missing on one node alone.
     let choice = args.choice.load().map_err(|error| unfit(&launch, &host, error))?;
     let recording =

@@ -14,7 +14,6 @@ use super::recording::{self, Recording};
 use super::{BAD_INPUT, Exit, choice, minimums, values};
 use crate::analysis;
 use crate::base::units::{Bytes, Precision, Seconds};
-use crate::device::host;
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::model;
@@ -76,6 +75,8 @@ pub struct Args {
     #[command(flatten)]
     recording: recording::Args,
     #[command(flatten)]
+    host: choice::HostArgs,
+    #[command(flatten)]
     choice: choice::Args,
     #[command(flatten)]
     cluster: cluster::Args,
@@ -131,7 +132,8 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     if args.cluster.is_job() {
         return cluster::run(args, output);
     }
-    let ((mut options, minimums), choice, host) = (args.options()?, args.choice.load()?, host::describe());
+    let ((mut options, minimums), choice, host) =
+        (args.options()?, args.choice.load()?, args.host.describe());
     let model = args.model.as_deref().map(model::load).transpose()?;
     let recording = Recording::start(&args.recording, &host, "", analysis::judge)?
         .held_to(minimums)

@@ -10,7 +10,6 @@ use crate::base::units::Bytes;
 use crate::cli::Exit;
 use crate::cli::output::{Output, tell};
 use crate::cli::recording::{self, Recording};
-use crate::device::host;
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::record::{Failure, Record, Status};
 use crate::measure::runner::Interrupt;
@@ -42,7 +41,7 @@ fn ids(args: &Args) -> anyhow::Result<Vec<BenchmarkId>> {
 }
 
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let (ids, host) = (ids(args)?, host::describe());
+    let (ids, host) = (ids(args)?, args.host.describe());
     let minimums = args.minimums.among(&ids)?;
     let volume = Volume::of(
         args.path.as_deref().context("storage needs --path DIR: a folder on the storage to test")?,

@@ -21,7 +21,6 @@ use crate::analysis::soak::SoakStats;
 use crate::base::units::Seconds;
 use crate::cli::destination::{self, Destination};
 use crate::device::backend::DeviceInfo;
-use crate::device::host;
 use crate::domain::record::journal::{self, Folder, Header, Writer};
 use crate::domain::record::{Finding, Host, Minimum, Record, Severity};
 use crate::measure::runner;
@@ -63,6 +62,8 @@ pub struct Args {
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
+    host: choice::HostArgs,
+    #[command(flatten)]
     minimums: minimums::Args,
     #[command(flatten)]
     load: Load,
@@ -86,7 +87,7 @@ struct Ready {
 }
 
 pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
-    let (host, mut choice) = (host::describe(), args.choice.load()?);
+    let (host, mut choice) = (args.host.describe(), args.choice.load()?);
     choice.workers.interrupt.outlive_the_terminal();
     let path = destination::with_host(
         args.resume.as_deref().or(args.out.as_deref()).unwrap_or(Path::new("")),

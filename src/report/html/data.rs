@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::blocks::{self, Block};
 use crate::analysis::compare::Comparison;
-use crate::analysis::fleet::Fleet;
+use crate::analysis::fleet::{Fleet, RollCall};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::counted;
 use crate::domain::record::{Device, Record};
@@ -25,12 +25,12 @@ pub struct ReportData<'a> {
     /// In the order given; if they are many, the worst first.
     pub entries: Vec<Entry<'a>>,
     pub comparison: Option<&'a Comparison>,
-    /// Only where hosts have results in common.
+    /// Only where the records make one.
     pub fleet: Option<Fleet>,
 }
 
 impl<'a> ReportData<'a> {
-    pub fn new(records: &'a [Record], comparison: Option<&'a Comparison>) -> Self {
+    pub fn new(records: &'a [Record], comparison: Option<&'a Comparison>, roll: &RollCall) -> Self {
         let mut entries: Vec<_> =
             records.iter().map(|record| Entry { title: title(record), record }).collect();
         tell_apart(&mut entries, |_, record| record.started.as_deref().map(moment));
@@ -38,7 +38,8 @@ impl<'a> ReportData<'a> {
         if entries.len() > MOST_IN_FULL {
             entries.sort_by_key(|entry| Reverse(entry.record.verdict));
         }
-        let fleet = Fleet::among(&Vec::from_iter(entries.iter().map(|entry| (&*entry.title, entry.record))));
+        let fleet =
+            Fleet::among(&Vec::from_iter(entries.iter().map(|entry| (&*entry.title, entry.record))), roll);
         Self { entries, comparison, fleet }
     }
 

@@ -1,7 +1,7 @@
 //! The report as one HTML page that needs no script and no network.
 //!
 //! A section is a function from a record, or all [`ReportData`], to [`blocks`], which are the only source of markup.
-//! To add one, write that function in a file of its own and list it in [`page`].
+//! To add one, write that function in a file of its own and list it in [`page_of_fleet`].
 
 mod bars;
 mod blocks;
@@ -25,6 +25,7 @@ use askama::Template;
 
 use super::svg;
 use crate::analysis::compare::Comparison;
+use crate::analysis::fleet::RollCall;
 use crate::domain::record::Record;
 use blocks::Block;
 use data::ReportData;
@@ -52,7 +53,11 @@ struct Page {
 
 /// Without records, the page holds the comparison alone.
 pub fn page(records: &[Record], comparison: Option<&Comparison>) -> String {
-    let data = ReportData::new(records, comparison);
+    page_of_fleet(records, comparison, &RollCall::default())
+}
+
+pub fn page_of_fleet(records: &[Record], comparison: Option<&Comparison>, roll: &RollCall) -> String {
+    let data = ReportData::new(records, comparison, roll);
     let sections = [
         Section {
             id: "claim",

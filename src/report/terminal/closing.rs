@@ -45,7 +45,8 @@ pub fn closing_sentence(record: &Record) -> String {
     }
 }
 
-/// The worst verdict of these titled records, unless a host that passes alone fails beside the others.
+/// The worst verdict of these titled records, unless a host that passes alone fails beside the others,
+/// or one is not accounted for.
 pub fn verdict_on_all(records: &[(&str, &Record)], fleet: Option<&Fleet>) -> Option<(Verdict, String)> {
     let worst = records.iter().map(|(_, record)| record.verdict).max()?;
     if let Some(fleet) = fleet.filter(|fleet| fleet.verdict == Verdict::Fail && worst != Verdict::Fail) {
@@ -60,7 +61,12 @@ pub fn verdict_on_all(records: &[(&str, &Record)], fleet: Option<&Fleet>) -> Opt
         _ if worst == Verdict::Pass => format!("All {} records pass.", records.len()),
         _ => tally(records),
     };
-    Some((worst, sentence))
+    Some(match fleet.filter(|fleet| fleet.has_gaps()) {
+        Some(fleet) => {
+            (worst.max(Verdict::Incomplete), itertools::join(fleet::gaps(fleet).chain([sentence]), " "))
+        }
+        None => (worst, sentence),
+    })
 }
 
 /// How many records have each verdict, and what is amiss with those that have the worst.

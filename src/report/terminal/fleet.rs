@@ -1,7 +1,8 @@
 //! A fleet on the screen: its hardware, its rates, what is amiss, and the hosts to keep jobs off.
 
 use super::closing::verdict_line;
-use crate::analysis::fleet::Fleet;
+use crate::analysis::fleet::{Diagnosis, Fleet};
+use crate::report::outcome::Outcome;
 use crate::report::{fleet, text};
 
 pub fn fleet(fleet: &Fleet) -> String {
@@ -17,8 +18,30 @@ pub fn fleet(fleet: &Fleet) -> String {
     sections.push(fleet.differences.iter().map(differs).collect());
     let remark = |(severity, message): (_, String)| super::remark(severity, &message);
     sections.push(fleet::remarks(fleet, fleet::Sources::Named).into_iter().map(remark).collect());
-    // Never wrapped, so that it can be copied.
-    let exclude = (!fleet.exclude.is_empty()).then(|| format!("For Slurm: --exclude={}\n", fleet.exclude));
-    sections.push(exclude.unwrap_or_default() + &verdict_line(fleet.verdict, &fleet::conclusion(fleet)));
+    sections.push(fleet_nodes(fleet) + &verdict_line(fleet.verdict, &fleet::conclusion(fleet)));
     text::separated(sections)
+}
+
+/// A line for each host that does not pass, and then what keeps jobs off them.
+pub fn fleet_nodes(fleet: &Fleet) -> String {
+    const WIDEST_NAME: usize = 24;
+    let (nodes, more) = fleet::nodes(fleet);
+    let widest = |of: fn(&Diagnosis) -> usize| nodes.iter().map(of).max().unwrap_or(0);
+    let name_width = widest(|node| node.host.chars().count()).min(WIDEST_NAME);
+    let verdict_width = widest(|node| text::word(&node.verdict).len());
+    let line = |node: &Diagnosis| {
+        let (host, outcome) = (text::sanitize(&node.host), Outcome::from(node.verdict));
+        let verdict = outcome.style().apply_to(format!("{:verdict_width$}", outcome.to_string()));
+        match host.chars().count() <= name_width {
+            true => text::paragraph(&format!("{host:name_width$}  {verdict}  "), &node.cause),
+            false => {
+                format!("{host}\n")
+                    + &text::paragraph(&format!("{:name_width$}  {verdict}  ", ""), &node.cause)
+            }
+        }
+    };
+    let lines: String = nodes.iter().map(line).chain(more.map(|more| text::paragraph("", &more))).collect();
+    // Never wrapped, so that they can be copied.
+    let exclusions = fleet::exclusions(fleet).into_iter().map(|(whom, what)| format!("{whom}: {what}\n"));
+    text::spaced([lines]) + &exclusions.collect::<String>()
 }

@@ -20,7 +20,7 @@ mod training;
 pub use closing::{closing_line, closing_sentence, verdict_line, verdict_on_all};
 pub use compare::comparison;
 pub use energy::energy;
-pub use fleet::fleet;
+pub use fleet::{fleet, fleet_nodes};
 
 use super::outcome::Outcome;
 use super::{claim, next_steps, text};

@@ -1,5 +1,7 @@
 //! `roofmark fleet`, and the page's sections on fleets and on scaling.
 
+mod causes;
+mod hostlist;
 mod hosts;
 mod page;
 mod rates;
@@ -7,7 +9,7 @@ mod sources;
 
 use crate::support::Folder;
 use crate::support::fleet::host;
-use roofmark::analysis::fleet::{Digest, Fleet};
+use roofmark::analysis::fleet::{Digest, Fleet, RollCall};
 use roofmark::domain::record::Record;
 use roofmark::domain::record::file::to_json;
 
@@ -18,7 +20,7 @@ fn hosts(count: usize) -> Vec<Record> {
 
 fn fleet_of(records: impl IntoIterator<Item = Record>) -> Fleet {
     let digests = (1..).zip(records).map(|(number, record)| Digest::of(&record, &format!("{number}.json")));
-    Fleet::of(&digests.collect::<Vec<_>>(), Vec::new(), None)
+    Fleet::of(&digests.collect::<Vec<_>>(), &RollCall::default())
 }
 
 /// As `all/1.json`, `all/2.json` and so on.

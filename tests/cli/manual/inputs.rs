@@ -159,6 +159,9 @@ fn make(shell: &Shell, name: &str) {
         "results" | "results/" | "results/*.json" => ["n1", "n2"]
             .into_iter()
             .for_each(|host| write(&format!("results/{host}.json"), saved(&fleet::host(host)))),
+        "accepted" => ["gpu-01", "gpu-02"]
+            .into_iter()
+            .for_each(|host| write(&format!("accepted/{host}.json"), saved(&fleet::host(host)))),
         "burn-in" => soak(name, "n1"),
         "burn-in/*" => ["n1", "n2"].into_iter().for_each(|host| soak(&format!("burn-in/{host}"), host)),
         "other/serving.json" => {

@@ -18,7 +18,7 @@ const VERDICT: &str = "(?m)^(PASS|WARN)  ";
 const SCREENS: [(&str, &str); 15] = [
     ("--json|roofmark schema", r"\A\{\n"),
     ("sbatch --exclude", "Submitted batch job"),
-    ("--exclude-list", r"\A\n?\z"),
+    ("--exclude-list|--cordon-list", r"\A\n?\z"),
     ("roofmark fleet", VERDICT),
     // The example before it has served that soak to its end.
     ("roofmark soak --resume ", "(?m)^NOTHING RAN  "),

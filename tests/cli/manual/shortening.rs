@@ -39,6 +39,7 @@ const CHANGES: &[(&str, Change)] = &[
     (" --concurrency", Set("--concurrency", "1,2")),
     // Two nodes with a GPU each, which Slurm does not know of.
     ("run |sbatch |fleet ", Swap(r"(-N|-n |--nodes |--hosts )\d+", "${1}2")),
+    ("--hostlist", Swap(r"01-32\]", "01-02]")),
     ("srun |sbatch ", Swap(r"(-per-node|-per-task) \d+", "$1 1")),
     ("srun |sbatch ", Swap(" --gpus-per-node 1", "")),
     ("--expect", Swap(r"--expect \d+x", "--expect 1x")),

@@ -72,7 +72,9 @@ fn every_screen_fits_80_columns() {
         assert!(!ran.stdout.is_empty(), "{line}: {}", ran.stderr);
         // In a pipe a verdict stays one line, for `tail -1`. So does what is there to be copied.
         let stays_whole = |text: &str| {
-            ["PASS  ", "WARN  ", "FAIL  ", "For Slurm: "].iter().any(|start| text.starts_with(start))
+            ["PASS  ", "WARN  ", "FAIL  ", "For Slurm: ", "For Kubernetes: "]
+                .iter()
+                .any(|start| text.starts_with(start))
                 || text.split_whitespace().count() <= 2
         };
         let wide = ran.stdout.lines().find(|text| text.chars().count() > 80 && !stays_whole(text));

@@ -115,7 +115,7 @@ fn bad_input_is_refused_before_a_journal_exists() {
     }
     assert!(!folder.path(JOURNAL).exists());
     assert!(folder.run("soak --resume soak").refusal().contains("no soak in"));
-    assert!(folder.run("report soak").refusal().contains("no journal"));
+    assert!(folder.run("report soak").refusal().contains("no record and no soak"));
 }
 
 #[test]

@@ -43,10 +43,26 @@ fn launcher_variables() {
     let seeds = seeds::words(
         "RANK: 1\nWORLD_SIZE: 16\nLOCAL_RANK: 1\nMASTER_PORT: 29500|\
          OMPI_COMM_WORLD_RANK: 0\nOMPI_COMM_WORLD_SIZE: 2\nPMIX_NAMESPACE: job@1|\
+         JOB_COMPLETION_INDEX: 1\nWORLD_SIZE: 16\nLOCAL_WORLD_SIZE: 8\nLOCAL_RANK: 3|\
          MPI_LOCALRANKID: 0\nPMI_RANK: 3\nPMI_SIZE: 4|\
          SLURM_JOB_ID: 7\nSLURM_STEP_ID: 0\nSLURM_PROCID: 8\nSLURM_NTASKS: 16\nSLURM_LOCALID: 0\nPMIX_RANK: 8",
     );
     Target { name: "launcher_variables", cases: 300, seeds, mutate: mutate::text, run }.holds();
+}
+
+#[test]
+fn typed_host_lists() {
+    fn run(trial: &Trial) -> Option<()> {
+        let names = trial.attempts(|| hostlist::parse(&trial.text()))?;
+        trial.require(
+            names.iter().all(|name| hostlist::is_plain(name)),
+            "a shell would read a name",
+            &names[0],
+        );
+        Some(())
+    }
+    let seeds = seeds::words("gpu-[01-32]|r[1-2]n[1,3-4].example,login1|# rack 1\nnode/a b");
+    Target { name: "typed_host_lists", cases: 200, seeds, mutate: mutate::text, run }.holds();
 }
 
 #[test]
