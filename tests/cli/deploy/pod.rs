@@ -72,6 +72,8 @@ impl<'a> Pod<'a> {
         command.env("PATH", format!("{}:/usr/bin:/bin", self.moved("/usr/local/bin")));
         command.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
         command.envs([("ROOFMARK_DOUBLE_GPUS", "2xh100-sxm"), ("ROOFMARK_DOUBLE_FAULTS", self.faults)]);
+        // The doubles tell nodes apart by this, and --host has to win over it.
+        command.env("SLURMD_NODENAME", format!("double-{}", self.node));
         let folders =
             [("ROOFMARK_DOUBLE_STATE", "state"), ("ROOFMARK_ROOT", "host"), ("ROOFMARK_SYSFS", "host/sys")];
         command.envs(folders.map(|(name, folder)| (name, self.root.path(folder)))).envs(variables.clone());
