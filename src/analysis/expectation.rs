@@ -48,6 +48,23 @@ impl Expectation {
         attributed(devices, findings)
     }
 
+    /// Where no driver can be asked. `bus` has the id of each PCI device, as in `10de:2330`.
+    pub fn on_bus(&self, bus: &[String]) -> Finding {
+        let (name, wanted) =
+            (self.sheet.id.as_ref().unwrap_or(&self.sheet.name), self.count.unwrap_or(1) as usize);
+        let found = bus.iter().filter(|id| self.sheet.pci_ids.contains(id)).count();
+        if found < wanted && !bus.is_empty() && !self.sheet.pci_ids.is_empty() {
+            let summary = format!("its PCI bus has {found} of the {wanted} x {name} that were expected");
+            let message = format!("Expected {wanted} x {name}, and the PCI bus has {found}.");
+            return Finding::new(Code::Expectation, Severity::Fail, &[], message).summed_up(summary);
+        }
+        let message = format!(
+            "Expected {wanted} x {name}. Only the driver on the live node can confirm their memory and power."
+        );
+        Finding::new(Code::ExpectationUnchecked, Severity::Incomplete, &[], message)
+            .summed_up("--expect could not be checked")
+    }
+
     fn power_difference(&self, device: &Device) -> Option<String> {
         // Sound cards ship with defaults somewhat under their sheet's figure: 310 W on an H100 PCIe.
         const LEAST_OF_SHEET: f64 = 0.8;

@@ -6,7 +6,9 @@ use itertools::Itertools;
 
 use super::denominator::{Denominator, denominator};
 use super::speed::assess;
-use super::{cluster, health, minimums, noise, numa, settings, shortfalls, siblings};
+use super::{
+    cluster, health, inspection, minimums, network_cards, noise, numa, settings, shortfalls, siblings,
+};
 use crate::base::grouping::distinct;
 use crate::domain::benchmark::{Family, Span, memory};
 use crate::domain::finding::Code;
@@ -27,6 +29,7 @@ pub fn judge(mut record: Record) -> Record {
     let off_spec = shortfalls::findings(&rated);
     findings.extend(siblings::judge_siblings(&mut record));
     findings.extend(numa::judge_numa_nodes(&mut record));
+    findings.extend(network_cards::judge(&mut record));
     findings.extend(minimums::judge_minimums(&mut record));
     findings.extend(off_spec);
     findings.extend(noise::finding(&record.measurements));
@@ -42,6 +45,7 @@ pub fn judge(mut record: Record) -> Record {
         findings.push(Finding::new(Code::NothingMeasured, severity, &[], message));
     }
     record.findings.extend(findings);
+    inspection::add_device_checks(&mut record);
     record.conclude();
     record
 }

@@ -43,7 +43,7 @@ pub struct Args {
 pub struct HostArgs {
     /// The node's name in the record and in {host}, as from inside a pod [default: Slurm's name, or the host name]
     #[arg(long, value_name = "NAME", value_parser = host_name)]
-    host: Option<String>,
+    pub host: Option<String>,
 }
 
 impl HostArgs {
@@ -98,7 +98,7 @@ impl Args {
     }
 }
 
-fn expectation(text: &str) -> anyhow::Result<Expectation> {
+pub fn expectation(text: &str) -> anyhow::Result<Expectation> {
     let counted = text
         .split_once(['x', 'X', '×'])
         .and_then(|(count, name)| Some((count.trim().parse::<i64>().ok()?, name)));
@@ -117,6 +117,11 @@ impl Loaded {
     /// The devices to measure.
     pub fn chosen(&self, host: &Host) -> anyhow::Result<Inventory> {
         self.inventory(host, true)
+    }
+
+    /// Whether the flags leave out accelerators that the node may have.
+    pub fn is_narrowed(&self) -> bool {
+        !self.choice.devices.is_empty() || self.choice.backend.as_deref() == Some(backend::cpu::ENTRY.name)
     }
 
     /// Every device, unless some were named.

@@ -10,9 +10,11 @@ mod energy;
 mod fleet;
 mod import;
 mod inference;
+mod inspect;
 mod man;
 mod minimums;
 mod model;
+mod node;
 mod output;
 mod plan;
 mod progress;
@@ -59,6 +61,8 @@ Exit status: 0 pass or warn, 1 fail, 2 bad usage or input, 3 incomplete.";
 enum Command {
     /// Measure this machine, compare it with its spec sheet and draw the roofline
     Run(Box<run::Args>),
+    /// Check a node without loading it: kernel log, network ports, PCIe, firmware and settings
+    Inspect(Box<inspect::Args>),
     /// Run a burn-in: full load on every device for hours or days, with checked results and a journal
     Soak(Box<soak::Args>),
     /// Show records and soaks, or save them as one HTML page, Markdown, CSV, JUnit or metrics
@@ -146,6 +150,7 @@ pub fn main() -> ExitCode {
     let done = |()| Exit::Done;
     let result = match cli.command {
         Command::Run(args) => run::run(&args, output),
+        Command::Inspect(args) => inspect::run(&args, output),
         Command::Soak(args) => soak::run(&args, output),
         Command::Report(args) => report::run(&args, output).map(done),
         Command::Compare(args) => compare::run(&args, output),

@@ -81,12 +81,16 @@ impl<'a> Recording<'a> {
         Self { rent, ..self }
     }
 
+    pub fn elapsed(&self) -> Seconds {
+        self.clock.elapsed().into()
+    }
+
     fn judged(&self, raw: Record) -> Record {
         (self.judge)(Record {
             name: self.args.name.clone(),
             command: command_line(),
             started: Some(format!("{:.0}", self.started)),
-            duration: Some(self.clock.elapsed().into()),
+            duration: Some(self.elapsed()),
             minimums: self.minimums.clone(),
             rent: self.rent.clone(),
             ..raw
@@ -144,7 +148,7 @@ impl<'a> Recording<'a> {
             has_unsaved |= !matches!(event, Event::Progress(..));
             match event {
                 Event::Progress(job, phase) => progress.working(jobs[job], phase),
-                Event::Fault(fault) => results.add_fault(fault, self.clock.elapsed().into()),
+                Event::Fault(fault) => results.add_fault(fault, self.elapsed()),
                 Event::Finished(job, case, outcome) => {
                     progress.finished(jobs[job], results.finish(job, &case, *outcome))
                 }

@@ -124,8 +124,8 @@ codes! {
             words: OfDevices("could not be held against a spec");
         SpecMismatch ("warn"): "The spec sheet does not match the device.",
             words: OfDevices("could not be held against a spec");
-        Expectation ("fail, info"): "The result of `--expect`. It fails if a chip is missing, is another model or a MIG instance, or has less memory or power.";
-        ExpectationUnchecked ("incomplete"): "`--expect` was given, and a power limit cannot be read.";
+        Expectation ("fail, info"): "The result of `--expect` or `--expect-nics`. It fails if a chip is missing, is another model or a MIG instance, or has less memory or power; or if too few ports have the rate.";
+        ExpectationUnchecked ("incomplete"): "`--expect` was given, and a power limit cannot be read; or `--expect-nics`, and no port is visible.";
     }
     "Finding devices" {
         BackendAbsent ("info"): "The machine has no device for this back end.";
@@ -160,7 +160,7 @@ codes! {
             words: OfDevices("has dropped off the bus"),
             next_step: Some("A lost device: save the kernel's log, then switch the node off and on. If it goes again, have its power, cooling and slot checked.");
         RecoveryAction ("fail"): "The driver (570 or later) asks for a reset, a reboot or a drain.";
-        Xid ("fail, warn, incomplete"): "The driver reported an Xid. It fails if NVIDIA's catalog orders a reset or a reboot, or if it comes from memory, power, or NVLink before Blackwell. For Xids 144 to 150, the recovery action decides; they are incomplete if that cannot be read.",
+        Xid ("fail, warn, incomplete, info"): "The driver reported an Xid, under load or in [the kernel log](inspect.md#the-kernel-log). It fails if NVIDIA's catalog orders a reset or a reboot, or if it comes from memory, power, or NVLink before Blackwell. For Xids 144 to 150, the recovery action decides; they are incomplete if that cannot be read.",
             words: OfDevices("logged an Xid error");
         EccUncorrected ("fail"): "The memory had uncorrectable errors under load.",
             words: OfDevices("reports memory errors");
@@ -182,13 +182,13 @@ codes! {
         PortErrors ("fail, warn"): "A network port's error counters rose under load. It also warns if the link has gone down five times or more.", role: Cause;
         MissingNic ("warn"): "The node seems to lack a network card, or one has no driver. `--expect-nics` makes that certain.";
         SlowNic ("fail, warn, incomplete"): "In `network/loopback`, a card is below 0.9 of its siblings or a third of its rate. It warns below 0.65 of its rate.", role: Symptom;
-        PcieErrors ("fail, warn"): "PCIe errors were counted. A fatal one fails on a GPU, a network card or a bridge above them, as does a new non-fatal one.", role: Cause;
-        Acs ("warn, info"): "ACS sends the traffic between a GPU and its network card through the CPU. A virtual machine or a Grace CPU needs that.", role: Cause;
+        PcieErrors ("fail, warn, info"): "PCIe errors were counted. A fatal one fails on a GPU, a network card or a bridge above them, as does a new non-fatal one.", role: Cause;
+        Acs ("warn"): "On bare metal, ACS sends the traffic between a GPU and its network card through the CPU.", role: Cause;
         Iommu ("warn, info"): "The IOMMU translates the GPUs' addresses. It warns on bare metal with several GPUs.", role: Cause;
         NoGpudirect ("warn"): "Neither nvidia-peermem nor DMA-BUF is available, so network traffic goes through host memory.", role: Cause;
         FirmwareDiffers ("warn"): "Parts of one model have different firmware.";
-        Memlock ("warn"): "The limit on locked memory is too low for RDMA.";
-        SharedMemory ("warn"): "`/dev/shm` is too small for NCCL.";
+        Memlock ("warn, info"): "The limit on locked memory is too low for RDMA.";
+        SharedMemory ("warn, info"): "`/dev/shm` is too small for NCCL.";
         Governor ("warn, info"): "The CPU's governor is not `performance`. It warns if the governor holds the lowest clock.";
         Numa ("info"): "NUMA balancing is on, or a GPU has no network card on its NUMA node.";
         NothingChecked ("incomplete"): "The inspection could check nothing, or did not finish.";

@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod energy;
 pub mod import;
 pub mod inference;
+pub mod inspect;
 pub mod runner;
 pub mod sampling;
 pub mod soak;

@@ -9,6 +9,7 @@ mod energy;
 pub mod fleet;
 mod format;
 mod hardware;
+pub mod health_check;
 pub mod html;
 pub mod inference;
 mod job;

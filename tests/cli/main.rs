@@ -8,6 +8,7 @@ mod energy;
 mod fleet;
 mod import;
 mod inference;
+mod inspect;
 mod manual;
 mod model;
 mod plan;

@@ -136,7 +136,7 @@ fn a_cpu_headline_is_visited_three_times_and_recorded_once() {
         results.finish(
             number,
             &job.case,
-            Ok(Timings { burst: Vec::new(), sustained, method, telemetry, reduced_to: None }),
+            Ok(Timings { burst: Vec::new(), sustained, launches: 1, method, telemetry, reduced_to: None }),
         );
         codes.push(
             results.snapshot().findings.pop().map(|finding| finding.code.to_string()).unwrap_or_default(),

@@ -70,6 +70,7 @@ fn sampled(mut sampler: Sampler) -> Measurement {
     let timings = Timings {
         burst,
         sustained,
+        launches: 1,
         method: Method::default(),
         telemetry: Telemetry::default(),
         reduced_to: None,

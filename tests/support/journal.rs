@@ -24,6 +24,7 @@ pub fn header(devices: usize, duration: Seconds, interval: Seconds) -> Header {
         memory: None,
         stop_on_error: false,
         throttle_tolerance: Seconds(1.0),
+        expected_nics: None,
         minimums: Vec::new(),
     };
     Header {

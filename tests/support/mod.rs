@@ -7,6 +7,7 @@ pub mod fleet;
 pub mod full_node;
 pub mod journal;
 pub mod launchers;
+pub mod node_files;
 pub mod power_sweep;
 pub mod training_plan;
 

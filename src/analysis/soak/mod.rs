@@ -9,10 +9,11 @@ mod summary;
 mod timeline;
 mod trend;
 
+use crate::base::grouping::grouped;
 use crate::base::units::{Seconds, Watts};
 use crate::domain::finding::Code;
 use crate::domain::record::journal::{Damage, Entry, Header, Sample, Settings};
-use crate::domain::record::{Finding, Record, Severity};
+use crate::domain::record::{Check, Finding, Record, Severity};
 use crate::domain::spec::Spec;
 pub use calendar::time_of_day;
 use calendar::{Calendar, dated};
@@ -38,6 +39,8 @@ pub struct SoakStats {
     /// Where the metrics were last served.
     pub metrics: Option<String>,
     findings: Vec<Finding>,
+    /// The worst of each.
+    checks: Vec<Check>,
 }
 
 /// The part of a soak that one process runs.
@@ -76,6 +79,7 @@ impl SoakStats {
             segment: None,
             metrics: None,
             findings: Vec::new(),
+            checks: Vec::new(),
             header,
         }
     }
@@ -124,6 +128,13 @@ impl SoakStats {
             Entry::Finding(finding) => {
                 let wall = finding.time.and_then(|time| self.calendar.at(time));
                 self.add_finding(dated(finding, wall));
+            }
+            Entry::Checks(checks) => {
+                let all = grouped(self.checks.drain(..).chain(checks), |check| check.name.to_string());
+                self.checks = all
+                    .into_iter()
+                    .filter_map(|own| own.into_iter().max_by_key(|check| check.status))
+                    .collect();
             }
             Entry::Stop { time, device, failure } => {
                 let wall = self.calendar.at(time);

@@ -33,6 +33,7 @@ impl SoakStats {
             command: header.command.clone(),
             started: self.started.map(|started| format!("{started:.0}")),
             duration: Some(self.served),
+            checks: self.checks.clone(),
             minimums: header.settings.minimums.clone(),
             ..Record::new(vec![header.host.clone()], header.devices.clone())
         };

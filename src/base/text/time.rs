@@ -130,6 +130,15 @@ pub fn first_in(line: &str) -> Option<f64> {
     }
 }
 
+/// The stamp of a line of the kernel's log: also as `dmesg -T` and syslog write it. Syslog names no year.
+pub fn in_kernel_log(line: &str) -> Option<f64> {
+    let form = pattern!(r"^(?:\[?[A-Z][a-z]{2} )?([A-Z][a-z]{2}) +([0-9]{1,2}) ([0-9:]{8})(?: ([0-9]{4}))?");
+    let Some(parts) = form.captures(line) else { return first_in(line) };
+    let year = parts.get(4).map_or("2004", |year| year.as_str());
+    let text = format!("{year} {} {} {}", &parts[1], &parts[2], &parts[3]);
+    Written::Local(DateTime::strptime("%Y %b %d %H:%M:%S", text).ok()?).since_1970()
+}
+
 /// What follows the stamp that starts a line: a date and time, a time alone, Unix time, or glog's header.
 pub fn after_stamp(line: &str) -> Option<&str> {
     let stamp = pattern!(concat!(

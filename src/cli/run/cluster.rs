@@ -10,10 +10,12 @@ use crate::analysis;
 use crate::base::units::ByteRate;
 use crate::cli::output::{Output, tell};
 use crate::cli::recording::Recording;
-use crate::cli::{BAD_INPUT, Exit, refuse, values};
+use crate::cli::{BAD_INPUT, Exit, choice, node, refuse, values};
 use crate::device::host;
 use crate::device::host::network::Network;
-use crate::domain::record::{Host, Record};
+use crate::domain::benchmark::network::LOOPBACK;
+use crate::domain::finding::Code;
+use crate::domain::record::{Finding, Host, Record, Severity};
 use crate::measure::cluster::{self, Bootstrap, Commission, Ending, Launch};
 use crate::measure::runner::Observer;
 use crate::report::svg;
@@ -68,8 +70,8 @@ impl Args {
 
     fn with_network(&self, here: Host) -> Host {
         let given = |rate| Network { rate, cards: "--network-rate".into(), ..Network::default() };
-        match self.network_rate.map(given).or_else(host::network::here) {
-            Some(Network { rate, cards, bad_ports, uncounted_ports }) => {
+        match self.network_rate.map(given).or_else(|| host::network::of(&host::NodeFiles::here())) {
+            Some(Network { rate, cards, bad_ports, uncounted_ports, .. }) => {
                 Host { network: Some(rate), network_source: Some(cards), bad_ports, uncounted_ports, ..here }
             }
             None => here,
@@ -83,6 +85,10 @@ pub fn run(args: &super::Args, output: Output) -> anyhow::Result<Exit> {
     let understood = Launch::detect(args.cluster.mpi)
         .and_then(|launch| Ok((launch, args.options()?, args.cluster.bootstrap()?)));
     let (launch, (options, minimums), bootstrap) = understood.inspect_err(|_| leave_to_rank_0(BAD_INPUT))?;
+    if options.benchmarks.iter().any(|chosen| chosen.required && chosen.benchmark == LOOPBACK) {
+        leave_to_rank_0(BAD_INPUT);
+        anyhow::bail!("{LOOPBACK} is for one node; run it without --mpi or --rendezvous");
+    }
     let host = args.cluster.with_network(args.host.describe());
     // A file may be missing on one node alone.
     let choice = args.choice.load().map_err(|error| unfit(&launch, &host, error))?;
@@ -92,7 +98,26 @@ pub fn run(args: &super::Args, output: Output) -> anyhow::Result<Exit> {
         Ok(recording) => (recording.map(|one| one.held_to(minimums).rented_at(args.price.clone())), None),
         Err(error) => (None, Some(format!("{error:#}"))),
     };
-    let discover = |host: &Host| choice.chosen(host).map(|chosen| (chosen.devices, chosen.findings));
+    let discover = |host: &Host| {
+        let mut chosen = choice.chosen(host)?;
+        if launch.is_first_on_node {
+            let devices = choice::devices_of(&chosen.devices);
+            let inspection = node::inspect(&choice, args.node.expect_nics, &devices, &chosen.findings);
+            // A job holds its nodes' ports against each other instead.
+            let own = inspection
+                .findings
+                .into_iter()
+                .filter(|own| own.severity > Severity::Info && own.code != Code::PortDown);
+            let ids = Vec::from_iter(devices.iter().map(|device| device.id.clone()));
+            chosen.findings.extend(own.map(|own| Finding {
+                summary: own.summary.map(|summary| format!("has a fault on its node: {summary}")),
+                message: format!("On {}: {}", host.name, own.message),
+                devices: ids.clone(),
+                ..own
+            }));
+        }
+        Ok((chosen.devices, chosen.findings))
+    };
     let commission = Commission {
         launch: &launch,
         bootstrap: &bootstrap,

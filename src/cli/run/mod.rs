@@ -11,20 +11,21 @@ use anyhow::ensure;
 
 use super::output::Output;
 use super::recording::{self, Recording};
-use super::{BAD_INPUT, Exit, choice, minimums, values};
+use super::{BAD_INPUT, Exit, choice, minimums, node, values};
 use crate::analysis;
 use crate::base::units::{Bytes, Precision, Seconds};
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::benchmark::gemm::Shape;
 use crate::domain::model;
-use crate::domain::record::{DeviceKind, Minimum, Record, Rent};
+use crate::domain::record::{DeviceKind, Minimum, Record, Rent, attributed};
 use crate::measure::bench;
-use crate::measure::runner::{Effort, ModelShapes, Results, RunOptions, Schedule};
+use crate::measure::inspect::Inspection;
+use crate::measure::runner::{Effort, Loopback, ModelShapes, Results, RunOptions, Schedule};
 use crate::report::{svg, terminal};
 
 const EXAMPLES: &str = "Examples:
   roofmark run
-  roofmark run --expect 8xh100-sxm
+  roofmark run --expect 8xh100-sxm --expect-nics 8x400Gb/s
   roofmark run --min gemm/bf16=700TFLOP/s --min memory/triad=2.8TB/s
   roofmark run storage --path /checkpoints --bytes 64GiB
   roofmark run --quick --strict --out results/{host}.json
@@ -62,7 +63,7 @@ pub struct Args {
     #[arg(long, value_name = "SIZE", value_parser = values::size, allow_hyphen_values = true)]
     bytes: Option<Bytes>,
     /// For `storage`: the folder to write in. The test file's size is --bytes, or else 4GiB
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["shape", "model", "full", "devices", "spec", "expect", "bootstrap"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["shape", "model", "full", "devices", "spec", "expect", "expect_nics", "bootstrap"])]
     path: Option<PathBuf>,
     /// Sample each measurement for this many seconds, or a time such as 500ms [default: until it is stable]
     #[arg(long, value_name = "S", value_parser = values::time, allow_hyphen_values = true)]
@@ -72,6 +73,8 @@ pub struct Args {
     price: Option<Rent>,
     #[command(flatten)]
     minimums: minimums::Args,
+    #[command(flatten)]
+    node: node::Args,
     #[command(flatten)]
     recording: recording::Args,
     #[command(flatten)]
@@ -146,12 +149,28 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
     let has_accelerator = chosen.devices.iter().any(|info| info.device.kind == DeviceKind::Accelerator);
     let schedule = Schedule::new(&options, &chosen.devices, host.memory)?;
     let schedule = schedule.with_host(&options, &chosen.devices, host.memory, has_accelerator)?;
+    let devices = choice::devices_of(&chosen.devices);
+    let mut inspection = node::inspect(&choice, args.node.expect_nics, &devices, &chosen.findings);
     if !schedule.stages.is_empty() {
         recording::warn_of(&chosen.findings);
+        recording::warn_of(&attributed(&devices, inspection.findings.clone()));
     }
-    let blank =
-        Record { findings: chosen.findings, ..Record::new(vec![host], choice::devices_of(&chosen.devices)) };
+    let mut loopback = Loopback::plan(&options, &chosen.devices, args.node.expect_nics.is_some());
+    let whole = |results: &Results, inspection: &Inspection, loopback: &Option<Loopback>| {
+        let mut record = inspection.add_to(results.snapshot());
+        record.measurements.extend(loopback.iter().flat_map(Loopback::measurements));
+        record
+    };
+    let blank = Record { findings: chosen.findings.clone(), ..Record::new(vec![host], devices) };
     let mut results = Results::new(blank, &options, &schedule);
-    recording.measure(&schedule, &choice.workers, &mut results, |results| results.snapshot());
-    recording.finish_with(results.snapshot(), output, svg::plot_of, args.screen())
+    recording
+        .measure(&schedule, &choice.workers, &mut results, |results| whole(results, &inspection, &loopback));
+    if loopback.is_some() {
+        recording.save(whole(&results, &inspection, &loopback));
+    }
+    if let Some(loopback) = &mut loopback {
+        loopback.run(&choice.workers, &mut |fault| results.add_fault(fault, recording.elapsed()));
+    }
+    inspection.again();
+    recording.finish_with(whole(&results, &inspection, &loopback), output, svg::plot_of, args.screen())
 }

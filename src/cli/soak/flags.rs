@@ -38,6 +38,7 @@ fn flags(settings: &Settings, command: &[String]) -> Vec<(&'static str, Option<S
         ("--shape", settings.shape.map(|[m, n, k]| format!("{m}x{n}x{k}"))),
         ("--memory", settings.memory.map(|memory| format!("{} B", memory.0))),
         ("--min", list(settings.minimums.iter().map(minimum).collect())),
+        ("--expect-nics", settings.expected_nics.map(|nics| nics.to_string())),
         ("--name", values_of(command, "--name").last().map(String::from)),
     ];
     flags.extend(OF_DEVICES.map(|flag| {

@@ -62,6 +62,7 @@ impl Load {
             stop_on_error: self.stop_on_error,
             throttle_tolerance: self.throttle_tolerance,
             minimums,
+            expected_nics: None,
         }
     }
 }

@@ -16,12 +16,12 @@ use super::choice::{self, Loaded};
 use super::output::{Output, tell};
 use super::recording::{command_line, save_companions};
 use super::sources::tally_of;
-use super::{Exit, minimums};
+use super::{Exit, minimums, node};
 use crate::analysis::soak::SoakStats;
 use crate::base::units::Seconds;
 use crate::cli::destination::{self, Destination};
 use crate::device::backend::DeviceInfo;
-use crate::domain::record::journal::{self, Folder, Header, Writer};
+use crate::domain::record::journal::{self, Folder, Header, Settings, Writer};
 use crate::domain::record::{Finding, Host, Minimum, Record, Severity};
 use crate::measure::runner;
 use crate::measure::soak::{self, SoakOptions};
@@ -66,12 +66,18 @@ pub struct Args {
     #[command(flatten)]
     minimums: minimums::Args,
     #[command(flatten)]
+    node: node::Args,
+    #[command(flatten)]
     load: Load,
     #[command(flatten)]
     choice: choice::Args,
 }
 
 impl Args {
+    fn settings(&self) -> anyhow::Result<Settings> {
+        Ok(Settings { expected_nics: self.node.expect_nics, ..self.load.settings(self.minimums()?) })
+    }
+
     /// In order, before the devices are known.
     fn minimums(&self) -> anyhow::Result<Vec<Minimum>> {
         self.minimums.among(&Vec::from_iter(self.minimums.given.iter().map(|minimum| minimum.id.clone())))
@@ -132,7 +138,19 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
 }
 
 fn carry_out(args: &Args, ready: Ready, folder: &Folder, choice: &Loaded) -> anyhow::Result<Record> {
-    let Ready { tally, devices, mut findings } = ready;
+    let Ready { mut tally, devices, mut findings } = ready;
+    let header = &mut tally.header;
+    let mut inspection =
+        node::inspect(choice, header.settings.expected_nics, &choice::devices_of(&devices), &header.findings);
+    if !folder.has_journal() {
+        header.host.nics.clone_from(&inspection.nics);
+    }
+    // A resumed soak has heard of some before.
+    let known = tally.record(false).findings;
+    let is_known = |new: &Finding| {
+        known.iter().any(|old| (&old.code, &old.part, old.severity) == (&new.code, &new.part, new.severity))
+    };
+    findings.extend(inspection.findings.iter().filter(|finding| !is_known(finding)).cloned());
     let (settings, workers) = (tally.header.settings.clone(), &choice.workers);
     let first_address = flags::values_of(&tally.header.command, "--metrics").last().map(String::from);
     let metrics = args.metrics.clone().or(tally.metrics.clone()).or(first_address);
@@ -149,8 +167,9 @@ fn carry_out(args: &Args, ready: Ready, folder: &Folder, choice: &Loaded) -> any
     let power_command = power_command.map_err(|finding| findings.push(finding)).unwrap_or_default();
     let options = SoakOptions { settings, power_command, metrics, workers };
     let watch = Watch::start(live.clone());
-    let served = Writer::open(folder)
-        .and_then(|mut journal| soak::soak(&mut journal, &options, &*live, &devices, findings));
+    let served = Writer::open(folder).and_then(|mut journal| {
+        soak::soak(&mut journal, &options, &*live, &devices, findings, &mut inspection)
+    });
     drop(watch);
     if let Err(error) = served {
         tell(&format!(
@@ -173,7 +192,7 @@ fn answer(args: &Args, output: Output, record: &Record, places: &str, closing: &
 }
 
 fn start(args: &Args, choice: &Loaded, host: &Host) -> anyhow::Result<Ready> {
-    let settings = args.load.settings(args.minimums()?);
+    let settings = args.settings()?;
     ensure!(
         settings.max_temperature.is_none() || settings.interval <= LONGEST_UNWATCHED,
         "--max-temperature acts at the end of each interval; give an --interval of {LONGEST_UNWATCHED} or less"
@@ -200,7 +219,7 @@ fn start(args: &Args, choice: &Loaded, host: &Host) -> anyhow::Result<Ready> {
 /// The soak in the folder, if it is the one that the flags ask for.
 fn saved(args: &Args, folder: &Folder) -> anyhow::Result<SoakStats> {
     let (tally, shown) = (tally_of(folder.path())?, folder.path().display());
-    let wanted = args.load.settings(args.minimums()?);
+    let wanted = args.settings()?;
     if let Err(differences) =
         flags::ensure_same(&tally.header, &wanted, &command_line(), args.resume.is_some())
     {

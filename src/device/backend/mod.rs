@@ -67,6 +67,9 @@ pub struct Setup {
     /// Where the user says that vendors' libraries are.
     pub libraries: Vec<PathBuf>,
     pub timeout: Seconds,
+    /// Whether collectives must go through the network cards, even within the node.
+    #[serde(default)]
+    pub over_network: bool,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -1,16 +1,20 @@
 //! What the operating system says about this machine, and what it lets this process use.
 
 mod cpu_name;
-pub(super) mod files;
+pub mod files;
+pub mod kernel_log;
 mod memory;
 mod nccl_settings;
 pub mod network;
+mod node_files;
 mod numa;
 pub mod pci;
+pub mod port;
 mod topology;
 
 pub use cpu_name::{cpu_name, cpu_name_in};
 pub use memory::{memory_left_under, usable_memory};
+pub use node_files::NodeFiles;
 pub use numa::NumaNode;
 pub use topology::Topology;
 
@@ -26,6 +30,7 @@ pub fn describe() -> Host {
         name: slurm_name().or_else(System::host_name).unwrap_or_else(|| "localhost".into()),
         os: Some(System::kernel_long_version()),
         architecture: Some(std::env::consts::ARCH.into()),
+        cpu_model: Some(cpu_name()),
         memory: usable_memory(),
         environment: nccl_settings::read(),
         ..Host::default()
@@ -37,11 +42,6 @@ fn slurm_name() -> Option<String> {
     // The mpirun of MPICH and Intel MPI copies the batch script's variables, and so its node's name, to all nodes.
     let is_copied = ["MPI_LOCALRANKID", "SLURM_JOB_ID"].iter().all(|name| std::env::var_os(name).is_some());
     std::env::var("SLURMD_NODENAME").ok().filter(|name| !name.is_empty() && !is_copied)
-}
-
-/// Where PCI devices and network cards are read. A container may have the host's mounted elsewhere.
-fn sysfs() -> PathBuf {
-    std::env::var_os("ROOFMARK_SYSFS").filter(|folder| !folder.is_empty()).unwrap_or("/sys".into()).into()
 }
 
 /// Differs after each boot.

@@ -1,10 +1,11 @@
 //! The rate of a node's network, as sysfs gives it.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::files::{entries, read_number, read_trimmed};
+use super::NodeFiles;
+use super::files::entries;
+use super::port::{self, Port};
 use crate::base::grouping::{distinct, grouped};
 use crate::base::units::ByteRate;
 use crate::domain::record::BadPort;
@@ -17,27 +18,35 @@ pub struct Network {
     pub rate: ByteRate,
     /// The names of their cards.
     pub cards: String,
+    /// Those ports, sound or not.
+    pub ports: Vec<Port>,
     pub bad_ports: Vec<BadPort>,
     /// See [`crate::domain::record::Host::uncounted_ports`].
     pub uncounted_ports: Vec<String>,
 }
 
-pub fn here() -> Option<Network> {
-    read(&super::sysfs().join("class"))
+pub fn of(node: &NodeFiles) -> Option<Network> {
+    read(&node.sys("class"), node.default_route().as_deref())
+}
+
+pub fn rdma_ports(classes: &Path) -> Vec<Port> {
+    without_doubles(port::rdma(&classes.join("infiniband")).collect())
 }
 
 /// Of the ports that are alike in kind and rate, those with the largest sum count. The others are there
 /// for storage and management. As in NCCL, plain Ethernet comes after any RDMA.
-pub fn read(classes: &Path) -> Option<Network> {
-    let rdma = without_doubles(rdma_ports(&classes.join("infiniband")).collect());
+pub fn read(classes: &Path, default_route: Option<&str>) -> Option<Network> {
+    let rdma = rdma_ports(classes);
     let ethernet = without_doubles(
-        entries(classes.join("net"), "").iter().filter_map(|card| ethernet_port(card)).collect(),
+        entries(classes.join("net"), "").iter().filter_map(|card| port::ethernet(card)).collect(),
     );
     let ports = [&rdma, &ethernet].into_iter().find(|ports| ports.iter().any(|port| port.rate.is_some()))?;
     let up = ports.iter().filter_map(|port| Some((port, port.rate?)));
     let kinds = grouped(up, |(port, rate)| (&port.layer, *rate)).into_iter().map(|alike| {
         let (rate, sound): (_, Vec<&Port>) = (alike[0].1, alike.iter().map(|(port, _)| *port).collect());
         let mut bad: Vec<&Port> = ports.iter().filter(|port| port.falls_short_of(&sound, rate)).collect();
+        // The card for management may be of the same model, and slower by design.
+        bad.retain(|port| !default_route.is_some_and(|interface| port.has_interface(interface)));
         // Where as many are down as up, they may never have been cabled.
         if bad.len() >= sound.len() {
             bad.retain(|port| port.rate.is_some());
@@ -57,7 +66,8 @@ pub fn read(classes: &Path) -> Option<Network> {
             uncounted_ports,
             rate: rate * (sound.len() + bad.len()) as f64,
             cards: distinct(sound.iter().chain(&bad).map(|port| port.card.as_str())).join(", "),
-            bad_ports: bad.iter().map(|port| BadPort { name: port.card.clone(), rate: port.rate }).collect(),
+            ports: sound.iter().chain(&bad).copied().cloned().collect(),
+            bad_ports: bad.iter().map(|port| BadPort { name: port.name.clone(), rate: port.rate }).collect(),
         };
         (network, sound[0].layer.as_deref() == Some("InfiniBand"))
     });
@@ -74,36 +84,7 @@ fn without_doubles(mut ports: Vec<Port>) -> Vec<Port> {
     ports
 }
 
-struct Port {
-    card: String,
-    /// Its place on the bus, and that of the card that it is a virtual function of.
-    device: Option<PathBuf>,
-    parent: Option<PathBuf>,
-    /// `None` if it is down.
-    rate: Option<ByteRate>,
-    layer: Option<String>,
-    /// The card's model.
-    board: Option<String>,
-    /// Which of a card's sockets it is: its PCI function, and its number there.
-    socket: (Option<OsString>, Option<OsString>),
-}
-
 impl Port {
-    fn new(card: &Path, port: &Path, bits_per_second: Option<f64>) -> Option<Self> {
-        let [device, parent] = ["device", "device/physfn"].map(|link| card.join(link).canonicalize().ok());
-        let function = device.as_ref().and_then(|device| device.extension());
-        // A virtual card says -1, or the same as an unsigned number.
-        bits_per_second.is_none_or(|bits| (1e6..1e14).contains(&bits)).then_some(Self {
-            card: card.file_name()?.to_string_lossy().into_owned(),
-            socket: (function.map(Into::into), port.file_name().map(Into::into)),
-            device,
-            parent,
-            rate: bits_per_second.map(|bits| ByteRate(bits / 8.0)),
-            layer: read_trimmed(port.join("link_layer")),
-            board: read_trimmed(card.join("board_id")),
-        })
-    }
-
     /// Whether cards of its model are in use, and none of them in this socket.
     fn is_spare_socket(&self, all: &[Self]) -> bool {
         let mut in_use =
@@ -119,29 +100,6 @@ impl Port {
         // A slower port of an unknown model is more likely another kind of card.
         self.rate.is_none_or(|own| own < rate && self.board.is_some()) && sound.iter().any(is_like)
     }
-}
-
-fn rdma_ports(class: &Path) -> impl Iterator<Item = Port> {
-    entries(class, "").into_iter().filter(|card| !manages_switches(card)).flat_map(|card| {
-        entries(card.join("ports"), "").into_iter().filter_map(move |port| {
-            let gigabits = || read_trimmed(port.join("rate"))?.split(' ').next()?.parse::<f64>().ok();
-            let is_up = read_trimmed(port.join("state"))?.ends_with(": ACTIVE");
-            let port = Port::new(&card, &port, if is_up { Some(gigabits()? * 1e9) } else { None })?;
-            // A virtual function is down while nobody has been given it.
-            (is_up || port.parent.is_none()).then_some(port)
-        })
-    })
-}
-
-/// HGX B200 and B300 reach their NVSwitches through InfiniBand ports. Only root may read this mark.
-fn manages_switches(card: &Path) -> bool {
-    std::fs::read(card.join("device/vpd")).is_ok_and(|data| memchr::memmem::find(&data, b"SW_MNG").is_some())
-}
-
-/// Bridges, bonds and tunnels have no `device`, and would count their cards twice.
-fn ethernet_port(card: &Path) -> Option<Port> {
-    read_trimmed(card.join("operstate")).filter(|state| state == "up" && card.join("device").exists())?;
-    Port::new(card, card, Some(read_number::<f64>(card.join("speed"))? * 1e6))
 }
 
 #[cfg(test)]
@@ -183,7 +141,7 @@ mod tests {
 
         /// Gb/s, and the bad ports.
         fn reads(&self) -> Option<(f64, String)> {
-            let network = read(self.0.path())?;
+            let network = read(self.0.path(), None)?;
             let bad: Vec<String> = network.bad_ports.into_iter().map(|port| port.name).collect();
             Some((network.rate.0 * 8e-9, bad.join(" "))).map(|(gigabits, bad)| (gigabits.round(), bad))
         }
@@ -218,7 +176,7 @@ mod tests {
         ] {
             let sysfs = Sysfs::with(cards);
             sysfs.write("net/eth0", &[("operstate", "up"), ("speed", "25000"), ("device", "")]);
-            assert_eq!(read(sysfs.0.path()).unwrap().uncounted_ports.len(), uncounted, "{cards:?}");
+            assert_eq!(read(sysfs.0.path(), None).unwrap().uncounted_ports.len(), uncounted, "{cards:?}");
         }
     }
 
@@ -252,7 +210,7 @@ mod tests {
             sysfs.write(&format!("infiniband/mlx5_{card}/device"), &[]);
             sysfs.link(parent, &format!("infiniband/mlx5_{card}/device/physfn"));
         }
-        let sound = Network { rate: ByteRate(1e11), cards: "mlx5_0, mlx5_2".into(), ..Network::default() };
-        assert_eq!(read(sysfs.0.path()), Some(sound));
+        assert_eq!(sysfs.reads(), Some((800.0, String::new())));
+        assert_eq!(read(sysfs.0.path(), None).unwrap().cards, "mlx5_0, mlx5_2");
     }
 }

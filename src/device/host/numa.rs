@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::files::{entries, read_trimmed};
 use super::pci::cpus_in_list;
-use super::{Topology, field, sysfs};
+use super::{NodeFiles, Topology, field};
 use crate::base::os;
 use crate::base::units::Bytes;
 
@@ -40,7 +40,7 @@ impl NumaNode {
         let cpus = os::allowed_cpus().unwrap_or_else(|| (0..quota).collect());
         let status = read_trimmed("/proc/self/status").unwrap_or_default();
         let allowed = Allowed { cpus: &cpus, memory_nodes: field(&status, "Mems_allowed_list"), quota };
-        read(&sysfs().join("devices/system/node"), Path::new("/sys/devices/system/cpu"), &allowed)
+        read(&NodeFiles::here().sys("devices/system/node"), Path::new("/sys/devices/system/cpu"), &allowed)
     }
 
     pub fn cores(&self) -> usize {

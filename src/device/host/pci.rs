@@ -3,8 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
+use super::NodeFiles;
 use super::files::{entries, read_number, read_trimmed};
-use super::sysfs;
 use crate::base::os::{allowed_cpus, pin_to};
 use crate::domain::record::PcieLink;
 
@@ -56,7 +58,7 @@ pub struct PciDevice {
 }
 
 impl PciDevice {
-    fn read(folder: &Path) -> Option<Self> {
+    pub fn read(folder: &Path) -> Option<Self> {
         let number =
             |name: &str| u32::from_str_radix(read_trimmed(folder.join(name))?.strip_prefix("0x")?, 16).ok();
         let address = folder.file_name()?.to_string_lossy().into_owned();
@@ -74,6 +76,11 @@ impl PciDevice {
             && (CONSOLE_VENDORS.contains(&self.vendor) || CONSOLE_CHIPS.contains(&(self.vendor, self.device)))
     }
 
+    /// A GPU or another accelerator, and not its audio function, bridge or switch.
+    pub fn is_accelerator(&self) -> bool {
+        matches!(self.class, DISPLAY_CLASS | ACCELERATOR_CLASS)
+    }
+
     /// As in `10de:2330`.
     pub fn id(&self) -> String {
         format!("{:04x}:{:04x}", self.vendor, self.device)
@@ -82,7 +89,7 @@ impl PciDevice {
 
 /// Where sysfs describes the device.
 pub fn folder(address: &str) -> PathBuf {
-    sysfs().join(DEVICES).join(address)
+    NodeFiles::here().sys(DEVICES).join(address)
 }
 
 pub fn at(address: &str) -> Option<PciDevice> {
@@ -91,20 +98,51 @@ pub fn at(address: &str) -> Option<PciDevice> {
 
 /// GPUs and other accelerators, without their audio functions, bridges and switches.
 pub fn accelerators() -> Vec<PciDevice> {
-    accelerators_in(&sysfs().join(DEVICES))
+    accelerators_in(&NodeFiles::here().sys(DEVICES))
 }
 
 pub fn accelerators_in(devices: &Path) -> Vec<PciDevice> {
     let devices = entries(devices, "").into_iter().filter_map(|folder| PciDevice::read(&folder));
-    devices.filter(|device| matches!(device.class, DISPLAY_CLASS | ACCELERATOR_CLASS)).collect()
+    devices.filter(PciDevice::is_accelerator).collect()
+}
+
+/// The real folder of every device, which lies in that of the bridge above it. A copy may lack the list of links.
+pub fn tree(node: &NodeFiles) -> Vec<PathBuf> {
+    let is_device = |folder: &PathBuf| address_of(folder).is_some();
+    let mut folders = entries(node.sys("devices"), "pci");
+    let mut next = 0;
+    while let Some(folder) = folders.get(next) {
+        folders
+            .extend(entries(folder, "").into_iter().filter(|child| is_device(child) && !child.is_symlink()));
+        next += 1;
+    }
+    let all = folders.into_iter().chain(entries(node.sys(DEVICES), "")).filter(is_device);
+    all.filter_map(|folder| folder.canonicalize().ok()).sorted().dedup().collect()
+}
+
+pub fn address_of(folder: &Path) -> Option<BusAddress> {
+    BusAddress::parse(folder.file_name()?.to_str()?)
+}
+
+/// Whether a bridge's ACS sends peer-to-peer traffic up to the CPU. Only root may read that far into `config`.
+pub fn redirects(bridge: &Path) -> Option<bool> {
+    const FIRST_CAPABILITY: usize = 0x100;
+    const ACS: u32 = 0x0d;
+    const REQUEST_OR_COMPLETION_REDIRECT: u32 = 0b1100 << 16;
+    const MOST_CAPABILITIES: usize = 960;
+    let config = std::fs::read(bridge.join("config")).ok().filter(|bytes| bytes.len() > FIRST_CAPABILITY)?;
+    let word = |at: usize| Some(u32::from_le_bytes(*config.get(at..)?.first_chunk()?));
+    let next = |at: &usize| Some(word(*at)? as usize >> 20 & !3).filter(|next| *next >= FIRST_CAPABILITY);
+    let mut capabilities = std::iter::successors(Some(FIRST_CAPABILITY), next).take(MOST_CAPABILITIES);
+    let control = capabilities.find(|at| word(*at).is_some_and(|header| header & 0xffff == ACS));
+    Some(control.and_then(|at| word(at + 4)).is_some_and(|bits| bits & REQUEST_OR_COMPLETION_REDIRECT != 0))
 }
 
 /// The narrowest link that the bridges between a device and the CPU are built for. It is unknown unless
 /// each of them says, since the one that does not may be the narrowest.
 pub fn uplink(device: &Path) -> Option<PcieLink> {
     let place = device.canonicalize().ok()?;
-    let is_bridge =
-        |folder: &&Path| folder.file_name().and_then(|name| BusAddress::parse(name.to_str()?)).is_some();
+    let is_bridge = |folder: &&Path| address_of(folder).is_some();
     let links: Option<Vec<_>> = place.ancestors().skip(1).filter(is_bridge).map(widest_link).collect();
     links?.into_iter().min_by(|left, right| left.share_of(*right).total_cmp(&1.0))
 }

@@ -131,9 +131,13 @@ impl Record {
         self.hosts.iter().flat_map(|host| &host.nics).find(|nic| nic.name == name)
     }
 
-    /// Whether any work ran to its end, rightly or wrongly.
+    /// Whether any work ran to its end, rightly or wrongly, or an inspection could check anything.
     pub fn has_results(&self) -> bool {
-        self.measurements.iter().any(|result| matches!(result.status, Status::Ok | Status::WrongResult))
+        self.passive && self.checks.iter().any(|check| check.status != CheckStatus::NotChecked)
+            || self
+                .measurements
+                .iter()
+                .any(|result| matches!(result.status, Status::Ok | Status::WrongResult))
     }
 
     /// Devices of one model under one back end, which are shown together.

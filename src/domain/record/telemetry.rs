@@ -30,6 +30,9 @@ pub struct DeviceState {
     pub clique: Option<Clique>,
     /// Whether another process was using the device.
     pub in_use: bool,
+    /// Whether the driver asks for a reset or a reboot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs_recovery: Option<bool>,
 }
 
 impl DeviceState {

@@ -22,7 +22,7 @@ pub use verifier::{Counts, Verifier};
 
 use crate::base::units::Bytes;
 use crate::device::backend::{Call, Result, Session};
-use crate::domain::benchmark::{BenchmarkId, Case, Params};
+use crate::domain::benchmark::{BenchmarkId, Case, Params, network};
 use crate::domain::record::Work;
 
 /// The size of the `f32` that arrays and messages are made of.
@@ -142,7 +142,7 @@ macro_rules! workloads {
 
         /// The benchmarks that `run` measures.
         pub fn measured() -> impl Iterator<Item = BenchmarkId> {
-            [$($case::ids()),*].into_iter().flatten()
+            [$($case::ids()),*].into_iter().flatten().chain([network::LOOPBACK])
         }
 
         pub fn points(id: &BenchmarkId, sizes: &Sizes) -> Vec<Point> {

@@ -27,7 +27,13 @@ pub struct Workers {
 impl Workers {
     pub fn setup(&self, backend: &str, devices: &[Address]) -> Setup {
         let (backend, devices) = (backend.into(), devices.into());
-        Setup { backend, devices, libraries: self.libraries.clone(), timeout: self.timeout }
+        Setup {
+            backend,
+            devices,
+            libraries: self.libraries.clone(),
+            timeout: self.timeout,
+            over_network: false,
+        }
     }
 }
 
@@ -86,7 +92,9 @@ impl<'a> WorkerHandle<'a> {
         }
         let cannot_start =
             |error| Failure::of(Cause::Setup, format!("cannot start a worker process: {error}"));
-        let role = Role::Devices(self.workers.setup(&self.target.backend, &self.target.devices));
+        let Target { backend, devices, over_network } = self.target;
+        let role =
+            Role::Devices(Setup { over_network: *over_network, ..self.workers.setup(backend, devices) });
         let (worker, first_timeout) = match &mut self.worker {
             Some(worker) => (worker, timeout),
             none => (none.insert(Worker::start(&role).map_err(cannot_start)?), timeout * STARTING_TIMEOUTS),

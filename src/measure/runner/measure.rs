@@ -19,6 +19,8 @@ use crate::measure::worker::{Phase, Sensors};
 pub struct Timings {
     pub burst: Vec<Seconds>,
     pub sustained: Vec<Seconds>,
+    /// In each sample.
+    pub launches: u64,
     pub method: Method,
     pub telemetry: Telemetry,
     /// The case that was run, where the device had room for less than was planned.
@@ -81,7 +83,7 @@ pub fn measure(
     let method = sampler.method(&prepared);
     drop(sampler);
     session.release();
-    Ok(Timings { burst, sustained, method, telemetry, reduced_to: None })
+    Ok(Timings { burst, sustained, launches, method, telemetry, reduced_to: None })
 }
 
 /// Its one sample is the mean time of a pattern.
@@ -118,7 +120,7 @@ fn test_memory(
     };
     let sustained = vec![Seconds(time.as_secs_f64() / PATTERNS.len() as f64)];
     let reduced_to = (covered != planned).then_some(AnyCase::Integrity(covered));
-    Ok(Timings { burst: Vec::new(), sustained, method, telemetry, reduced_to })
+    Ok(Timings { burst: Vec::new(), sustained, launches: 1, method, telemetry, reduced_to })
 }
 
 /// The record's entry for a case, not yet judged.

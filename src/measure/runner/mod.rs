@@ -3,6 +3,7 @@
 mod conformance;
 mod discover;
 mod handle;
+mod loopback;
 mod measure;
 mod pace;
 mod protocol;
@@ -16,8 +17,9 @@ mod soak_loop;
 mod supervisor;
 
 pub use conformance::{Trial, conform};
-pub use discover::{Answer, Choice, combine, discover, select};
+pub use discover::{Answer, Choice, combine, discover, list, select};
 pub use handle::Workers;
+pub use loopback::Loopback;
 pub use measure::{Outcome, Timings, measure, to_measurement};
 pub use results::{Observer, Results};
 pub use sampler::{Checks, Sampler, Sampling};

@@ -11,6 +11,8 @@ use crate::measure::bench::AnyCase;
 pub enum Request {
     /// Gives a `Discovery`.
     Discover,
+    /// Gives the devices and findings of every vendor.
+    List,
     /// Gives `Timings`. A `synchronized` worker waits for the others before it samples.
     Measure { devices: Vec<Address>, case: AnyCase, sampling: Sampling, synchronized: bool },
     /// Gives the number of programs that were tried.

@@ -34,6 +34,7 @@ pub struct Lane {
 pub struct Target {
     pub backend: String,
     pub devices: Vec<Address>,
+    pub over_network: bool,
 }
 
 #[derive(Debug)]
@@ -132,7 +133,7 @@ impl Target {
     /// `group` is one or more devices of one back end.
     pub(super) fn of(group: &[&DeviceInfo]) -> Self {
         let devices = group.iter().map(|info| Address::of(&info.device)).collect();
-        Self { backend: group[0].device.backend.clone().unwrap_or_default(), devices }
+        Self { backend: group[0].device.backend.clone().unwrap_or_default(), devices, over_network: false }
     }
 }
 

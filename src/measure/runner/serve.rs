@@ -8,8 +8,8 @@ use super::measure::measure;
 use super::protocol::Request;
 use super::soak_loop::soak;
 use crate::base::os;
-use crate::device::Address;
 use crate::device::backend::{self, Backend, Session, Setup};
+use crate::device::{Address, vendor};
 use crate::domain::record::Failure;
 use crate::measure::bench::conformance::conform;
 use crate::measure::worker::{self, NOT_FOR_USERS, Phase, Replies, Sensors, WorkerEvent};
@@ -30,6 +30,11 @@ pub fn serve(setup: &Setup) -> anyhow::Result<()> {
     for line in &requests {
         match serde_json::from_str(&line).context(NOT_FOR_USERS)? {
             Request::Discover => replies.answer(devices.backend.discover().map_err(Failure::from)),
+            Request::List => {
+                let (listed, findings): (Vec<_>, Vec<_>) =
+                    vendor::ALL.iter().map(|vendor| vendor.list()).unzip();
+                replies.answer(Ok((listed.concat(), findings.concat())));
+            }
             Request::Measure { devices: own, case, sampling, synchronized } => {
                 let must_wait = Cell::new(synchronized);
                 let progress = |phase| {

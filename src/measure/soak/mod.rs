@@ -23,9 +23,11 @@ use crate::device::telemetry::meter;
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::record::Finding;
 use crate::domain::record::journal::{Entry, Settings, Writer};
+use crate::measure::inspect::Inspection;
 use crate::measure::runner::{SoakLoad, Workers};
 
 const POLL: Duration = Duration::from_millis(100);
+const INSPECTION_INTERVAL: Duration = Duration::from_secs(60);
 /// A scheduler or a shutdown may signal a worker a moment before its supervisor.
 const SIGNALS_APART: Duration = Duration::from_secs(2);
 /// With no time served between them.
@@ -110,6 +112,7 @@ pub fn soak(
     tracker: &dyn Tracker,
     devices: &[DeviceInfo],
     mut findings: Vec<Finding>,
+    inspection: &mut Inspection,
 ) -> std::io::Result<()> {
     let mut note = |entry: Option<Entry>| match entry {
         Some(entry) => journal.append(&entry).inspect(|()| tracker.add(entry)),
@@ -123,7 +126,8 @@ pub fn soak(
         for finding in findings.drain(..) {
             note(Some(Entry::Finding(Finding { time: Some(before), ..finding })))?;
         }
-        let kill = keep_loaded(&mut devices, options, before, &mut note)?;
+        note(Some(Entry::Checks(inspection.checks.clone())))?;
+        let kill = keep_loaded(&mut devices, options, before, inspection, &mut note)?;
         interrupt.carry_on();
         let killed = Instant::now();
         while kill.is_some() && interrupt.signal().is_none() && killed.elapsed() < SIGNALS_APART {
@@ -150,6 +154,7 @@ fn keep_loaded(
     devices: &mut Vec<&DeviceInfo>,
     options: &SoakOptions,
     before: Seconds,
+    inspection: &mut Inspection,
     note: &mut Note,
 ) -> std::io::Result<Option<String>> {
     let clock = Clock { before, started: OnceLock::new() };
@@ -163,6 +168,8 @@ fn keep_loaded(
             scope.spawn(move || lane::run(info, shared, &entries).then_some(info))
         };
         let lanes: Vec<_> = devices.iter().copied().map(spawn_lane).collect();
+        let of_node = entries.clone();
+        scope.spawn(move || watch_node(shared, is_over, inspection, &of_node));
         scope.spawn(move || watch_meter(shared, is_over, &entries));
         let written = loop {
             if lanes.iter().all(|lane| lane.is_finished()) {
@@ -181,6 +188,32 @@ fn keep_loaded(
         std::io::Result::Ok(lanes.into_iter().filter_map(|lane| lane.join().ok()?).collect())
     })?;
     Ok(shared.kill.into_inner())
+}
+
+/// Inspects the node now and then, and once more when the load has ended.
+fn watch_node(
+    shared: &Shared,
+    is_over: &AtomicBool,
+    inspection: &mut Inspection,
+    entries: &mpsc::Sender<Entry>,
+) {
+    loop {
+        let (waiting, checks) = (Instant::now(), inspection.checks.clone());
+        while !is_over.load(Ordering::Relaxed) && waiting.elapsed() < INSPECTION_INTERVAL {
+            std::thread::sleep(POLL);
+        }
+        let is_last = is_over.load(Ordering::Relaxed);
+        let time = Some(Seconds(shared.clock.now().0.min(shared.options.settings.duration.0)));
+        for finding in inspection.again() {
+            let _ = entries.send(Entry::Finding(Finding { time, ..finding }));
+        }
+        if inspection.checks != checks {
+            let _ = entries.send(Entry::Checks(inspection.checks.clone()));
+        }
+        if is_last {
+            return;
+        }
+    }
 }
 
 fn watch_meter(shared: &Shared, is_over: &AtomicBool, entries: &mpsc::Sender<Entry>) {

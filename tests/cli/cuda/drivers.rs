@@ -92,8 +92,13 @@ fn variables_left_over_from_debugging_do_no_harm() {
 #[test]
 fn a_chip_on_the_host_s_memory_leaves_the_host_its_share_and_has_no_link_to_fault() {
     let node = Node::new("gb10");
-    let setup =
-        Setup { backend: "cuda".into(), devices: Vec::new(), libraries: Vec::new(), timeout: Seconds(20.0) };
+    let setup = Setup {
+        backend: "cuda".into(),
+        over_network: false,
+        devices: Vec::new(),
+        libraries: Vec::new(),
+        timeout: Seconds(20.0),
+    };
     let found = node.discovery(&setup).devices.remove(0);
     let available = roofmark::device::host::usable_memory().min(found.device.memory).unwrap();
     assert!(found.limits.memory_capacity < available / 4 * 3, "{}", found.limits.memory_capacity);

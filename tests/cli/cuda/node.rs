@@ -10,6 +10,7 @@ use std::time::Duration;
 use roofmark::device::backend::{Discovery, Setup};
 
 use crate::cuda::outcome::Outcome;
+use crate::support::node_files::NodeTree;
 use crate::support::{BINARY, Folder, Ran, doubles};
 
 /// Only a hang takes this long, even with eight GPUs modelled on a small and busy machine.
@@ -28,7 +29,7 @@ impl Node {
         let root = folder.path("");
         let node = Self { folder, doubles, executable: BINARY.into(), variables: BTreeMap::new() };
         let node = node.with("HOME", &root).with("PATH", root.join("bin"));
-        let node = node.with("ROOFMARK_SYSFS", root.join("sys"));
+        let node = node.with("ROOFMARK_ROOT", &root).with("ROOFMARK_SYSFS", root.join("sys"));
         node.with("ROOFMARK_DOUBLE_GPUS", gpus).loading(&["driver", "cublas", "nccl"])
     }
 
@@ -87,6 +88,10 @@ impl Node {
             assert!(Command::new("cp").arg(BINARY).arg(&self.executable).status().unwrap().success());
         }
         self
+    }
+
+    pub fn files(&self) -> NodeTree {
+        NodeTree(self.folder.path(""))
     }
 
     pub fn subfolder(&self, name: &str) -> PathBuf {

@@ -25,8 +25,13 @@ fn planned(gpus: &[DeviceInfo], names: &[&str], effort: Effort) -> Seconds {
 
 #[test]
 fn eight_h100s_sample_for_part_of_the_promised_time_and_on_chip_take_as_long_as_one() {
-    let setup =
-        Setup { backend: "cuda".into(), devices: Vec::new(), libraries: Vec::new(), timeout: TIMEOUT };
+    let setup = Setup {
+        backend: "cuda".into(),
+        over_network: false,
+        devices: Vec::new(),
+        libraries: Vec::new(),
+        timeout: TIMEOUT,
+    };
     let mut gpus = Node::new("8xh100-sxm").discovery(&setup).devices;
     for found in &mut gpus {
         found.device.sheet = Some(roofmark::domain::spec::load("h100-sxm").unwrap().into());

@@ -117,6 +117,7 @@ fn text_of(name: &str) -> Option<String> {
         "4096.log" => megatron(4096),
         "steps.csv" | "small.csv" | "large.csv" => "step,seconds\n1,9\n2,4\n3,4\n4,4\n".into(),
         "jobs.txt" => SACCT.into(),
+        "dmesg.txt" => "[    0.000000] Linux version 6.8.0\n".into(),
         "fault_trace.json" => fault_trace(),
         "forecast.csv" | "DE.csv" | "PL.csv" => grid(&["intensity"]),
         "zones.csv" => grid(&["DE", "FR", "SE"]),

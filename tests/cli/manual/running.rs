@@ -15,14 +15,15 @@ const AT_ONCE: usize = 6;
 
 const VERDICT: &str = "(?m)^(PASS|WARN)  ";
 /// What the screen shows, by the first of these commands that an example has.
-const SCREENS: [(&str, &str); 15] = [
+const SCREENS: [(&str, &str); 16] = [
     ("--json|roofmark schema", r"\A\{\n"),
     ("sbatch --exclude", "Submitted batch job"),
     ("--exclude-list|--cordon-list", r"\A\n?\z"),
+    ("--health-check", r"\A(PASS|WARN) .*\n\z"),
     ("roofmark fleet", VERDICT),
     // The example before it has served that soak to its end.
     ("roofmark soak --resume ", "(?m)^NOTHING RAN  "),
-    (r"roofmark (run|soak|energy|import|inference|training)\b|\.sbatch", VERDICT),
+    (r"roofmark (run|inspect|soak|energy|import|inference|training)\b|\.sbatch", VERDICT),
     ("roofmark conformance", "cases conform"),
     ("roofmark compare", "(?i)relative to|regression"),
     ("roofmark model", "upper bound"),

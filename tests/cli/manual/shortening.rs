@@ -42,6 +42,8 @@ const CHANGES: &[(&str, Change)] = &[
     ("--hostlist", Swap(r"01-32\]", "01-02]")),
     ("srun |sbatch ", Swap(r"(-per-node|-per-task) \d+", "$1 1")),
     ("srun |sbatch ", Swap(" --gpus-per-node 1", "")),
+    // These machines have no network cards.
+    ("--expect-nics", Swap(r" --expect-nics \S+", "")),
     ("--expect", Swap(r"--expect \d+x", "--expect 1x")),
 ];
 
@@ -50,7 +52,7 @@ const MACHINES: [(&str, Machine); 4] = [
     (r"\b(srun|sbatch) ", Machine::Slurm),
     ("mpirun ", Machine::Mpi),
     ("torchrun |--min collective", Machine::Gpus(2)),
-    (r"roofmark energy|--expect|--sensors|cuda|run .*(--strict|gemm/(bf16|fp8))", Machine::Gpus(1)),
+    (r"roofmark (energy|inspect)|--expect|--sensors|cuda|run .*(--strict|gemm/(bf16|fp8))", Machine::Gpus(1)),
 ];
 
 pub fn machine_for(line: &str) -> Machine {

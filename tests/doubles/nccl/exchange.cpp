@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "nccl/cards.h"
+
 namespace doubles {
 namespace {
 
@@ -35,7 +37,11 @@ Cost run_messages(const Clique &clique, const std::vector<Message> &messages) {
         const u64 size = send.rank == receive.rank ? 0 : send.block();
         busiest_link = std::max({busiest_link, bytes_out[send.rank] += size, bytes_in[receive.rank] += size});
     }
-    return cost_for(clique, double(busiest_link), false);
+    if (!must_use_the_network()) return cost_for(clique, double(busiest_link), false);
+    double seconds = 0;
+    for (size_t rank = 0; rank < bytes_out.size(); rank++)
+        seconds = std::max(seconds, send_through_card(clique.ranks[rank]->gpu, bytes_out[rank]));
+    return {cost_for(clique, 0, false).seconds + seconds, Load::LINK};
 }
 
 void queue(const Clique &clique, Work work, const std::vector<std::shared_ptr<Call>> &calls,

@@ -132,6 +132,19 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *into, unsigned capacit
     });
 }
 
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *into, unsigned capacity) {
+    return nvml_call(__func__, [&] {
+        write_text("165032400000" + std::to_string(gpu_named(device).index), into, capacity);
+    });
+}
+
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *into, unsigned capacity) {
+    return nvml_call(__func__, [&] {
+        const bool is_old = condition(Fault::OLD_VBIOS, gpu_named(device).index).has_value();
+        write_text(is_old ? "96.00.30.00.01" : "96.00.99.00.01", into, capacity);
+    });
+}
+
 nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned *index) {
     return board_reading(__func__, device, index, [](Gpu &gpu) { return gpu.bus_position; });
 }

@@ -3,11 +3,15 @@
 use roofmark::analysis;
 use roofmark::base::text::log_lines::LogLines;
 use roofmark::base::units::Seconds;
+use roofmark::device::host::kernel_log::KernelLog;
+use roofmark::device::vendor;
 use roofmark::domain::benchmark::{BenchmarkId, Family};
 use roofmark::domain::record::training::ChipPrice;
+use roofmark::domain::record::{Host, Record};
 use roofmark::domain::spec;
 use roofmark::measure::import::{self, training};
 use roofmark::measure::inference::{ApiKey, answer};
+use roofmark::measure::inspect::{Inspection, Purpose, Subject};
 
 use crate::campaign::Target;
 use crate::consumers::{self, SMALL_MODEL};
@@ -74,4 +78,20 @@ fn event_streams() {
     let mut seeds = [seeds::own("events.txt"), seeds::samples("serving")].concat();
     seeds.retain(|seed| seed.starts_with(b"data:"));
     Target { name: "event_streams", cases: 200, seeds, mutate: mutate::json_lines, run }.holds();
+}
+
+#[test]
+fn kernel_logs() {
+    fn run(trial: &Trial) -> Option<()> {
+        let log = Some(trial.reads(|path| KernelLog::from_files(&[path.into()], vendor::parse_log))?);
+        let (devices, purpose, timeout) = (Vec::new(), Purpose::Inspection, Seconds(60.0));
+        let inspected =
+            Inspection::of(Subject { files: None, log, devices, expected_nics: None, purpose, timeout });
+        let raw =
+            inspected.add_to(Record { passive: true, ..Record::new(vec![Host::default()], Vec::new()) });
+        consumers::fresh_record(trial, &analysis::inspection::judge(raw));
+        Some(())
+    }
+    Target { name: "kernel_logs", cases: 100, seeds: seeds::own("kernel.txt"), mutate: mutate::text, run }
+        .holds();
 }

@@ -159,7 +159,8 @@ fn sysfs() {
         let sensors = [hwmon::sensor(&root), telemetry::cpu::sensor_in(&root)];
         let readings = sensors.map(|sensor| sensor.map(|mut sensor| sensor.read(&mut Vec::new())));
         let (memory, topology) = (host::memory_left_under(&root), Topology::read(&root, &[0, 1], 2));
-        let devices = (network::read(&root), pci::accelerators_in(&root.join("pci")), hwmon::state(&root));
+        let devices =
+            (network::read(&root, None), pci::accelerators_in(&root.join("pci")), hwmon::state(&root));
         trial.check_numbers("the machine", &format!("{readings:?} {topology:?} {devices:?}"));
         for content in &contents {
             host::cpu_name_in(content, content, content);

@@ -55,6 +55,20 @@ impl LogLines {
         Ok(Self::new(&name, input::open(path, "log")?))
     }
 
+    /// The same for a log that may be gzipped, of which no more than `limit` is read.
+    pub fn unpack(path: &Path, limit: Bytes) -> anyhow::Result<Self> {
+        let name = path.display().to_string();
+        ensure!(!path.is_dir(), "{name} is a folder; name the logs in it");
+        let bytes: Box<dyn Read> =
+            if name == "-" { Box::new(io::stdin()) } else { Box::new(input::open(path, "log")?) };
+        let mut bytes = io::BufReader::new(bytes);
+        let opening = io::BufRead::fill_buf(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+        Ok(match opening.starts_with(&[0x1f, 0x8b]) {
+            true => Self::new(&name, flate2::bufread::MultiGzDecoder::new(bytes).take(limit.0)),
+            false => Self::new(&name, bytes.take(limit.0)),
+        })
+    }
+
     pub fn new(name: &str, bytes: impl Read + 'static) -> Self {
         Self {
             name: name.into(),

@@ -112,6 +112,7 @@ fn describe(
         Finding::new(Code::NoTelemetry, Severity::Warn, std::slice::from_ref(&address.id), message)
     }));
     let mut details = software.clone();
+    details.extend(health.details);
     details.insert("compute_capability".into(), properties.capability.to_string());
     details.extend(
         pci::nearest_cpus(&properties.pci).map(|(node, _)| (Device::NUMA_NODE.into(), node.to_string())),

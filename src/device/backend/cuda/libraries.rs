@@ -42,6 +42,15 @@ pub struct Libraries {
     links: PathBuf,
 }
 
+/// These turn off NCCL's shortcuts within a node. With its usual two channels, one pair cannot fill a fast card.
+const OVER_NETWORK: [(&str, &str); 5] = [
+    ("NCCL_P2P_DISABLE", "1"),
+    ("NCCL_SHM_DISABLE", "1"),
+    ("NCCL_NVLS_ENABLE", "0"),
+    ("NCCL_MNNVL_ENABLE", "0"),
+    ("NCCL_NCHANNELS_PER_NET_PEER", "8"),
+];
+
 /// Restarts this process with the libraries chosen. It returns if that has been done, or if there
 /// is no driver.
 pub fn restart_with_libraries(setup: &Setup) -> std::io::Result<()> {
@@ -74,6 +83,7 @@ pub fn restart_with_libraries(setup: &Setup) -> std::io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env("LD_LIBRARY_PATH", loader_path);
     command.env(CHOICE_VARIABLE, serde_json::to_string(&libraries)?);
+    command.envs(OVER_NETWORK.into_iter().filter(|_| setup.over_network));
     for name in HARMFUL_VARIABLES {
         command.env_remove(name);
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use reader::{Damage, Reader};
 pub use writer::{Folder, Writer, is_in_use};
 
-use super::{Device, Failure, Finding, Host, Method, Minimum, Throttle};
+use super::{Check, Device, ExpectedNics, Failure, Finding, Host, Method, Minimum, Throttle};
 use crate::base::units::{Bytes, Celsius, FlopRate, Flops, Hertz, Joules, Seconds, Watts};
 use crate::domain::benchmark::{Case, Metric};
 
@@ -55,6 +55,7 @@ pub struct Settings {
     pub throttle_tolerance: Seconds,
     #[serde(default)]
     pub minimums: Vec<Minimum>,
+    pub expected_nics: Option<ExpectedNics>,
 }
 
 /// What a meter's reading covers.
@@ -91,6 +92,8 @@ pub enum Entry {
         problem: Option<String>,
     },
     Finding(Finding),
+    /// What the inspection of the node has found so far.
+    Checks(Vec<Check>),
     /// A device's load has ended ahead of time.
     Stop {
         time: Seconds,
@@ -117,7 +120,7 @@ impl Entry {
             | Self::End { time, .. } => Some(*time),
             Self::Sample(sample) => Some(sample.time),
             Self::Finding(finding) => finding.time,
-            Self::Load { .. } => None,
+            Self::Load { .. } | Self::Checks(_) => None,
         }
     }
 }

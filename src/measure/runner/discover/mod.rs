@@ -11,6 +11,8 @@ use super::protocol::Request;
 use super::schedule::Target;
 use crate::device::backend::{self, DeviceInfo, Discovery};
 use crate::device::host::pci;
+use crate::domain::finding::Code;
+use crate::domain::record::{Device, Finding, Severity};
 use crate::domain::spec::Spec;
 use crate::measure::worker::WorkerEvent;
 
@@ -59,8 +61,27 @@ pub fn discover(choice: &Choice, host: &str, workers: &Workers) -> Discovery {
     all
 }
 
+/// The accelerators as their makers' libraries list them. No device is opened.
+pub fn list(host: &str, workers: &Workers) -> (Vec<Device>, Vec<Finding>) {
+    // That back end loads no driver of its own.
+    let target =
+        Target { backend: backend::cpu::ENTRY.name.into(), devices: Vec::new(), over_network: false };
+    let answer = WorkerHandle::new(&target, workers).ask(&Request::List, workers.timeout, &mut drop);
+    let (mut devices, mut findings): (Vec<Device>, Vec<Finding>) = answer.unwrap_or_else(|failure| {
+        let message = format!("The GPUs' driver does not answer: {}.", failure.reason);
+        let finding = Finding::new(Code::DeviceLost, Severity::Incomplete, &[], message);
+        (Vec::new(), vec![finding.summed_up("the GPUs' driver does not answer")])
+    });
+    for device in &mut devices {
+        device.host = Some(host.into());
+        findings
+            .extend(device.attach_sheet(None).map(|finding| Finding { severity: Severity::Info, ..finding }));
+    }
+    (devices, findings)
+}
+
 fn ask(backend: &str, choice: &Choice, workers: &Workers) -> Answer {
-    let target = Target { backend: backend.into(), devices: Vec::new() };
+    let target = Target { backend: backend.into(), devices: Vec::new(), over_network: false };
     let step_timeout = workers.timeout * if choice.can_do_without(backend) { 0.5 } else { 1.0 };
     let mut worker = WorkerHandle::new(&target, workers);
     let mut attempt =
