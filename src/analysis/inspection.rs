@@ -29,9 +29,7 @@ pub fn add_device_checks(record: &mut Record) {
         let findings = record.findings.iter().filter(|finding| codes.contains(&finding.code)).cloned();
         let checked = name.clone().found(format!("{what} {}.", counted(read, "GPU")), findings);
         if read == 0 && checked.check.status == CheckStatus::Pass {
-            return name
-                .not_checked("No GPU's driver told it. That needs the live node, and its driver's library.")
-                .check;
+            return name.not_checked("This needs a live node, and a GPU driver that reports it.").check;
         }
         checked.check
     };

@@ -120,6 +120,7 @@ pub fn lines(record: &Record, row: &[&Measurement]) -> Vec<Vec<String>> {
     let mildest = ranked.iter().map(|(outcome, _)| *outcome).min();
     let (apart, rest): (Vec<_>, Vec<_>) = ranked.iter().copied().partition(|(outcome, result)| {
         let share = result.rate().zip(usual).map(|(rate, usual)| result.metric.score(rate, usual));
+        let share = share.filter(|_| result.id() != memory::INTEGRITY);
         (outcome.is_bad() && Some(*outcome) > mildest) || share.is_some_and(|share| share < STANDS_OUT)
     });
     let typical = row.iter().find(|result| result.rate().is_some()).unwrap_or(&row[0]);
@@ -130,7 +131,7 @@ pub fn lines(record: &Record, row: &[&Measurement]) -> Vec<Vec<String>> {
         vec![
             name,
             size,
-            figure(Measurement::rate),
+            covered(results).unwrap_or_else(|| figure(Measurement::rate)),
             figure(|result| result.spec),
             cell(median(results, |result| result.ratio).map(|ratio| format!("{ratio:.2}"))),
             outcome.map(|outcome| outcome.to_string()).unwrap_or_default(),
@@ -153,6 +154,12 @@ pub fn lines(record: &Record, row: &[&Measurement]) -> Vec<Vec<String>> {
     }
     lines.iter_mut().for_each(|line| line.resize(HEADINGS.len(), String::new()));
     lines
+}
+
+/// For a test of memory, how much was tested says more than how fast.
+fn covered(results: &[&Measurement]) -> Option<String> {
+    let tests = results.iter().filter(|result| result.id() == memory::INTEGRITY && result.rate().is_some());
+    tests.filter_map(|result| result.case.bytes()).min().map(|bytes| bytes.to_string())
 }
 
 fn second_figure(record: &Record, row: &[&Measurement], typical: &Measurement) -> Option<String> {

@@ -129,3 +129,11 @@ fn two_nvlink_domains_stay_two() {
         records.map(|mut record| record.devices.remove(0).state.unwrap().clique.unwrap().cluster_uuid);
     assert_eq!(domains, ["domain-1", "domain-2", "domain-1"]);
 }
+
+#[test]
+fn a_pulsed_soak_of_chosen_devices_is_still_known_as_one() {
+    let command = "roofmark soak --pulse=10s --out /srv/acme --device cuda:1".split(' ').map(String::from);
+    let mut records = [Record { command: command.collect(), ..Record::new(Vec::new(), Vec::new()) }];
+    redact(&mut records).unwrap();
+    assert_eq!(records[0].command, ["roofmark", "soak", "--device", "--pulse"]);
+}

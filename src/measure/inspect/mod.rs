@@ -15,7 +15,7 @@ use crate::device::host::kernel_log::KernelLog;
 use crate::device::vendor;
 use crate::domain::finding::Code;
 use crate::domain::record::{
-    Check, CheckName, Checked, Device, ExpectedNics, Finding, Nic, Record, Severity, attributed,
+    Check, CheckName, CheckStatus, Checked, Device, ExpectedNics, Finding, Nic, Record, Severity, attributed,
 };
 use snapshot::Snapshot;
 
@@ -137,7 +137,14 @@ fn checks(subject: &Subject, now: &Snapshot, first: Option<&Snapshot>) -> Vec<Ch
     ];
     let Some(files) = &subject.files else {
         let names = [CheckName::Acs, CheckName::Iommu, CheckName::Governor, CheckName::Numa];
-        checked.extend(names.map(|name| name.not_checked("A kernel log does not show it. Give --root too.")));
+        checked.extend(names.map(|name| name.not_checked("")));
+        let unread = |own: &&mut Checked| {
+            own.check.status == CheckStatus::NotChecked && own.check.name != CheckName::PcieErrors
+        };
+        checked
+            .iter_mut()
+            .filter(unread)
+            .for_each(|own| own.check.reason = "A log does not show it. Give --root too.".into());
         return checked;
     };
     checked.extend([pcie::acs(files, now), pcie::iommu(files, now)]);

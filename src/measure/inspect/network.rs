@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::snapshot::Snapshot;
 use crate::base::grouping::{distinct, first_of};
-use crate::base::units::counted;
+use crate::base::units::{capitalised, counted};
 use crate::device::host::pci::{self, PciDevice};
 use crate::device::host::port::INIT;
 use crate::domain::finding::Code;
@@ -71,7 +71,7 @@ pub fn ports(now: &Snapshot, expected: Option<ExpectedNics>) -> Checked {
 pub fn count(now: &Snapshot, expected: Option<ExpectedNics>) -> Checked {
     let (check, cards, gpus) = (CheckName::NetworkCards, now.counted().count(), now.gpus);
     let warn = |summary: String, advice: &str| {
-        let message = format!("{}.{advice}", crate::base::units::capitalised(&summary));
+        let message = format!("{}.{advice}", capitalised(&summary));
         Finding::new(Code::MissingNic, Warn, &[], message).summed_up(summary)
     };
     let models =

@@ -48,7 +48,7 @@ fn a_driver_that_crashes_or_hangs_matters_only_if_wgpu_was_asked_for() {
 fn asking_for_wgpu_without_a_driver_is_incomplete() {
     let machine = Machine::with_adapters(0);
     let record = machine.record(COPY, 3);
-    assert!(texts(&record["findings"], "message").concat().contains("no Vulkan, Metal or DX12 driver"));
+    assert!(texts(&record["findings"], "message").concat().contains("no Vulkan or Metal driver"));
 }
 
 #[test]

@@ -17,7 +17,7 @@ const ASSUMED_MEMORY: Bytes = Bytes::gib(4);
 
 pub fn discover(adapters: &[Adapter]) -> Discovery {
     if adapters.is_empty() {
-        let why = "no Vulkan, Metal or DX12 driver offers an adapter";
+        let why = "no Vulkan or Metal driver offers an adapter";
         return Discovery { absence: Some(why.into()), ..Discovery::default() };
     }
     let mut discovery = Discovery::default();

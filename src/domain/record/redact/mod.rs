@@ -17,6 +17,9 @@ const PROSE: [&str; 5] = ["environment", "message", "note", "reason", "summary"]
 /// Flags whose value is a path even where it has no ending.
 const FOLDER_FLAGS: [&str; 4] = ["--cuda-libs", "--out", "--path", "--rendezvous"];
 
+/// Plans and fleets read these in a record's command, so they stay, without their values.
+const TELLING_FLAGS: [&str; 2] = ["--device", "--pulse"];
+
 /// Keys whose values are the format's or a driver's own words, which a host may happen to be named after.
 const VOCABULARY: [&str; 19] = [
     "backend",
@@ -55,7 +58,13 @@ pub fn redact(records: &mut [Record]) -> anyhow::Result<()> {
             }
         }
         // Arguments name folders, servers and power meters that no record lists.
-        record.command.truncate(2);
+        let flags = record.command.split_off(record.command.len().min(2));
+        record.command.extend(
+            TELLING_FLAGS
+                .into_iter()
+                .filter(|flag| flags.iter().any(|word| word.starts_with(flag)))
+                .map(String::from),
+        );
         for device in &mut record.devices {
             device.uuid = None;
             device
