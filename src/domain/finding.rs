@@ -178,10 +178,10 @@ codes! {
         NotChecked ("info"): "The driver does not say whether the GPU needs a reset.";
     }
     "Inspection" {
-        Sxid ("fail, warn, info"): "The kernel log has an NVSwitch error since the last boot. A fatal one fails, or warns if the driver says that no GPU needs a recovery.";
+        Sxid ("fail, warn, info"): "The kernel log has an NVSwitch error since the last boot. A fatal one fails, or warns if every NVLink is up again.";
         PortErrors ("fail, warn"): "A network port's error counters rose under load. It also warns if the link has gone down five times or more.", role: Cause;
         MissingNic ("warn"): "The node seems to lack a network card, or one has no driver. `--expect-nics` makes that certain.";
-        SlowNic ("fail, warn, incomplete"): "In `network/loopback`, a card is below 0.9 of its siblings or a third of its rate. It warns below 0.65 of its rate.", role: Symptom;
+        SlowNic ("fail, warn, incomplete"): "In `network/loopback`, a card is below 0.9 of the second fastest or a third of its rate. It warns below 0.65 of its rate.", role: Symptom;
         PcieErrors ("fail, warn, info"): "PCIe errors were counted. A fatal one fails on a GPU, a network card or a bridge above them, as does a new non-fatal one.", role: Cause;
         Acs ("warn"): "On bare metal, ACS sends the traffic between a GPU and its network card through the CPU.", role: Cause;
         Iommu ("warn, info"): "The IOMMU translates the GPUs' addresses. It warns on bare metal with several GPUs.", role: Cause;

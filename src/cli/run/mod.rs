@@ -155,7 +155,7 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         recording::warn_of(&chosen.findings);
         recording::warn_of(&attributed(&devices, inspection.findings.clone()));
     }
-    let mut loopback = Loopback::plan(&options, &chosen.devices, args.node.expect_nics.is_some());
+    let mut loopback = Loopback::plan(&options, &chosen.devices, args.node.expect_nics);
     let whole = |results: &Results, inspection: &Inspection, loopback: &Option<Loopback>| {
         let mut record = inspection.add_to(results.snapshot());
         record.measurements.extend(loopback.iter().flat_map(Loopback::measurements));

@@ -42,9 +42,23 @@ pub struct Logged {
     pub count: u64,
     /// When the last of them was written, as in `at Feb 23 16:24:18`. Empty if it has no time.
     pub when: String,
-    /// Orders the last lines of events.
-    pub line: u64,
+    /// Of that line: its file's number and its own, and its time.
+    place: (usize, u64),
     time: Option<f64>,
+}
+
+impl Logged {
+    /// False where that cannot be told.
+    pub fn follows(&self, other: &Self) -> bool {
+        let in_file = self.place.0 == other.place.0 && self.place.1 > other.place.1;
+        is_later(self.time, other.time).unwrap_or(in_file)
+    }
+}
+
+/// Times that are months apart may differ only in that one has no year.
+fn is_later(time: Option<f64>, than: Option<f64>) -> Option<bool> {
+    let apart = time? - than?;
+    (1.0..0.5 * Seconds::YEAR.0).contains(&apart.abs()).then_some(apart > 0.0)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,7 +92,7 @@ impl KernelLog {
     fn read(logs: Vec<LogLines>, parse: Parser) -> anyhow::Result<Self> {
         let (mut all, mut read, mut last_boot) = (Self::default(), Vec::new(), None::<f64>);
         for mut lines in logs {
-            let name = lines.name().to_owned();
+            let (name, mut own_boot) = (lines.name().to_owned(), None);
             let (mut events, mut boots, mut size, mut is_kernel_s) = (BTreeMap::new(), 0, 0, false);
             while let Some(line) = lines.next_line()? {
                 let text = line.whole;
@@ -88,16 +102,16 @@ impl KernelLog {
                     "{name} is over {LARGEST_LOG}; give its end, as from `journalctl -k -b`"
                 );
                 is_kernel_s = is_kernel_s || is_kernel_line(text);
-                if pattern!(r"\bLinux version [0-9]|^-- (?:Boot [0-9a-f]+|Reboot) --").is_match(text) {
+                if is_boot(text) {
                     boots += 1;
-                    last_boot = last_boot.into_iter().chain(time::in_kernel_log(text)).reduce(f64::max);
+                    own_boot = time::in_kernel_log(text).or(own_boot);
                 } else if let Some(event) = pcie_event(text).or_else(|| parse(text)) {
                     let count =
                         events.get(&(boots, event.clone())).map_or(0, |known: &Logged| known.count) + 1;
                     let (when, time) = (when(text), time::in_kernel_log(text));
                     events.insert(
                         (boots, event.clone()),
-                        Logged { event, count, when, line: line.number, time },
+                        Logged { event, count, when, place: (all.names.len(), line.number), time },
                     );
                     ensure!(
                         events.len() <= MOST_KINDS,
@@ -109,22 +123,21 @@ impl KernelLog {
                 is_kernel_s,
                 "{name} has no line of a kernel log; save one with `sudo dmesg` or `sudo journalctl -k`"
             );
-            read.extend(events.into_iter().map(|((boot, _), logged)| (logged, boot < boots)));
+            read.extend(events.into_iter().map(|((boot, _), logged)| (logged, boot < boots, own_boot)));
+            last_boot = last_boot.into_iter().chain(own_boot).reduce(f64::max);
             all.has_start |= boots > 0;
             all.names.push(name);
         }
-        // Files come in any order, and `journalctl -r` reverses lines, so times decide where they can.
-        let is_old = |logged: &Logged, precedes_a_boot| {
-            let age = last_boot.zip(logged.time).map(|(boot, time)| boot - time);
-            // Further apart, one of them has no year.
-            age.filter(|age| (1.0..0.5 * Seconds::YEAR.0).contains(&age.abs()))
-                .map_or(precedes_a_boot, |age| age > 0.0)
-        };
-        all.events = read
-            .into_iter()
-            .filter(|(logged, precedes)| !is_old(logged, *precedes))
-            .map(|(logged, _)| logged)
-            .collect();
+        // Files come in any order, `journalctl -r` reverses lines, and a clock may be wrong during the boot.
+        read.retain(|(logged, precedes_a_boot, own_boot)| {
+            let is_older = is_later(last_boot, logged.time);
+            let is_old = match *own_boot == last_boot {
+                true => *precedes_a_boot && is_older != Some(false),
+                false => is_older.unwrap_or(*precedes_a_boot),
+            };
+            !is_old
+        });
+        all.events = read.into_iter().map(|(logged, ..)| logged).collect();
         Ok(all)
     }
 }
@@ -145,6 +158,13 @@ fn ring_buffer(node: &NodeFiles) -> io::Result<Vec<u8>> {
     }
     // A container may have /dev/null in its place.
     if bytes.is_empty() { Err(io::ErrorKind::NotFound.into()) } else { Ok(bytes) }
+}
+
+/// Another program may log the first line of its own virtual machine.
+fn is_boot(line: &str) -> bool {
+    let is_kernel_s = |before: &str| before.contains("kern") || !before.contains(": ");
+    pattern!(r"Linux version [0-9]").find(line).is_some_and(|found| is_kernel_s(&line[..found.start()]))
+        || pattern!(r"^-- (?:Boot [0-9a-f]+|Reboot) --").is_match(line)
 }
 
 /// Without one such line, a file would pass for a quiet log whatever it is.

@@ -59,7 +59,7 @@ macro_rules! families {
 
         /// The point that was measured. Only the keys that apply are present.
         #[derive(JsonSchema)]
-        #[schemars(rename = "Params")]
+        #[schemars(rename = "Params", transform = |schema: &mut schemars::Schema| drop(schema.remove("required")))]
         #[expect(dead_code, reason = "only its schema is used")]
         struct EveryKey {
             $(#[serde(flatten)] $module: $module::Params,)*

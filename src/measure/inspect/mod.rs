@@ -129,7 +129,7 @@ impl Subject {
 fn checks(subject: &Subject, now: &Snapshot, first: Option<&Snapshot>) -> Vec<Checked> {
     let mut checked = vec![
         kernel_log::check(subject, now, first),
-        network::ports(now, subject.expected_nics),
+        network::ports(now, first, subject.expected_nics),
         network::count(now, subject.expected_nics),
         network::errors(now, first),
         pcie::errors(subject, now, first),

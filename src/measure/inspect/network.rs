@@ -19,25 +19,25 @@ const MANY_FLAPS: u64 = 5;
 /// InfiniBand's error rate of 10⁻¹² allows this many.
 const SYMBOL_ERRORS_AN_HOUR: f64 = 120.0;
 
-/// The active ports that are at least as fast as expected.
+/// The most ports of one model that are as fast as expected. One for storage does not stand in for a dead one.
 fn fast_enough(now: &Snapshot, expected: ExpectedNics) -> usize {
-    let plain = now.network.ports.iter().filter(|port| !port.is_rdma()).map(|port| port.rate);
-    now.nics
-        .iter()
-        .map(|nic| nic.rate)
-        .chain(plain)
-        .filter(|rate| *rate >= Some(expected.rate * 0.99))
-        .count()
+    let plain =
+        now.network.ports.iter().filter(|port| !port.is_rdma()).map(|port| ((&None, &None), port.rate));
+    let all = now.nics.iter().map(|nic| ((&nic.link_layer, &nic.board), nic.rate)).chain(plain);
+    let fast = all.filter(|(_, rate)| *rate >= Some(expected.rate * 0.99)).map(|(kind, _)| kind);
+    fast.counts().into_values().max().unwrap_or(0)
 }
 
-pub fn ports(now: &Snapshot, expected: Option<ExpectedNics>) -> Checked {
+pub fn ports(now: &Snapshot, first: Option<&Snapshot>, expected: Option<ExpectedNics>) -> Checked {
     let (check, network) = (CheckName::NetworkPorts, &now.network);
     let active = Vec::from_iter(now.counted().filter_map(|port| port.rate));
     let left = active.iter().copied().reduce(|sum, rate| sum + rate);
     // With all the ports that were paid for, another may be unused by design.
     let is_spare = expected.is_some_and(|expected| fast_enough(now, expected) == expected.count as usize);
     let fault = |nic: &Nic| {
-        let is_bad = nic.counted && network.bad_ports.iter().any(|port| port.name == nic.name);
+        let mut before = first.iter().flat_map(|first| &first.nics);
+        let has_fallen = before.any(|was| was.name == nic.name && was.counted && was.rate > nic.rate);
+        let is_bad = has_fallen || nic.counted && network.bad_ports.iter().any(|port| port.name == nic.name);
         let what = match nic.rate {
             Some(rate) if is_bad => format!("runs at only {}", rate.in_bits()),
             None if nic.state == INIT => "has a link, but no subnet manager has set it up".into(),
@@ -45,13 +45,26 @@ pub fn ports(now: &Snapshot, expected: Option<ExpectedNics>) -> Checked {
             _ => return None,
         };
         let rest = left.map(|left| format!(" That leaves {} of {}.", left.in_bits(), network.rate.in_bits()));
-        let message =
-            format!("Network port {} {what}.{}", nic.name, rest.filter(|_| is_bad).unwrap_or_default());
-        let severity = if (is_bad || left.is_none()) && !is_spare { Fail } else { Warn };
+        let message = format!(
+            "Network port {} {what}.{}",
+            nic.name,
+            rest.filter(|_| is_bad && nic.counted).unwrap_or_default()
+        );
+        let severity = if has_fallen || (is_bad || left.is_none()) && !is_spare { Fail } else { Warn };
         let finding = Finding::new(Code::PortDown, severity, &[], message).about(&nic.name);
         Some(finding.summed_up(format!("network port {} {what}", nic.name)))
     };
-    let faults = Vec::from_iter(now.nics.iter().filter_map(fault));
+    let mut faults = Vec::from_iter(now.nics.iter().filter_map(fault));
+    let down = Vec::from_iter(now.nics.iter().filter(|nic| nic.rate.is_none()).map(|nic| &nic.name));
+    let are_many = !network.uncounted_ports.is_empty() || left.is_none() && down.len() > 2;
+    if are_many && faults.is_empty() && expected.is_none() {
+        let summary = format!("{} of its {} RDMA ports are down", down.len(), now.nics.len());
+        let message = format!(
+            "These RDMA ports are down: {}. They may never have been cabled; give --expect-nics.",
+            first_of(&down, 8)
+        );
+        faults.push(Finding::new(Code::PortDown, Warn, &[], message).summed_up(summary));
+    }
     if left.is_none() && faults.is_empty() {
         return check.not_checked(match now.nics.len() {
             0 => NO_PORTS.into(),

@@ -20,7 +20,7 @@ use crate::device::vendor;
 use crate::domain::benchmark::Params;
 use crate::domain::benchmark::collective::Collective;
 use crate::domain::benchmark::network::{FLOOR, Kind, LOOPBACK, Params as Own};
-use crate::domain::record::{Cause, Failure, Finding, Measurement, Status, Work};
+use crate::domain::record::{Cause, ExpectedNics, Failure, Finding, Measurement, Status, Work};
 use crate::measure::bench::{AnyCase, CollectiveCase, Effort, RunOptions};
 use crate::measure::sampling::blank;
 use crate::measure::worker::WorkerEvent;
@@ -36,8 +36,8 @@ pub struct Loopback<'a> {
     ports: Vec<Port>,
     case: CollectiveCase,
     sampling: Sampling,
-    /// Whether the user has asked for the cards, which then must all be loaded.
-    is_required: bool,
+    /// How many ports the user needs a result of. NCCL leaves out those for storage.
+    required: usize,
     /// The best result of each port, by its name.
     results: BTreeMap<String, Measurement>,
     /// Exchanges that failed.
@@ -48,7 +48,11 @@ pub struct Loopback<'a> {
 
 impl<'a> Loopback<'a> {
     /// `None` where it is not wanted, or a default run has no cards to load.
-    pub fn plan(options: &RunOptions, devices: &'a [DeviceInfo], expects_nics: bool) -> Option<Self> {
+    pub fn plan(
+        options: &RunOptions,
+        devices: &'a [DeviceInfo],
+        expected: Option<ExpectedNics>,
+    ) -> Option<Self> {
         let is_named = options.benchmarks.iter().find(|chosen| chosen.benchmark == LOOPBACK)?.required
             || options.benchmarks.len() == 1;
         let node = NodeFiles::here();
@@ -58,7 +62,9 @@ impl<'a> Loopback<'a> {
             vendor::native_backends().any(|native| group[0].device.backend.as_deref() == Some(native.name))
         };
         let gpus = by_backend(devices).into_iter().find(is_native).unwrap_or_default();
-        if !is_named && (ports.is_empty() || gpus.is_empty()) {
+        // An ordinary server has an Ethernet port or two that could do RDMA, and no software for it.
+        let is_fabric = ports.len() > 2 || ports.iter().any(|port| port.layer.as_deref() != Some("Ethernet"));
+        if !is_named && (ports.is_empty() || gpus.is_empty() || !is_fabric && expected.is_none()) {
             return None;
         }
         let obstacle = if ports.is_empty() {
@@ -82,14 +88,18 @@ impl<'a> Loopback<'a> {
         let budget = gpus.iter().map(|gpu| gpu.limits.memory_budget / 2).min().unwrap_or(MESSAGE);
         let case =
             CollectiveCase::sized(Collective::SendReceive, 2, options.bytes.unwrap_or(MESSAGE).min(budget));
-        let (results, failures, is_required) = (BTreeMap::new(), Vec::new(), is_named || expects_nics);
-        let mut loopback = Self { gpus, ports, case, sampling, is_required, results, failures, rest: None };
+        let required = expected.map_or(usize::from(is_named), |expected| expected.count as usize);
+        let (results, failures) = (BTreeMap::new(), Vec::new());
+        let mut loopback = Self { gpus, ports, case, sampling, required, results, failures, rest: None };
         loopback.rest = obstacle.map(|why| loopback.left_out(why));
         Some(loopback)
     }
 
     fn left_out(&self, why: &str) -> Failure {
-        Failure::new(if self.is_required { Status::Skipped } else { Status::Unsupported }, why)
+        Failure::new(
+            if self.results.len() < self.required { Status::Skipped } else { Status::Unsupported },
+            why,
+        )
     }
 
     /// `fault` hears what the devices report meanwhile.

@@ -73,6 +73,7 @@ fn an_earlier_xid_fails_unless_the_driver_says_that_it_has_recovered() {
         ("", 119, Verdict::Warn, &["xid"][..]),
         ("driver-version=12000", 119, Verdict::Fail, &["xid"]),
         ("recovery-action", 119, Verdict::Fail, &["recovery-action", "xid"]),
+        ("", 54, Verdict::Fail, &["xid"]),
         ("", 45, Verdict::Pass, &[]),
         ("", 63, Verdict::Pass, &[]),
     ] {
@@ -132,12 +133,13 @@ fn a_soak_sees_counters_that_rose_and_keeps_its_checks() {
         while !journal.exists() && !soak.is_finished() {
             std::thread::sleep(Duration::from_millis(5));
         }
-        files.port(1, "counters/link_downed", "1").aer(&card, [3, 1, 0]);
+        files.down(0).port(1, "counters/link_downed", "1").aer(&card, [3, 1, 0]);
         soak.join().unwrap()
     });
     let record = ran.stdout.clone();
     let outcome = Outcome::new(ran.exits(1), &record);
     outcome.finding("port-errors", "mlx5_1 had errors under load: link_downed rose by 1");
+    outcome.finding("port-down", "mlx5_0 is down");
     outcome.finding("pcie-errors", "uncorrected PCIe errors under load");
     assert_eq!(status(&outcome, CheckName::NetworkErrors), CheckStatus::Fail);
     assert_eq!(node.command("report burn --json").json()["checks"], outcome.ran.json()["checks"]);

@@ -1,5 +1,6 @@
 //! `network/loopback`, and the ports' state around it.
 
+use roofmark::analysis::judge;
 use roofmark::domain::record::{Status, Verdict};
 
 use crate::cuda::node::Node;
@@ -34,6 +35,10 @@ fn slow_cards_are_named_and_their_partners_are_not() {
     for (faults, slow) in [
         ("network=200@3", &["mlx5_3"][..]),
         ("network=300@0,network=100@5", &["mlx5_0", "mlx5_5"]),
+        (
+            "network=200@0,network=200@1,network=200@2,network=200@3,network=200@4",
+            &["mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3", "mlx5_4"],
+        ),
         // Both of card 0's first partners.
         ("network=200@1,network=200@4", &["mlx5_1", "mlx5_4"]),
     ] {
@@ -88,4 +93,27 @@ fn cards_that_a_container_was_not_given_count_only_if_they_are_expected() {
     let outcome =
         node.run(&format!("{both} --expect-nics 2x400Gb/s")).ends(Verdict::Incomplete, &["skipped"]);
     outcome.finding("skipped", "must be given the RDMA devices");
+}
+
+#[test]
+fn cards_for_storage_and_an_ordinary_server_s_ports_are_not_demanded() {
+    let node = with_cards(2, "");
+    node.files().cards(3);
+    let statuses = node.run(&format!("{LOOPBACK} --expect-nics 2x400Gb/s")).passes().statuses("network");
+    assert_eq!(statuses, [Status::Ok, Status::Ok, Status::Unsupported]);
+    let server = Node::new("2xh100-sxm").faults("sockets");
+    server.files().cards(1).port(0, "link_layer", "Ethernet");
+    assert_eq!(server.run("memory/copy network --quick").passes().statuses("network"), []);
+}
+
+#[test]
+fn a_card_with_half_of_a_gpu_s_traffic_is_held_to_half_of_its_link() {
+    let mut record = with_cards(2, "").run(LOOPBACK).record;
+    for result in &mut record.measurements {
+        result.value = Some(25e9);
+        result.work.iter_mut().for_each(|work| work.bytes = work.bytes / 2);
+    }
+    let record = judge(record);
+    assert_eq!(record.verdict, Verdict::Pass);
+    assert_near(record.measurements[0].spec, 31.5e9);
 }

@@ -32,6 +32,15 @@ fn every_form_of_a_line_is_read() {
         read(format!("{before}{RESET}\r\n")).is(Fail, &ON_THE_GPU).says("kernel-log", "fail", when);
     }
     read("[1.000000] NVRM: Xid (0000:9b:00): 79, GPU has fallen off the bus.").is(Fail, &ON_THE_GPU);
+    read("NVRM: Xid (PCI:0000:9b:00 GPU-I:05 GPU-CI:00): 119, pid=1").is(Fail, &ON_THE_GPU);
+    for newline in ["\n               ", r"\x0a"] {
+        let lines = [
+            "NVRM: The NVIDIA GPU 0000:9b:00.0",
+            "NVRM: (PCI ID: 10de:2330) has",
+            "NVRM: fallen off the bus",
+        ];
+        read(lines.join(newline)).is(Fail, &ON_THE_GPU);
+    }
     read("[1.000000] NVRM: GPU 0000:9b:00.0: GPU has fallen off the bus.").is(Fail, &ON_THE_GPU);
 }
 
@@ -52,6 +61,8 @@ fn only_faults_since_the_last_boot_count_in_any_order_of_lines_and_files() {
     read(xid(19) + boot).passes();
     read(format!("[5.000000] {RESET}\n[0.000000] Linux version 6.8.0\n")).passes();
     read(format!("{boot}{}", xid(21))).is(Fail, &ON_THE_GPU);
+    read(format!("{boot}{}", xid(19))).is(Fail, &ON_THE_GPU);
+    read(xid(19) + &boot.replace("kernel", "kata[77]")).is(Fail, &ON_THE_GPU);
     read(xid(21) + boot).is(Fail, &ON_THE_GPU);
     let folder = Folder::new();
     [("old", xid(19)), ("boot", boot.into()), ("new", xid(21))]
@@ -68,6 +79,8 @@ fn the_driver_s_last_word_on_recovery_decides() {
     let (needed, none) = (action("0x1 (GPU Reset Required)"), action("0x0 (None)"));
     read(format!("{RESET}\n{needed}")).is(Fail, &ON_THE_GPU);
     read(format!("{RESET}\n{needed}{none}")).is(Warn, &ON_THE_GPU);
+    read(format!("Dec  8 10:00:00 a kernel: {RESET}\nDec  1 10:00:00 a kernel: {none}"))
+        .is(Fail, &ON_THE_GPU);
     read(format!("{none}{RESET}\n")).is(Fail, &ON_THE_GPU);
 }
 

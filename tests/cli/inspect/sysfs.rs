@@ -38,6 +38,9 @@ fn a_port_that_is_down_slow_or_unmanaged_among_its_like_fails() {
     );
     read("", |tree| tree.cards(8).port(2, "rate", "100 Gb/sec (4X EDR)")).is(Fail, &["port-down mlx5_2"]);
     read("", |tree| tree.cards(1).port(0, "state", "2: INIT")).is(Fail, &["port-down mlx5_0"]);
+    read("", |tree| (1..8).fold(tree.cards(8), NodeTree::down)).is(Warn, &["port-down"]);
+    read("--expect-nics 8x400Gb/s", |tree| tree.cards(8).down(7).card(8, "OTHER", "1", 400))
+        .is(Fail, &["port-down mlx5_7", "expectation network"]);
     read("--expect-nics 8x400Gb/s", |tree| tree.cards(9).down(8)).is(Warn, &["port-down mlx5_8"]);
 }
 
