@@ -107,8 +107,7 @@ pub fn count(now: &Snapshot, expected: Option<ExpectedNics>) -> Checked {
     }
     let seen = format!("{} for {}", counted(cards, "network port"), counted(gpus, "GPU"));
     // Nodes have a whole number for each GPU or pair of GPUs, and may have a few more for storage.
-    let is_short =
-        gpus >= 4 && (gpus / 2 + 2..gpus).contains(&cards) || gpus >= 4 && (cards + 1).is_multiple_of(gpus);
+    let is_short = gpus >= 4 && ((gpus / 2 + 2..gpus).contains(&cards) || (cards + 1).is_multiple_of(gpus));
     let short = is_short
         .then(|| warn(format!("it has {seen}, so one may be missing"), " Give --expect-nics to be sure."));
     check.found(seen + ".", short.into_iter().chain(unbound))
