@@ -10,7 +10,7 @@ use crate::analysis::allowances::placement;
 use crate::analysis::compare::{benchmark, headlines};
 use crate::analysis::noise::is_noisy;
 use crate::analysis::speed::without_standard;
-use crate::base::units::whole_percent;
+use crate::base::units::{Bytes, whole_percent};
 use crate::domain::benchmark::{BenchmarkId, Case, Family};
 use crate::domain::finding::Code;
 use crate::domain::record::cluster::CulpritKind;
@@ -121,6 +121,13 @@ impl<'a> Survey<'a> {
     /// `None` for a result that is no one host's, or that sound hosts do not agree on.
     fn reading(&self, result: &Measurement) -> Option<(&'a str, Reading)> {
         const PLAUSIBLE: std::ops::Range<f64> = 1e-9..1e24;
+        /// Less stays in a CPU's caches, and says nothing of its DIMMs.
+        const SMALLEST_ON_HOST: Bytes = Bytes::mib(16);
+        if result.family() == Family::Host
+            && result.case.bytes().is_some_and(|bytes| bytes < SMALLEST_ON_HOST)
+        {
+            return None;
+        }
         let device = self.devices.device(result.devices.first()?)?;
         let is_local = result.case.conditions.span.is_none() && self.hosts_of(&result.devices).len() == 1;
         let rate = result.speed().filter(|rate| PLAUSIBLE.contains(rate));

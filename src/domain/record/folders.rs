@@ -37,7 +37,9 @@ pub fn search(paths: &[PathBuf]) -> anyhow::Result<Found> {
     let mut found = Found::default();
     for path in paths {
         if !found.walk(path)? {
-            found.unreadable.push((path.clone(), anyhow!("{} holds no record and no soak", path.display())));
+            found
+                .unreadable
+                .push((path.clone(), anyhow!("the folder {} holds no record and no soak", path.display())));
         }
     }
     Ok(found)

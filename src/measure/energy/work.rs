@@ -1,7 +1,7 @@
 //! The benchmarks whose energy is measured, each over a window that an energy counter can resolve.
 
 use crate::base::units::{Bytes, Seconds, Watts};
-use crate::device::backend::DeviceInfo;
+use crate::device::backend::{DeviceInfo, MemoryKernel};
 use crate::domain::benchmark::BenchmarkId;
 use crate::domain::record::{Measurement, Record};
 use crate::measure::bench::{self, Chosen};
@@ -21,7 +21,8 @@ impl Work {
     /// Every precision and memory kernel.
     pub fn survey(self, devices: &[DeviceInfo]) -> anyhow::Result<(RunOptions, Schedule)> {
         self.schedule(devices, |_, benchmark| {
-            matches!(benchmark, BenchmarkId::Gemm(_) | BenchmarkId::Memory(_))
+            matches!(benchmark, BenchmarkId::Gemm(_))
+                || MemoryKernel::ALL.iter().any(|kernel| benchmark == BenchmarkId::Memory(kernel.kind()))
         })
     }
 

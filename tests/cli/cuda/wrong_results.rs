@@ -6,7 +6,9 @@ use roofmark::domain::record::Verdict::{Fail, Warn};
 use crate::cuda::node::Node;
 use crate::cuda::outcome::Outcome;
 
-const ON_ONE_GPU: &str = "gemm memory intensity transfer/h2d transfer/d2h transfer/bidirectional";
+/// `memory.rs` has the faults of the memory test and of the chase.
+const ON_ONE_GPU: &str = "gemm memory/read memory/write memory/copy memory/triad intensity transfer/h2d \
+                          transfer/d2h transfer/bidirectional";
 const SMALL: &str = "--shape 256 --bytes 64KiB --quick --seconds 0.001";
 const TRIAD: &str = "memory/triad --seconds 0.02";
 

@@ -36,7 +36,9 @@ fn assert_consistent(point: &Value) {
         json!([point["checked"], point["statistic"], point["tool"]]),
         json!([true, "median", "roofmark"])
     );
-    assert!(samples.len() >= 3 && samples.iter().all(|sample| *sample <= number(&point["best"])), "{point}");
+    let best = number(&point["best"]);
+    let is_no_better = |sample: &f64| if point["unit"] == "s" { *sample >= best } else { *sample <= best };
+    assert!(samples.len() >= 3 && samples.iter().all(is_no_better), "{point}");
     assert_close(value, median(&samples).unwrap());
     if point["unit"] == "s" {
         // Each load is of one word.

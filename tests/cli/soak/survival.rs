@@ -70,7 +70,7 @@ fn a_torn_last_line_is_no_damage_but_one_in_the_middle_is() {
     finding(&record, "gap", "warn", "killed");
 
     folder.write(JOURNAL, folder.read(JOURNAL).replacen("{\"sample\":", "{\"sam", 1));
-    finding(&report(&folder), "journal-damaged", "incomplete", "line 4");
+    finding(&report(&folder), "journal-damaged", "incomplete", "line 5");
     assert_eq!(report(&folder)["verdict"], "incomplete");
 }
 
