@@ -49,6 +49,8 @@ OF_THE_SYSTEM = (
 OF_A_DEVICE = (
     Query("nvmlDeviceGetName", (TEXT,)),
     Query("nvmlDeviceGetUUID", (TEXT,)),
+    Query("nvmlDeviceGetSerial", (TEXT,)),
+    Query("nvmlDeviceGetVbiosVersion", (TEXT,)),
     Query("nvmlDeviceGetIndex"),
     Query("nvmlDeviceGetPciInfo_v3", (PCI_INFO,)),
     Query("nvmlDeviceGetMigMode", ("I", "I")),

@@ -13,9 +13,17 @@ WANTED = {
     "bus/pci/devices/*": (
         *("vendor", "device", "class", "numa_node", "local_cpulist"),
         *("max_link_speed", "max_link_width", "current_link_speed", "current_link_width"),
+        *("aer_dev_correctable", "aer_dev_nonfatal", "aer_dev_fatal", "iommu_group/type"),
     ),
-    "class/infiniband/*": ("board_id", "device", "device/physfn", "device/vpd"),
-    "class/infiniband/*/ports/*": ("state", "phys_state", "rate", "link_layer"),
+    "class/infiniband/*": (
+        *("board_id", "hca_type", "fw_ver"),
+        *("device", "device/physfn", "device/vpd", "device/driver"),
+    ),
+    "class/infiniband/*/device/net/*": ("operstate",),
+    "class/infiniband/*/ports/*": (
+        *("state", "phys_state", "rate", "link_layer"),
+        *("counters/link_downed", "counters/port_xmit_data", "hw_counters/tx_bytes"),
+    ),
     "class/net/*": ("operstate", "speed", "device", "device/physfn"),
 }
 # All that is kept of a card's product data, which has its serial number.

@@ -64,11 +64,12 @@ class Capture(unittest.TestCase):
         self.assertEqual({int(constants[name]) for name in names} - set(nvml.FIELD_IDS), set())
 
     def test_every_file_of_sysfs_that_roofmark_reads_is_copied(self) -> None:
-        code = source("src/device/host/pci.rs", "src/device/host/network.rs", "src/device/host/network/*.rs")
+        code = source("src/device/host/pci.rs", "src/device/host/network.rs", "src/device/host/port.rs")
         read = " ".join(re.findall(r'\b(?:join|number|attribute)\("([\w/]+)"\)', code))
         copied = " ".join(f"{folder} {' '.join(names)}" for folder, names in sysfs.WANTED.items())
         self.assertIn("link_layer", read)
-        self.assertEqual(set(re.findall(r"\w+", read)) - set(re.findall(r"\w+", copied)), set())
+        # That one can hold a device's serial number.
+        self.assertEqual(set(re.findall(r"\w+", read)) - set(re.findall(r"\w+", copied)), {"config"})
 
     def test_the_copy_of_sysfs_keeps_the_way_to_a_card_and_not_its_serial(self) -> None:
         card, name = Path("devices/pci0000:00/0000:00:01.0/0000:01:00.0"), "class/infiniband/mlx5_0"

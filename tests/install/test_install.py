@@ -104,7 +104,7 @@ class Tarball(Installation):
             file = self.prefix / "share/bash-completion/completions/roofmark"
             return output("bash", "-c", script, file, "roofmark", *words).split()
 
-        self.assertEqual(completions("run", "--exp"), ["--expect"])
+        self.assertEqual(sorted(completions("run", "--exp")), ["--expect", "--expect-nics"])
         self.assertEqual(completions("plan", "re"), ["reliability"])
         self.assertEqual(completions("work"), [])
 
