@@ -111,7 +111,6 @@ pub fn run(args: &super::Args, output: Output) -> anyhow::Result<Exit> {
             let ids = Vec::from_iter(devices.iter().map(|device| device.id.clone()));
             chosen.findings.extend(own.map(|own| Finding {
                 summary: own.summary.map(|summary| format!("has a fault on its node: {summary}")),
-                message: format!("On {}: {}", host.name, own.message),
                 devices: ids.clone(),
                 ..own
             }));
