@@ -81,19 +81,16 @@ pub fn run(args: &Args, output: Output) -> anyhow::Result<Exit> {
         false => Default::default(),
     };
     let mut findings = attributed(&devices, findings);
-    findings.extend(
-        expectation
-            .iter()
-            .flat_map(|expectation| match is_live {
-                true if !findings_hide_devices(&findings) => expectation.findings(&devices),
-                _ => {
-                    let bus =
-                        files.iter().flat_map(pci::tree).filter_map(|folder| pci::PciDevice::read(&folder));
-                    vec![expectation.on_bus(&Vec::from_iter(bus.map(|device| device.id())))]
-                }
-            })
-            .collect::<Vec<_>>(),
-    );
+    match expectation {
+        Some(expectation) if is_live && !findings_hide_devices(&findings) => {
+            findings.extend(expectation.findings(&devices))
+        }
+        Some(expectation) => {
+            let bus = files.iter().flat_map(pci::tree).filter_map(|folder| pci::PciDevice::read(&folder));
+            findings.push(expectation.on_bus(&Vec::from_iter(bus.map(|device| device.id()))));
+        }
+        None => {}
+    }
     let (expected_nics, purpose, timeout) = (args.node.expect_nics, Purpose::Inspection, args.timeout);
     let inspected =
         Inspection::of(Subject { files, log, devices: devices.clone(), expected_nics, purpose, timeout });

@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::devices_of;
 use crate::base::grouping::grouped;
-use crate::base::units::scaled;
 use crate::domain::finding::Code;
 use crate::domain::record::{BadPort, Finding, Host, Index, Severity};
 
@@ -51,7 +50,7 @@ fn counted(record: &Index) -> Vec<Finding> {
 
 fn state(port: &BadPort) -> String {
     match port.rate {
-        Some(rate) => format!("{} runs at only {}", port.name, scaled(8.0 * rate.0, "b/s")),
+        Some(rate) => format!("{} runs at only {}", port.name, rate.in_bits()),
         None => format!("{} is down", port.name),
     }
 }

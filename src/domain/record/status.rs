@@ -61,6 +61,11 @@ impl Failure {
         Self { status, cause: None, reason: reason.into() }
     }
 
+    /// What stands in a record for work that has yet to run.
+    pub fn not_reached() -> Self {
+        Self::new(Status::Skipped, "the run ended before this was reached")
+    }
+
     pub fn of(cause: Cause, reason: impl Into<String>) -> Self {
         let status = if cause == Cause::Hang { Status::Timeout } else { Status::Error };
         Self { status, cause: Some(cause), reason: reason.into() }

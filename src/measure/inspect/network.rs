@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::snapshot::Snapshot;
 use crate::base::grouping::{distinct, first_of};
 use crate::base::units::{capitalised, counted};
-use crate::device::host::pci::{self, PciDevice};
+use crate::device::host::pci::PciDevice;
 use crate::device::host::port::INIT;
 use crate::domain::finding::Code;
 use crate::domain::record::Severity::{Fail, Incomplete, Warn};
@@ -83,6 +83,14 @@ pub fn ports(now: &Snapshot, first: Option<&Snapshot>, expected: Option<Expected
 
 pub fn count(now: &Snapshot, expected: Option<ExpectedNics>) -> Checked {
     let (check, cards, gpus) = (CheckName::NetworkCards, now.counted().count(), now.gpus);
+    if let Some(expected) = expected {
+        return check.found(format!("The expected {expected} are active."), against(now, expected));
+    }
+    if cards == 0 || gpus == 0 {
+        return check.not_checked(
+            "There is nothing to count the cards against. Give --expect-nics, as in 8x400Gb/s.",
+        );
+    }
     let warn = |summary: String, advice: &str| {
         let message = format!("{}.{advice}", capitalised(&summary));
         Finding::new(Code::MissingNic, Warn, &[], message).summed_up(summary)
@@ -97,14 +105,6 @@ pub fn count(now: &Snapshot, expected: Option<ExpectedNics>) -> Checked {
     let unbound = unbound.map(|card| {
         warn(format!("the network card at {} has no driver", card.address), "").about(card.address)
     });
-    if let Some(expected) = expected {
-        return check.found(format!("The expected {expected} are active."), against(now, expected));
-    }
-    if cards == 0 || gpus == 0 {
-        return check.not_checked(
-            "There is nothing to count the cards against. Give --expect-nics, as in 8x400Gb/s.",
-        );
-    }
     let seen = format!("{} for {}", counted(cards, "network port"), counted(gpus, "GPU"));
     // Nodes have a whole number for each GPU or pair of GPUs, and may have a few more for storage.
     let is_short = gpus >= 4 && ((gpus / 2 + 2..gpus).contains(&cards) || (cards + 1).is_multiple_of(gpus));
@@ -120,9 +120,7 @@ fn against(now: &Snapshot, expected: ExpectedNics) -> Option<Finding> {
     }
     let is_card =
         |folder: &&std::path::PathBuf| PciDevice::read(folder).is_some_and(|own| own.class == NETWORK_CLASS);
-    let are_absent = !now.bus.is_empty()
-        && now.bus.iter().filter(is_card).filter_map(|own| pci::address_of(own)).count()
-            < expected.count as usize;
+    let are_absent = !now.bus.is_empty() && now.bus.iter().filter(is_card).count() < expected.count as usize;
     if now.nics.is_empty() && !are_absent {
         let message = format!("Expected network ports of {expected}, which cannot be checked. {NO_PORTS}");
         let finding = Finding::new(Code::ExpectationUnchecked, Incomplete, &[], message).about("network");

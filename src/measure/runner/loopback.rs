@@ -174,11 +174,13 @@ impl<'a> Loopback<'a> {
                 return Some(0.0);
             }
             Err(failure) => {
-                self.failures.push(self.entry(None, &ids).failed(failure.clone()));
                 let status =
                     if failure.status == Status::Unsupported { failure.status } else { Status::Skipped };
-                self.rest = Some(Failure::new(status, failure.reason));
-                self.failures.retain(|own| own.status != status);
+                self.rest = Some(Failure::new(status, &failure.reason));
+                // An error or a hang is the pair's own, and gets an entry beside those of the ports.
+                if failure.status != status {
+                    self.failures.push(self.entry(None, &ids).failed(failure));
+                }
                 return None;
             }
         };
@@ -229,8 +231,8 @@ impl<'a> Loopback<'a> {
     /// One for each port, as things stand.
     pub fn measurements(&self) -> Vec<Measurement> {
         let ids = Vec::from_iter(self.gpus.iter().map(|gpu| gpu.device.id.clone()));
-        let not_yet = || Failure::new(Status::Skipped, "the run ended before this was reached");
-        let without = |port| self.entry(port, &ids).failed(self.rest.clone().unwrap_or_else(not_yet));
+        let without =
+            |port| self.entry(port, &ids).failed(self.rest.clone().unwrap_or_else(Failure::not_reached));
         let each = self
             .ports
             .iter()

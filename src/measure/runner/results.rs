@@ -40,9 +40,8 @@ impl<'a> Results<'a> {
     pub fn new(mut record: Record, options: &'a RunOptions, schedule: &'a Schedule) -> Self {
         let name = record.hosts.first().map(|host| host.name.clone());
         record.devices.extend(schedule.added_cpu.clone().map(|cpu| Device { host: name, ..cpu }));
-        let not_yet = || Failure::new(Status::Skipped, "the run ended before this was reached");
         record.measurements =
-            schedule.jobs().map(|job| entry(options, job, &job.case, Err(not_yet()))).collect();
+            schedule.jobs().map(|job| entry(options, job, &job.case, Err(Failure::not_reached()))).collect();
         record.findings.extend(options.model.as_ref().and_then(|model| model.left_out(&record.measurements)));
         Self { options, jobs: schedule.jobs().collect(), record, faults: Vec::new() }
     }

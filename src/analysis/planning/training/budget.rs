@@ -10,7 +10,7 @@ use crate::analysis::planning::assumptions::{Assumptions, Origin};
 use crate::analysis::planning::reliability::goodput::{DEFAULT_CHIP_HOURS_PER_FAILURE, chip_hours, job_mtbf};
 use crate::analysis::planning::reliability::scheme::{Costs, Mode, Scheme};
 use crate::analysis::planning::reliability::{Checkpoints, Transfers};
-use crate::base::units::{ByteRate, Seconds, TokenRate, grouped, in_currency, scaled, significant};
+use crate::base::units::{ByteRate, Seconds, TokenRate, grouped, in_currency, significant};
 
 const USUAL_TOKENS: f64 = 1e12;
 /// Below this a job makes no progress worth a figure.
@@ -111,8 +111,8 @@ impl FasterNetwork {
         ensure!(
             fabric.network > job.fabric.network,
             "--faster-network {} is no faster than the plan's {}. Give a higher rate, or a lower --network.",
-            scaled(8.0 * rate.0, "b/s"),
-            scaled(8.0 * job.fabric.network.0 / NETWORK_SHARE, "b/s")
+            rate.in_bits(),
+            ByteRate(job.fabric.network.0 / NETWORK_SHARE).in_bits()
         );
         let faster = Job { fabric, ..job.clone() };
         let speedup = now.step.total() / best_again(&faster, fixed, now.layout)?.step.total();

@@ -8,7 +8,7 @@ use super::fabric::{Fabric, Wiring};
 use crate::analysis::links::ranks;
 use crate::analysis::planning::assumptions::{Assumptions, Origin};
 use crate::base::stats;
-use crate::base::units::{ByteRate, scaled};
+use crate::base::units::ByteRate;
 use crate::domain::benchmark::{BenchmarkId, Span, collective::Collective};
 use crate::domain::record::Measurement;
 use crate::domain::spec::Spec;
@@ -85,7 +85,7 @@ impl Network {
             (across.map(|(rate, _)| rate), 1.0, Origin::Measured),
             (recorded_cards(source), NETWORK_SHARE, Origin::Measured),
         ];
-        let network = first(assumptions, "network rate", &networks, card, |rate| scaled(8.0 * rate.0, "b/s"));
+        let network = first(assumptions, "network rate", &networks, card, |rate| rate.in_bits());
 
         let oversubscription = self.oversubscription.unwrap_or(1.0);
         match self.pod {

@@ -1,7 +1,7 @@
 //! A training plan, as one screen.
 
 use crate::analysis::planning::training::{FasterNetwork, Limit, Memory, Part, Plan, Point};
-use crate::base::units::{Seconds, grouped, in_currency, percent, scaled, significant, whole_percent};
+use crate::base::units::{Seconds, grouped, in_currency, percent, significant, whole_percent};
 use crate::report::terminal::model::{in_words, size};
 use crate::report::text::{self, paragraph};
 use crate::report::training_plan::{cautions, layout, sizes, title};
@@ -93,8 +93,7 @@ fn run(plan: &Plan) -> String {
 
 fn faster_network(plan: &Plan, network: &FasterNetwork) -> String {
     let money = |amount| in_currency(amount, plan.currency.as_deref());
-    let gain =
-        format!("{} is {:.1}% faster", scaled(8.0 * network.rate.0, "b/s"), 100.0 * (network.speedup - 1.0));
+    let gain = format!("{} is {:.1}% faster", network.rate.in_bits(), 100.0 * (network.speedup - 1.0));
     let Some(most) = network.break_even_price else {
         return format!("{gain}; give --price to see what that is worth");
     };
